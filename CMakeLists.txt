@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.25)
+project(headrace VERSION 0.1.0 LANGUAGES CXX)
+
+set(HEADRACE_ARCH native CACHE STRING "The instruction set to build for: native, or a baseline such as x86-64-v3")
+option(HEADRACE_DEVELOPMENT "Build the tests, benchmarks and examples" OFF)
+
+include(cmake/settings.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/layers.cmake)
+
+headrace_layer(core VECTORIZED LIBRARIES Eigen3::Eigen)
+headrace_layer(graph USES core LIBRARIES Boost::headers)
+headrace_layer(ops USES graph)
+headrace_layer(ops/cpu VECTORIZED USES ops LIBRARIES Eigen3::Eigen sleef)
+headrace_layer(passes USES ops)
+headrace_layer(executor USES ops LIBRARIES TBB::tbb)
+headrace_layer(datasets USES ops)
+headrace_layer(formats USES ops LIBRARIES protobuf::libprotobuf)
+headrace_layer(session USES ops/cpu passes executor datasets formats)
+
+protobuf_generate(TARGET headrace_formats PROTOS formats/graph_def.proto IMPORT_DIRS .)
+set_source_files_properties(${PROJECT_BINARY_DIR}/formats/graph_def.pb.cc
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_include_directories(headrace_formats SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
+
+headrace_library(headrace)
+
+add_library(headrace_cli STATIC cli/cli.cc cli/info.cc cli/inputs.cc cli/lists.cc cli/opt.cc
+                                cli/output.cc cli/run.cc)
+target_link_libraries(headrace_cli PUBLIC headrace headrace_settings
+                                   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+# Nothing here is hot, and its two libraries are slow to compile with optimization.
+target_compile_options(headrace_cli PRIVATE -O1)
+target_compile_definitions(headrace_cli PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
+
+add_executable(headrace_program cli/main.cc)
+target_link_libraries(headrace_program PRIVATE headrace_cli)
+set_target_properties(headrace_program PROPERTIES OUTPUT_NAME headrace)
+
+if(HEADRACE_DEVELOPMENT)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(bench)
+  add_subdirectory(test)
+endif()

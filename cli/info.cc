@@ -1,0 +1,80 @@
+#include <fmt/format.h>
+
+#include <headrace/formats.h>
+
+#include "cli/commands.h"
+#include "cli/inputs.h"
+#include "cli/output.h"
+
+namespace headrace::cli {
+namespace {
+
+using NamedTypes = std::vector<std::pair<std::string, Type>>;
+
+struct Summary {
+  explicit Summary(const Module& module) : missing_ops(unsupported_ops(module)) {
+    const Graph& graph = module.graph;
+    for (const Node* node : graph.nodes()) {
+      ++op_counts[node->op];
+      if (node->has(kBoundary) && !node->outputs.empty())
+        inputs.emplace_back(node->name, node->outputs[0]);
+    }
+    for (const auto& entry : module.functions) {
+      for (const Node* node : entry.second.body.nodes()) {
+        if (!node->has(kBoundary)) ++op_counts[node->op];
+      }
+    }
+    const Signature sinks = default_outputs(graph);
+    for (const std::string& name : sinks.fetches) {
+      const Node& node = graph.node(parse_tensor_name(name).node);
+      outputs.emplace_back(name,
+                           (node.outputs.empty() ? node.inputs[0] : graph.value(name)).type());
+    }
+    targets = sinks.targets;
+  }
+
+  NamedTypes inputs;
+  NamedTypes outputs;
+  std::vector<std::string> targets;
+  std::map<std::string, int> op_counts;
+  std::vector<std::string> missing_ops;
+};
+
+Json to_json(const NamedTypes& values) {
+  Json json = Json::array();
+  for (const auto& [name, type] : values)
+    json.emplace_back(Json{{"name", name}}).update(type_json(type));
+  return json;
+}
+
+void print_section(std::string_view title, const NamedTypes& values) {
+  fmt::print("{}:{}\n", title, values.empty() ? " none" : "");
+  for (const auto& [name, type] : values) fmt::print("  {}  {}\n", name, to_string(type));
+}
+
+}  // namespace
+
+void info_command(const Options& options) {
+  const Module module = load_module(options.graph);
+  const Summary summary(module);
+  if (options.json) {
+    return print_json({{"nodes", module.graph.size()},
+                       {"functions", module.functions.size()},
+                       {"inputs", to_json(summary.inputs)},
+                       {"outputs", to_json(summary.outputs)},
+                       {"targets", summary.targets},
+                       {"ops", summary.op_counts},
+                       {"missing_ops", summary.missing_ops}});
+  }
+  fmt::print("{}: {} nodes, {} functions\n", options.graph, module.graph.size(),
+             module.functions.size());
+  print_section("inputs", summary.inputs);
+  print_section("likely outputs", summary.outputs);
+  if (!summary.targets.empty()) fmt::print("targets:\n  {}\n", fmt::join(summary.targets, "\n  "));
+  fmt::print("ops:\n");
+  for (const auto& [op, count] : summary.op_counts) fmt::print("{:>7}  {}\n", count, op);
+  fmt::print("ops that Headrace lacks: {}{}\n", summary.missing_ops.empty() ? "none" : "",
+             fmt::join(summary.missing_ops, ", "));
+}
+
+}  // namespace headrace::cli

@@ -1,0 +1,69 @@
+#include <fmt/format.h>
+
+#include <headrace/ops.h>
+
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "passes/pipeline.h"
+
+// The commands that list what is registered.
+namespace headrace::cli {
+namespace {
+
+Json option_json(const Attr& value) {
+  if (const auto* number = value.get_if<std::int64_t>()) return *number;
+  if (const auto* number = value.get_if<float>()) return *number;
+  if (const auto* flag = value.get_if<bool>()) return *flag;
+  return value.get_if<std::string>() ? Json(*value.get_if<std::string>()) : Json();
+}
+
+std::vector<std::string> arg_names(const std::vector<ArgDef>& args) {
+  std::vector<std::string> names;
+  names.reserve(args.size());
+  for (const ArgDef& arg : args)
+    names.push_back(arg.name + (arg.is_list || !arg.count_attr.empty() ? "..." : ""));
+  return names;
+}
+
+}  // namespace
+
+void passes_command(const Options& options) {
+  Json list = Json::array();
+  for (const std::string& name : pass_registry().names()) {
+    const Pass& pass = pass_registry().find(name);
+    Json defaults = Json::object();
+    for (const auto& [option, value] : pass.options) defaults[option] = option_json(value);
+    list.push_back({{"name", name},
+                    {"summary", pass.summary},
+                    {"exact", pass.is_exact},
+                    {"options", defaults}});
+    if (options.json) continue;
+    fmt::print("{:<22}{}{}\n", name, pass.summary, pass.is_exact ? "" : " Not exact.");
+    for (const auto& [option, value] : defaults.items())
+      fmt::print("{:<22}  :{}={}\n", "", option, value.dump());
+  }
+  if (options.json) return print_json(list);
+  fmt::print("\n");
+  for (const auto& [name, passes] : kPresets)
+    fmt::print("{:<22}= {}\n", name, passes.empty() ? "no passes" : passes);
+}
+
+void ops_command(const Options& options) {
+  Json list = Json::array();
+  for (const std::string& name : op_registry().names()) {
+    const OpDef& def = op_registry().find(name);
+    // Inputs and outputs of the graph need no kernel.
+    const bool runs = cpu_device().has_kernel(name) || (def.traits & kBoundary) != 0;
+    if (!options.json) {
+      fmt::print("{}({}) -> ({}){}\n", name, fmt::join(arg_names(def.inputs), ", "),
+                 fmt::join(arg_names(def.outputs), ", "), runs ? "" : "  [no kernel]");
+    }
+    list.push_back({{"name", name},
+                    {"devices", runs ? Json::array({cpu_device().name()}) : Json::array()},
+                    {"stateful", (def.traits & kStateful) != 0},
+                    {"elementwise", (def.traits & kElementwise) != 0}});
+  }
+  if (options.json) print_json(list);
+}
+
+}  // namespace headrace::cli

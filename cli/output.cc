@@ -1,0 +1,50 @@
+#include "cli/output.h"
+
+#include <cmath>
+
+#include "core/dispatch.h"
+
+namespace headrace::cli {
+namespace {
+
+template <class T>
+Json element_json(const T& value) {
+  if constexpr (kIsComplex<T>) {
+    return Json::array({element_json(value.real()), element_json(value.imag())});
+  } else if constexpr (std::is_floating_point_v<Widened<T>>) {
+    const double wide = static_cast<Widened<T>>(value);
+    if (std::isnan(wide)) return "nan";
+    return std::isinf(wide) ? Json(wide > 0 ? "inf" : "-inf") : Json(wide);
+  } else {
+    return value;
+  }
+}
+
+}  // namespace
+
+void print_json(const Json& json) {
+  fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+Json type_json(const Type& type) {
+  Json shape = type.shape.has_rank() ? Json::array() : Json();
+  for (const std::int64_t dim : type.shape) shape.push_back(dim < 0 ? Json() : Json(dim));
+  return {{"dtype", to_string(type.dtype)}, {"shape", shape}};
+}
+
+Json values_json(const Tensor& tensor) {
+  if (is_handle(tensor.dtype())) return nullptr;
+  Json values = Json::array();
+  dispatch(kElementTypes, tensor.dtype(), [&]<class T>() {
+    for (const T& value : tensor.values<T>()) values.push_back(element_json(value));
+  });
+  return values;
+}
+
+void warn_if_unsettled(const PassReport& report) {
+  if (report.converged) return;
+  fmt::print(stderr,
+             "headrace: warning: a repeat(...) was still changing the graph when it was stopped\n");
+}
+
+}  // namespace headrace::cli

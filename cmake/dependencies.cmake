@@ -1,0 +1,38 @@
+# Finds every library, and names all that are missing at once, with the command that installs them.
+set(missing_packages "")
+
+macro(headrace_require debian_package name)
+  find_package(${name} ${ARGN} QUIET)
+  if(NOT ${name}_FOUND)
+    list(APPEND missing_packages ${debian_package})
+  endif()
+endmacro()
+
+headrace_require(libboost-graph-dev Boost 1.74 COMPONENTS graph)
+headrace_require(libeigen3-dev Eigen3 3.4)
+headrace_require(libtbb-dev TBB 2021)
+headrace_require(libprotobuf-dev Protobuf)
+headrace_require(libfmt-dev fmt 9)
+headrace_require(libcli11-dev CLI11 2)
+headrace_require(nlohmann-json3-dev nlohmann_json 3)
+if(HEADRACE_DEVELOPMENT)
+  headrace_require(libgmock-dev GTest CONFIG)
+  headrace_require(libbenchmark-dev benchmark)
+endif()
+if(NOT Protobuf_PROTOC_EXECUTABLE)
+  list(APPEND missing_packages protobuf-compiler)
+endif()
+find_library(HEADRACE_SLEEF sleef)
+if(NOT HEADRACE_SLEEF)
+  list(APPEND missing_packages libsleef-dev)
+endif()
+
+if(missing_packages)
+  list(JOIN missing_packages " " missing_packages)
+  message(FATAL_ERROR "Headrace needs system libraries that were not found. On Debian or Ubuntu:\n"
+                      "  sudo apt-get install ${missing_packages}\n")
+endif()
+
+add_library(sleef UNKNOWN IMPORTED)
+set_target_properties(sleef PROPERTIES IMPORTED_LOCATION ${HEADRACE_SLEEF})
+target_link_libraries(headrace_settings INTERFACE fmt::fmt)

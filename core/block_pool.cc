@@ -1,0 +1,131 @@
+#include "core/block_pool.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdlib>
+#include <mutex>
+#include <utility>
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "core/fail.h"
+
+namespace headrace {
+namespace {
+
+// A thread keeps small blocks to itself, without a lock. The rest are shared, since a lock costs
+// little beside filling them. Both caches are bounded.
+constexpr std::size_t kThreadCacheBytes = std::size_t{4} << 20;
+constexpr std::size_t kSharedCacheBytes = std::size_t{512} << 20;
+constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
+constexpr std::size_t kSmallestBlock = 4 * kBlockAlignment;
+
+/// Four sizes per power of two, which wastes at most a fifth of a block.
+struct SizeClass {
+  explicit SizeClass(std::size_t wanted) {
+    const std::size_t last = std::max(wanted, kSmallestBlock + 1) - 1;
+    const std::size_t shift = std::bit_width(last) - 3;
+    index = 4 * shift + (last >> shift) - 4;
+    bytes = ((last >> shift) + 1) << shift;
+  }
+  std::size_t index;
+  std::size_t bytes;
+};
+
+/// Free lists, linked through the blocks' first bytes.
+class BlockCache {
+ public:
+  void* take(SizeClass size) {
+    void* block = heads_[size.index];
+    if (!block) return nullptr;
+    heads_[size.index] = *static_cast<void**>(block);
+    bytes_ -= size.bytes;
+    return block;
+  }
+
+  void put(void* block, SizeClass size) {
+    *static_cast<void**>(block) = std::exchange(heads_[size.index], block);
+    bytes_ += size.bytes;
+  }
+
+  void clear() {
+    for (void*& head : heads_) {
+      while (head) std::free(std::exchange(head, *static_cast<void**>(head)));
+    }
+    bytes_ = 0;
+  }
+
+  std::size_t bytes() const { return bytes_; }
+
+ private:
+  std::array<void*, 256> heads_{};
+  std::size_t bytes_ = 0;
+};
+
+// Trivially destructible, since tensors may be released while their thread or the process ends.
+struct ThreadCache {
+  BlockCache blocks;
+  std::size_t capacity = 0;
+  bool opened = false;
+};
+constinit thread_local ThreadCache thread_cache;
+constinit std::mutex shared_mutex;
+constinit BlockCache shared_cache;
+
+void open_thread_cache() {
+  struct Closer {
+    ~Closer() {
+      thread_cache.blocks.clear();
+      thread_cache.capacity = 0;
+    }
+  };
+  thread_local const Closer closer;
+  thread_cache.capacity = kThreadCacheBytes;
+  thread_cache.opened = true;
+}
+
+void* allocate_from_system(std::size_t bytes) {
+  if (bytes < 2 * kHugePageBytes) return std::aligned_alloc(kBlockAlignment, bytes);
+  void* block = nullptr;
+  if (posix_memalign(&block, kHugePageBytes, bytes) != 0) return nullptr;
+  madvise(block, bytes, MADV_HUGEPAGE);  // fewer TLB misses when streaming; only a hint
+  return block;
+}
+
+}  // namespace
+
+void* acquire_block(std::size_t bytes) {
+  // The kernel would grant more, and kill the process when the pages are touched.
+  static const auto physical_bytes =
+      static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  if (bytes > physical_bytes) {
+    fail(ErrorCode::kResourceExhausted, "{} bytes are more than this machine's memory", bytes);
+  }
+  const SizeClass size(bytes);
+  if (void* block = thread_cache.blocks.take(size)) return block;
+  {
+    const std::lock_guard lock(shared_mutex);
+    if (void* block = shared_cache.take(size)) return block;
+  }
+  if (void* block = allocate_from_system(size.bytes)) return block;
+  const std::lock_guard lock(shared_mutex);
+  shared_cache.clear();
+  if (void* block = allocate_from_system(size.bytes)) return block;
+  fail(ErrorCode::kResourceExhausted, "out of memory for {} bytes", bytes);
+}
+
+void release_block(void* block, std::size_t bytes) noexcept {
+  const SizeClass size(bytes);
+  ThreadCache& cache = thread_cache;
+  if (!cache.opened) open_thread_cache();
+  if (cache.blocks.bytes() + size.bytes <= cache.capacity) return cache.blocks.put(block, size);
+  if (size.bytes > kSharedCacheBytes) return std::free(block);
+  const std::lock_guard lock(shared_mutex);
+  // Starting afresh drops the sizes that are no longer asked for.
+  if (shared_cache.bytes() + size.bytes > kSharedCacheBytes) shared_cache.clear();
+  shared_cache.put(block, size);
+}
+
+}  // namespace headrace

@@ -1,0 +1,100 @@
+#include <chrono>
+#include <mutex>
+
+#include "datasets/dataset.h"
+#include "datasets/kernels.h"
+#include "ops/function_runtime.h"
+#include "ops/resources.h"
+
+namespace headrace {
+namespace {
+
+struct IteratorResource final : Object {
+  static constexpr std::string_view kKind = "an iterator";
+  explicit IteratorResource(std::string name) : name(std::move(name)) {}
+
+  /// The holder may be in a filter that never accepts, so waiting must stay open to cancellation.
+  std::unique_lock<std::timed_mutex> lock(Cancellation& cancellation) {
+    constexpr std::chrono::nanoseconds kPatience = std::chrono::milliseconds(10);
+    std::unique_lock held(mutex, std::try_to_lock);
+    while (!held && !held.try_lock_for(kPatience)) cancellation.check(kPatience.count());
+    return held;
+  }
+
+  const std::string name;
+  std::atomic<bool> is_initialized = false;
+  std::timed_mutex mutex;  // guards the rest
+  std::unique_ptr<Iterator> iterator;
+  Components element;
+};
+
+Kernel make_iterator_handle(const KernelSetup& setup) {
+  return [handle = setup.resources.handle_for<IteratorResource>(setup.node)](
+             KernelContext& context) { context.lend_output(0, handle); };
+}
+
+Kernel make_one_shot(const KernelSetup& setup) {
+  const Tensor handle = setup.resources.handle_for<IteratorResource>(setup.node);
+  return [handle, &resource = resource_of<IteratorResource>(handle),
+          factory = setup.functions.prepare(setup.node.attr<FunctionRef>("dataset_factory"))](
+             KernelContext& context) {
+    context.lend_output(0, handle);
+    if (resource.is_initialized) return;
+    const auto lock = resource.lock(context.cancellation());
+    if (resource.is_initialized) return;
+    const std::unique_ptr<FunctionCaller> caller = factory->make_caller();
+    const auto results = caller->call({}, {}, context.cancellation());
+    if (results.size() != 1) reject("the dataset_factory must return one dataset");
+    resource.iterator = dataset_of(*results[0])->iterate();
+    resource.is_initialized = true;
+  };
+}
+
+void start_iterator(KernelContext& context) {
+  auto& resource = resource_of<IteratorResource>(context.input(1));
+  std::unique_ptr<Iterator> iterator = dataset_of(context.input(0))->iterate();
+  const auto lock = resource.lock(context.cancellation());
+  resource.iterator = std::move(iterator);
+  resource.is_initialized = true;
+}
+
+/// Later nodes were checked and optimized against the declared types.
+void check_element(const Components& element, const std::vector<Type>& types) {
+  if (element.size() != types.size()) {
+    reject("the element has {} components, but {} are declared", element.size(), types.size());
+  }
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    if (!types[i].admits(element[i])) {
+      reject("component {} is {}, but {} is declared", i, to_string(Type::of(element[i])),
+             to_string(types[i]));
+    }
+  }
+}
+
+Kernel make_get_next(const KernelSetup& setup) {
+  return [types = setup.node.outputs](KernelContext& context) {
+    auto& resource = resource_of<IteratorResource>(context.input(0));
+    const auto lock = resource.lock(context.cancellation());
+    if (!resource.iterator) {
+      fail(ErrorCode::kFailedPrecondition,
+           "iterator '{}' has not been initialized: run its MakeIterator first", resource.name);
+    }
+    if (!resource.iterator->next(resource.element, context.cancellation())) {
+      fail(ErrorCode::kOutOfRange, "end of sequence");
+    }
+    check_element(resource.element, types);
+    for (int i = 0; i < std::ssize(types); ++i)
+      context.set_output(i, std::move(resource.element[i]));
+  };
+}
+
+}  // namespace
+
+void add_iterator_kernels(Device& device) {
+  for (const char* op : {"Iterator", "IteratorV2"}) device.add(op, make_iterator_handle);
+  device.add("OneShotIterator", make_one_shot);
+  device.add_simple("MakeIterator", start_iterator);
+  for (const char* op : {"IteratorGetNext", "IteratorGetNextSync"}) device.add(op, make_get_next);
+}
+
+}  // namespace headrace

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <headrace/kernel.h>
+
+namespace headrace {
+
+/// Adds the kernels of all the families below.
+void add_dataset_kernels(Device& device);
+
+void add_source_kernels(Device& device);
+void add_sequence_kernels(Device& device);
+void add_function_stage_kernels(Device& device);
+void add_iterator_kernels(Device& device);
+
+}  // namespace headrace

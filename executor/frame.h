@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include "executor/plan.h"
+#include "ops/function_runtime.h"
+
+namespace headrace {
+
+/// The values of one run of a plan. A frame is reused from run to run, by one run at a time.
+class Frame final : public FunctionCaller {
+ public:
+  explicit Frame(const Plan& plan);
+
+  /// Checks the parameters' types and lends them to the run.
+  void bind(std::span<const Tensor> arguments, std::span<const Tensor> captures = {});
+
+  /// Runs one step whose predecessors have run, and frees the values that it was the last to need.
+  /// Steps that do not depend on each other may be run from several threads.
+  void run_step(int step, Cancellation& cancellation);
+  /// Runs steps `begin` to `end` in order. `mean_ns` is the work that each is reported as.
+  void run_steps(int begin, int end, std::int64_t mean_ns, Cancellation& cancellation);
+
+  /// Moves the results out, as tensors that borrow nothing.
+  void take_results(std::vector<Tensor>& results);
+  /// Frees whatever an unfinished run holds.
+  void clear();
+
+  // Functions run serially: their callers hold locks, and so may not wait for other tasks.
+  std::span<const Tensor* const> call(std::span<const Tensor> arguments,
+                                      std::span<const Tensor> captures,
+                                      Cancellation& cancellation) override;
+  bool test(std::span<const Tensor> arguments, std::span<const Tensor> captures,
+            Cancellation& cancellation) override;
+
+ private:
+  void execute(const Plan::Step& step, Cancellation& cancellation);
+  [[noreturn]] void rethrow_at(int step) const;
+
+  const Plan& plan_;
+  Workers& workers_;
+  std::vector<Slot> slots_;
+  std::vector<const Tensor*> results_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,204 @@
+#include "executor/planner.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "core/fail.h"
+#include "executor/frame.h"
+#include "executor/thread_pool.h"
+#include "graph/analysis.h"
+
+namespace headrace {
+namespace {
+
+constexpr int kMaxFunctionNesting = 100;
+
+/// Inputs and outputs of the graph, which have slots but no kernel.
+bool is_terminal(const Node& node) {
+  return node.has(kBoundary) && (node.inputs.empty() || node.outputs.empty());
+}
+
+std::int64_t estimate_ns(const Node& node) {
+  // Enough to be handed to another thread. The first run measures the truth.
+  constexpr std::int64_t kUnknownNs = 25'000;
+  constexpr double kOverheadNs = 20;
+  constexpr double kNsPerElement = 0.1;
+  constexpr double kMostNs = 1e12;
+  if (node.inputs.empty() && !node.def->cost_rule) return kUnknownNs;
+  std::vector<Type> types = node.outputs;
+  for (const Value& input : node.inputs) types.push_back(input.type());
+  double elements = 0;
+  for (const Type& type : types) {
+    if (!type.shape.is_fully_known() && !type.is_ref) return kUnknownNs;
+    elements += static_cast<double>(std::max<std::int64_t>(type.shape.num_elements(), 0));
+  }
+  const double ns = node.def->cost_rule ? node.def->cost_rule(node) : kNsPerElement * elements;
+  return static_cast<std::int64_t>(std::min(kOverheadNs + ns, kMostNs));
+}
+
+/// By node id, the first result that needs the node. Effects count toward result 0.
+std::vector<int> first_needing_result(const Graph& graph, const std::vector<const Node*>& nodes) {
+  const std::vector<const Node*> results = graph.results();
+  std::vector<int> stage(graph.id_limit(), static_cast<int>(results.size()));
+  for (int i = 0; i < std::ssize(results); ++i) stage[results[i]->id] = i;
+  for (auto at = nodes.rbegin(); at != nodes.rend(); ++at) {
+    const Node& node = **at;
+    if (node.has(kStateful) || node.op == "_Target") stage[node.id] = 0;
+    const auto need = [&](const Node* other) {
+      stage[other->id] = std::min(stage[other->id], stage[node.id]);
+    };
+    for (const Value& input : node.inputs) need(input.node);
+    std::ranges::for_each(graph.control_inputs(node), need);
+  }
+  return stage;
+}
+
+void check_plannable(const Node& node) {
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    const Value& input = node.inputs[i];
+    const bool takes_ref =
+        node.op == "Snapshot" || (i < node.def->inputs.size() && node.def->inputs[i].is_ref);
+    if (input.type().is_ref && !takes_ref)
+      reject("it reads variable '{}' without a Snapshot", input.name());
+    if (input.dtype() == DType::kUnknown)
+      reject("the dtype of its input '{}' is unknown", input.name());
+  }
+}
+
+class PlannedFunction final : public PreparedFunction {
+ public:
+  explicit PlannedFunction(std::shared_ptr<const Plan> plan) : plan_(std::move(plan)) {}
+  std::unique_ptr<FunctionCaller> make_caller() const override {
+    return std::make_unique<Frame>(*plan_);
+  }
+
+ private:
+  std::shared_ptr<const Plan> plan_;
+};
+
+}  // namespace
+
+std::shared_ptr<ThreadPool> make_thread_pool(int inter, int intra) {
+  return std::make_shared<ThreadPool>(inter, intra);
+}
+
+Workers& workers_of(ThreadPool& threads) { return threads; }
+
+std::map<std::string, std::string> missing_ops(const Module& module, const Device& device,
+                                               bool only_needed) {
+  std::map<std::string, std::string> missing;
+  std::vector<const Graph*> graphs = {&module.graph};
+  for (const std::string& name : reachable_functions(module, module.graph)) {
+    graphs.push_back(&module.function(name).body);
+  }
+  for (const Graph* graph : graphs) {
+    const std::vector<bool> needed = needed_nodes(*graph);
+    for (const Node* node : graph->nodes()) {
+      if ((needed[node->id] || !only_needed) && !is_terminal(*node) &&
+          !device.has_kernel(node->op)) {
+        missing.try_emplace(node->op, node->name);
+      }
+    }
+  }
+  return missing;
+}
+
+std::shared_ptr<const Plan> Planner::plan_main(std::span<const Node* const> parameters) {
+  std::vector<std::string> lines;
+  for (const auto& [op, node] : missing_ops(module_, device_, true)) {
+    lines.push_back(fmt::format("node '{}' needs op '{}', which is not supported{}", node, op,
+                                did_you_mean(op, module_.graph.ops().names(), 2)));
+  }
+  if (!lines.empty()) fail(ErrorCode::kUnimplemented, "{}", fmt::join(lines, "\n"));
+  return plan(module_.graph, parameters);
+}
+
+std::shared_ptr<const PreparedFunction> Planner::prepare(const FunctionRef& function) {
+  const auto [entry, is_new] = functions_.try_emplace(function.name);
+  if (!is_new && !entry->second) {
+    fail(ErrorCode::kUnimplemented, "function '{}' is recursive", function.name);
+  }
+  if (!is_new) return entry->second;
+  if (++nesting_ > kMaxFunctionNesting) {
+    fail(ErrorCode::kResourceExhausted, "functions are nested over {} deep", kMaxFunctionNesting);
+  }
+  const Graph& body = module_.function(function.name).body;
+  const std::string context = fmt::format("function '{}'", function.name);
+  try {
+    const std::shared_ptr<Plan> made = plan(body, body.arguments());
+    made->context = context;
+    entry->second = std::make_shared<PlannedFunction>(made);
+  } catch (...) {
+    rethrow_in(context);
+  }
+  --nesting_;
+  return entry->second;
+}
+
+std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* const> parameters) {
+  constexpr int kNone = -1;
+  auto plan = std::make_shared<Plan>();
+  plan->threads = threads_;
+  std::vector<int> first_slot(graph.id_limit(), kNone);
+  for (const Node* parameter : parameters) {
+    first_slot[parameter->id] = static_cast<int>(plan->parameters.size());
+    plan->parameters.push_back({parameter->name, parameter->outputs[0]});
+  }
+  plan->use_counts.resize(parameters.size());
+  const auto use = [&](const Value& value) {
+    const int slot = first_slot[value.node->id] + value.port;
+    ++plan->use_counts[slot];
+    return slot;
+  };
+
+  std::vector<const Node*> nodes = graph.nodes();
+  const std::vector<bool> needed = needed_nodes(graph);
+  std::erase_if(nodes, [&](const Node* node) { return !needed[node->id]; });
+  const std::vector<int> stage = first_needing_result(graph, nodes);
+  std::ranges::stable_sort(nodes, {}, [&](const Node* node) { return stage[node->id]; });
+  std::size_t edge_count = 0;
+  for (const Node* node : nodes) edge_count += node->inputs.size();
+  plan->input_slots.reserve(edge_count);
+
+  std::vector<int> step_of(graph.id_limit(), kNone);
+  std::vector<int> step_stages;
+  const auto add_step = [&](const Node& node) {
+    const int step = step_of[node.id] = static_cast<int>(plan->steps.size());
+    Plan::StepInfo& info = plan->infos.emplace_back(
+        Plan::StepInfo{node.describe(), {}, 0, estimate_ns(node), node.has(kUnbounded)});
+    std::vector<const Node*> predecessors = graph.control_inputs(node);
+    for (const Value& input : node.inputs) {
+      predecessors.push_back(input.node);
+      plan->input_slots.push_back(use(input));
+    }
+    for (const Node* predecessor : predecessors) {
+      if (step_of[predecessor->id] == kNone) continue;
+      plan->infos[step_of[predecessor->id]].successors.push_back(step);
+      ++info.predecessor_count;
+    }
+    first_slot[node.id] = static_cast<int>(plan->use_counts.size());
+    plan->use_counts.resize(plan->use_counts.size() + node.outputs.size());
+    plan->steps.push_back({device_.make_kernel({node, resources_, *this}),
+                           std::span(plan->input_slots).last(node.inputs.size()),
+                           first_slot[node.id], static_cast<int>(node.outputs.size())});
+    step_stages.push_back(stage[node.id]);
+  };
+  for (const Node* node : nodes) {
+    try {
+      check_plannable(*node);
+      if (!is_terminal(*node)) add_step(*node);
+      if (!node->outputs.empty() && first_slot[node->id] == kNone) reject("it must be fed");
+    } catch (...) {
+      rethrow_in(node->describe());
+    }
+  }
+  for (const Node* result : graph.results()) {
+    const auto later = std::ranges::upper_bound(step_stages, stage[result->id]);
+    plan->results.push_back(
+        {use(result->inputs[0]), static_cast<int>(later - step_stages.begin())});
+  }
+  return plan;
+}
+
+}  // namespace headrace

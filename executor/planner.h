@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "executor/plan.h"
+#include "ops/function_runtime.h"
+
+namespace headrace {
+
+/// See ThreadPool, whose header brings oneTBB with it.
+std::shared_ptr<ThreadPool> make_thread_pool(int inter, int intra);
+Workers& workers_of(ThreadPool& threads);
+
+/// Makes the plans of one module, and prepares each of its functions at most once.
+class Planner final : public FunctionRuntime {
+ public:
+  Planner(const Module& module, const Device& device, ResourceManager& resources,
+          std::shared_ptr<ThreadPool> threads)
+      : module_(module), device_(device), resources_(resources), threads_(std::move(threads)) {}
+
+  /// Plans the main graph, whose `parameters` are given for each run. Throws, naming them all, if
+  /// it needs ops that have no kernel.
+  std::shared_ptr<const Plan> plan_main(std::span<const Node* const> parameters);
+
+  std::shared_ptr<const PreparedFunction> prepare(const FunctionRef& function) override;
+
+ private:
+  std::shared_ptr<Plan> plan(const Graph& graph, std::span<const Node* const> parameters);
+
+  const Module& module_;
+  const Device& device_;
+  ResourceManager& resources_;
+  std::shared_ptr<ThreadPool> threads_;
+  std::map<std::string, std::shared_ptr<const PreparedFunction>>
+      functions_;  // null while being made
+  int nesting_ = 0;
+};
+
+/// The ops that `graph` and the functions it calls need, but `device` has no kernel for, each with
+/// the name of one node.
+std::map<std::string, std::string> missing_ops(const Module& module, const Device& device,
+                                               bool only_needed);
+
+}  // namespace headrace

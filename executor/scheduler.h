@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <mutex>
+#include <vector>
+
+#include <oneapi/tbb/task_group.h>
+
+#include "executor/frame.h"
+#include "executor/work_estimates.h"
+
+namespace headrace {
+
+/// Runs a step, and records how long it took.
+void run_timed_step(Frame& frame, int step, WorkEstimates& estimates, Cancellation& cancellation);
+
+/// Runs a frame's steps on several threads, as their inputs become ready.
+///
+/// A worker keeps the steps that it makes ready, and runs the cheap ones first. It shares the rest
+/// only when it is about to start a costly step, or has piled up many cheap ones.
+class Scheduler {
+ public:
+  Scheduler(const Plan& plan, Frame& frame, WorkEstimates& estimates);
+
+  /// The first error stops the other workers, and is rethrown once they have left.
+  void run(bool is_timed, Cancellation& cancellation);
+
+ private:
+  /// Linked through `next_`, so that no list allocates.
+  struct StepList {
+    bool empty() const { return first < 0; }
+    int first = -1;
+    int last = -1;
+    int size = 0;
+    std::int64_t work_ns = 0;
+  };
+
+  void push(StepList& list, int step);
+  int pop(StepList& list);
+  void prepend(StepList& list, StepList& onto);
+
+  void work(StepList mine, Cancellation& cancellation, bool is_caller) noexcept;
+  void run_ready(StepList& mine, Cancellation& cancellation, bool is_caller);
+  void share(StepList& mine, Cancellation& cancellation);
+  bool refill(StepList& mine, bool is_caller);
+
+  const Plan& plan_;
+  Frame& frame_;
+  WorkEstimates& estimates_;
+  std::vector<std::atomic<int>> inputs_pending_;
+  std::vector<int> next_;
+  bool is_timed_ = false;
+  tbb::task_group* tasks_ = nullptr;
+
+  std::mutex mutex_;  // guards the rest
+  StepList shared_;
+  StepList for_caller_;  // unbounded steps, since only the caller can poll for cancellation
+  int worker_count_ = 0;
+  std::exception_ptr error_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,88 @@
+#include <algorithm>
+#include <optional>
+
+#include <headrace/formats.h>
+
+#include "core/fail.h"
+#include "formats/codecs.h"
+#include "formats/files.h"
+
+namespace headrace {
+namespace {
+
+std::optional<GraphFormat> format_of(const std::filesystem::path& path) {
+  std::string extension = path.extension();
+  std::ranges::transform(extension, extension.begin(),
+                         [](unsigned char c) { return std::tolower(c); });
+  if (extension == ".pb") return GraphFormat::kGraphDef;
+  if (extension == ".hr") return GraphFormat::kHr;
+  if (extension == ".dot") return GraphFormat::kDot;
+  for (const char* text : {".pbtxt", ".pbtext", ".textproto", ".txt"}) {
+    if (extension == text) return GraphFormat::kGraphDefText;
+  }
+  return std::nullopt;
+}
+
+template <class Action>
+auto with_file(const std::filesystem::path& path, const Action& action) {
+  try {
+    return action();
+  } catch (...) {
+    rethrow_in(path.string());
+  }
+}
+
+std::string_view utf8_text(std::string_view bytes) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
+    reject("it is UTF-16; save it as UTF-8");
+  return bytes.starts_with(kByteOrderMark) ? bytes.substr(kByteOrderMark.size()) : bytes;
+}
+
+}  // namespace
+
+Module parse_module(std::string_view bytes, GraphFormat format, const OpRegistry& ops) {
+  if (format == GraphFormat::kDot)
+    fail(ErrorCode::kUnimplemented, "DOT can be written, but not read");
+  const bool is_text = format != GraphFormat::kGraphDef;
+  if (is_text) bytes = utf8_text(bytes);
+  Module module =
+      format == GraphFormat::kHr ? read_hr(bytes, ops) : read_graph_def(bytes, is_text, ops);
+  verify(module);
+  return module;
+}
+
+std::string serialize_module(const Module& module, GraphFormat format) {
+  if (format == GraphFormat::kHr) return write_hr(module);
+  if (format == GraphFormat::kDot) return write_dot(module);
+  return write_graph_def(module, format == GraphFormat::kGraphDefText);
+}
+
+Module load_module(const std::filesystem::path& path, const OpRegistry& ops) {
+  return with_file(path, [&] {
+    std::error_code ignored;
+    if (path.stem() == "saved_model" || exists(path / "saved_model.pb", ignored) ||
+        exists(path / "saved_model.pbtxt", ignored)) {
+      fail(ErrorCode::kUnimplemented, "SavedModels are not supported; freeze it to a GraphDef");
+    }
+    return parse_module(read_file(path), format_of(path).value_or(GraphFormat::kGraphDef), ops);
+  });
+}
+
+void save_module(const Module& module, const std::filesystem::path& path) {
+  with_file(path, [&] {
+    const auto format = format_of(path);
+    if (!format) reject("the extension must be .hr, .pb, .pbtxt or .dot");
+    write_file(path, serialize_module(module, *format));
+  });
+}
+
+Tensor load_npy(const std::filesystem::path& path) {
+  return with_file(path, [&] { return parse_npy(read_file(path)); });
+}
+
+void save_npy(const Tensor& tensor, const std::filesystem::path& path) {
+  with_file(path, [&] { write_file(path, serialize_npy(tensor)); });
+}
+
+}  // namespace headrace

@@ -1,0 +1,156 @@
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/text_format.h>
+
+#include "core/fail.h"
+#include "formats/attr_proto.h"
+#include "formats/codecs.h"
+#include "graph/assemble.h"
+#include "ops/dataset_attrs.h"
+
+namespace headrace {
+namespace {
+
+namespace protobuf = google::protobuf;
+
+struct FirstError : protobuf::io::ErrorCollector {
+  void AddError(int line, int column, const std::string& message) override {
+    if (text.empty()) text = fmt::format("line {}, column {}: {}", line + 1, column + 1, message);
+  }
+  std::string text;
+};
+
+void parse_message(std::string_view bytes, bool is_text, proto::GraphDef& message) {
+  if (!std::in_range<int>(bytes.size()))
+    fail(ErrorCode::kResourceExhausted, "a GraphDef must be under 2 GiB");
+  const auto size = static_cast<int>(bytes.size());
+  if (!is_text) {
+    if (message.ParseFromArray(bytes.data(), size)) return;
+    reject("not a binary GraphDef: it is cut off, damaged or in another format");
+  }
+  constexpr int kMaxNesting = 100;  // as for the binary form
+  FirstError error;
+  protobuf::TextFormat::Parser parser;
+  parser.AllowUnknownField(true);
+  parser.SetRecursionLimit(kMaxNesting);
+  parser.RecordErrorsTo(&error);
+  protobuf::io::ArrayInputStream stream(bytes.data(), size);
+  if (!parser.Parse(&stream, &message)) reject("not a text GraphDef, or cut off: {}", error.text);
+}
+
+/// "node", "node:1" or "^node"; in a function, also "node:output:1".
+LooseNode::Input read_input(std::string_view text, bool is_in_function) {
+  const auto [name, port] = parse_tensor_name(text);
+  const std::size_t colon = is_in_function ? name.find(':') : std::string_view::npos;
+  if (colon == std::string_view::npos) return {std::string(name), port};
+  return {std::string(name.substr(0, colon)), port, std::string(name.substr(colon + 1))};
+}
+
+/// Passes cannot read protobuf, so what the options say of them becomes attributes.
+void add_pass_choices(Attrs& attrs) {
+  const auto serialized = attrs.find("serialized_options");
+  const std::string* bytes =
+      serialized == attrs.end() ? nullptr : serialized->second.get_if<std::string>();
+  proto::DatasetOptions options;
+  if (!bytes || !options.ParseFromString(*bytes))
+    reject("its serialized_options are missing or damaged");
+  const auto& chosen = options.optimization_options();
+  const bool has_no_defaults =
+      chosen.has_apply_default_optimizations() && !chosen.apply_default_optimizations();
+  if (chosen.has_filter_fusion() || has_no_defaults) {
+    attrs.insert_or_assign(chosen.filter_fusion() ? kEnabledPassesAttr : kDisabledPassesAttr,
+                           Attr::List{"filter_fusion"});
+  }
+}
+
+void forget_scalar_shape(Attrs& attrs) {
+  const auto shape = attrs.find("shape");
+  if (shape != attrs.end() && shape->second == Attr(Shape())) shape->second = Shape::unknown();
+}
+
+LooseNode read_node(const proto::NodeDef& message, bool is_in_function, int producer) {
+  LooseNode node{{message.op(), {}, {}, message.name(), {}, message.device()}};
+  try {
+    node.spec.attrs = read_attrs(message.attr());
+    if (message.op() == "OptionsDataset") add_pass_choices(node.spec.attrs);
+  } catch (...) {
+    rethrow_in(fmt::format("node '{}' ({})", message.name(), message.op()));
+  }
+  const bool is_old = producer <= kLastProducerWithoutScalarPlaceholders;
+  if (message.op() == "Variable" || (is_old && message.op() == "Placeholder"))
+    forget_scalar_shape(node.spec.attrs);
+  const auto& origins = message.experimental_debug_info().original_node_names();
+  node.spec.origins.assign(origins.begin(), origins.end());
+  for (const std::string& input : message.input())
+    node.inputs.push_back(read_input(input, is_in_function));
+  return node;
+}
+
+DType argument_dtype(const proto::FunctionDef::Signature::Arg& arg) {
+  if (arg.type() == proto::DT_INVALID) {
+    fail(ErrorCode::kUnimplemented, "argument '{}' has no fixed dtype, which is not supported",
+         arg.name());
+  }
+  return read_dtype(arg.type());
+}
+
+Function read_function(const proto::FunctionDef& message, int producer, const OpRegistry& ops) {
+  std::vector<LooseNode> nodes;
+  for (const auto& arg : message.signature().input_arg()) {
+    nodes.push_back(
+        {{"_Arg", {}, {{"T", argument_dtype(arg)}, {"index", nodes.size()}}, arg.name()}});
+  }
+  for (const auto& entry : message.arg_attr()) {
+    if (entry.key() < nodes.size())
+      nodes[entry.key()].spec.attrs.merge(read_attrs(entry.value().attr()));
+  }
+  for (const proto::NodeDef& node : message.node_def())
+    nodes.push_back(read_node(node, true, producer));
+
+  std::map<std::string_view, std::string_view> returned;
+  for (const auto& entry : message.ret()) returned[entry.key()] = entry.value();
+  int index = 0;
+  for (const auto& arg : message.signature().output_arg()) {
+    if (!returned.contains(arg.name()))
+      reject("nothing is returned for its output '{}'", arg.name());
+    nodes.push_back({{"_Retval",
+                      {},
+                      {{"T", argument_dtype(arg)}, {"index", index++}},
+                      arg.name() + std::string(kResultSuffix)},
+                     {read_input(returned[arg.name()], true)}});
+  }
+  for (const auto& entry : message.control_ret()) {
+    nodes.push_back({{"_Target", {}, {}, entry.key() + std::string(kTargetSuffix)},
+                     {{entry.value(), kControlPort}}});
+  }
+  return {assemble(ops, std::move(nodes)), read_attrs(message.attr())};
+}
+
+}  // namespace
+
+Module read_graph_def(std::string_view bytes, bool is_text, const OpRegistry& ops) {
+  protobuf::Arena arena;
+  auto& message = *protobuf::Arena::CreateMessage<proto::GraphDef>(&arena);
+  parse_message(bytes, is_text, message);
+  if (message.node().empty()) reject("it has no nodes: it is empty, or not a GraphDef");
+  Module module(ops);
+  module.producer = message.versions().producer();
+  std::vector<LooseNode> nodes;
+  nodes.reserve(message.node_size());
+  for (const proto::NodeDef& node : message.node())
+    nodes.push_back(read_node(node, false, module.producer));
+  module.graph = assemble(ops, std::move(nodes));
+  for (const proto::FunctionDef& function : message.library().function()) {
+    const std::string& name = function.signature().name();
+    try {
+      if (!module.functions.emplace(name, read_function(function, module.producer, ops)).second) {
+        reject("duplicate name: another function has it too");
+      }
+    } catch (...) {
+      rethrow_in(fmt::format("function '{}'", name));
+    }
+  }
+  return module;
+}
+
+}  // namespace headrace

@@ -1,0 +1,127 @@
+#include <bit>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "core/dispatch.h"
+#include "core/elements.h"
+#include "core/tensor_text.h"
+#include "formats/codecs.h"
+#include "formats/scanner.h"
+#include "graph/infer.h"
+
+namespace headrace {
+namespace {
+
+std::string name_text(std::string_view name) {
+  const bool is_bare = !name.empty() && std::ranges::all_of(name, Scanner::is_word_character);
+  return is_bare ? std::string(name) : headrace::quoted(name);
+}
+
+/// The shortest text that reads back to the same bits. Only an unusual NaN needs them spelled out.
+template <class T>
+std::string float_text(T value) {
+  const auto wide = static_cast<Widened<T>>(value);
+  const auto bits = std::bit_cast<FloatBits<T>>(value);
+  if (!std::isnan(wide)) return fmt::to_string(wide);
+  return bits == std::bit_cast<FloatBits<T>>(static_cast<T>(NAN)) ? "nan"
+                                                                  : fmt::format("nan:{:x}", bits);
+}
+
+template <class T>
+std::string element_text(const T& value) {
+  if constexpr (std::is_same_v<T, std::string>) {
+    return headrace::quoted(value);
+  } else if constexpr (kIsComplex<T>) {
+    return fmt::format("({},{})", float_text(value.real()), float_text(value.imag()));
+  } else if constexpr (std::is_integral_v<T>) {
+    return fmt::to_string(value);
+  } else {
+    return float_text(value);
+  }
+}
+
+std::string shape_text(const Shape& shape) {
+  const std::string bracketed = to_string(shape);
+  return "<" + bracketed.substr(1, bracketed.size() - 2) + ">";
+}
+
+std::string attrs_text(const Attrs& attrs);
+
+struct AttrPrinter {
+  template <class T>
+  std::string operator()(const T& value) const {
+    return element_text(value);
+  }
+  std::string operator()(float value) const {
+    const std::string text = float_text(value);
+    return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
+  }
+  std::string operator()(DType dtype) const { return to_string(dtype); }
+  std::string operator()(const Shape& shape) const { return shape_text(shape); }
+  std::string operator()(const Tensor& tensor) const {
+    std::string text = to_string(tensor.dtype()) + shape_text(tensor.shape()) + "[";
+    dispatch(kElementTypes, tensor.dtype(), [&]<class T>() {
+      for (const T& value : tensor.values<T>().first(is_uniform(tensor) ? 1 : tensor.size())) {
+        text += text.ends_with('[') ? "" : ",";
+        text += element_text(value);
+      }
+    });
+    return text + "]";
+  }
+  std::string operator()(const FunctionRef& function) const {
+    const std::string name = "@" + name_text(function.name);
+    return function.attrs.empty() ? name : name + "{" + attrs_text(function.attrs).substr(1) + "}";
+  }
+  std::string operator()(const OpaqueAttr& opaque) const {
+    return "opaque" + headrace::quoted(opaque.bytes);
+  }
+  std::string operator()(const Attr::List& list) const {
+    std::vector<std::string> items;
+    items.reserve(list.size());
+    for (const Attr& item : list) items.push_back(std::visit(*this, item.variant()));
+    return fmt::format("[{}]", fmt::join(items, ","));
+  }
+};
+
+std::string attrs_text(const Attrs& attrs) {
+  std::string text;
+  for (const auto& [name, value] : attrs) {
+    text += fmt::format(" {}={}", name_text(name), std::visit(AttrPrinter(), value.variant()));
+  }
+  return text;
+}
+
+std::string node_text(const Graph& graph, const Node& node) {
+  std::vector<std::string> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const auto& [producer, port] : node.inputs) {
+    inputs.push_back(name_text(producer->name) + (port == 0 ? "" : fmt::format(":{}", port)));
+  }
+  for (const Node* control : graph.control_inputs(node))
+    inputs.push_back("^" + name_text(control->name));
+  std::string text = fmt::format("{} = {}({}){}", name_text(node.name), name_text(node.op),
+                                 fmt::join(inputs, ", "), attrs_text(explicit_attrs(node)));
+  if (!node.device.empty()) text += " on " + headrace::quoted(node.device);
+  if (node.origins.empty()) return text;
+  std::vector<std::string> origins;
+  std::ranges::transform(node.origins, std::back_inserter(origins), name_text);
+  return fmt::format("{} from ({})", text, fmt::join(origins, ", "));
+}
+
+}  // namespace
+
+std::string write_hr(const Module& module) {
+  std::string text = fmt::format("headrace {}\n", kHrVersion);
+  if (module.producer != 0) text += fmt::format("producer {}\n", module.producer);
+  for (const Node* node : module.graph.nodes()) text += node_text(module.graph, *node) + "\n";
+  for (const auto& [name, function] : module.functions) {
+    text += fmt::format("\nfunction {}{} {{\n", name_text(name), attrs_text(function.attrs));
+    for (const Node* node : function.body.nodes())
+      text += "  " + node_text(function.body, *node) + "\n";
+    text += "}\n";
+  }
+  return text;
+}
+
+}  // namespace headrace

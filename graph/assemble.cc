@@ -1,0 +1,129 @@
+#include "graph/assemble.h"
+
+#include <unordered_map>
+
+#include <boost/graph/adjacency_list.hpp>
+
+#include "graph/dependency_order.h"
+#include "graph/infer.h"
+
+namespace headrace {
+namespace {
+
+std::string describe(const LooseNode& node) {
+  const std::string place = node.line > 0 ? fmt::format("line {}: ", node.line) : "";
+  return fmt::format("{}node '{}' ({})", place, node.spec.name, node.spec.op);
+}
+
+/// For each node, the positions of its inputs' producers.
+std::vector<std::vector<int>> find_producers(const std::vector<LooseNode>& nodes) {
+  std::unordered_map<std::string_view, int> positions;
+  positions.reserve(nodes.size());
+  for (const LooseNode& node : nodes) {
+    if (node.spec.name.empty()) reject("{}: it has no name", describe(node));
+    if (!positions.emplace(node.spec.name, positions.size()).second) {
+      reject("{}: duplicate name: another node has it too", describe(node));
+    }
+  }
+  std::vector<std::vector<int>> producers(nodes.size());
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    for (const LooseNode::Input& input : nodes[i].inputs) {
+      if (const auto found = positions.find(input.node); found != positions.end()) {
+        producers[i].push_back(found->second);
+        continue;
+      }
+      std::vector<std::string> names;
+      for (const LooseNode& other : nodes) {
+        if (&other != &nodes[i]) names.push_back(other.spec.name);
+      }
+      fail(ErrorCode::kNotFound, "{}: its input '{}' is missing from the graph{}",
+           describe(nodes[i]), input.node, did_you_mean(input.node, names));
+    }
+  }
+  return producers;
+}
+
+/// Without a schema nothing says how named outputs map to ports, so they are numbered as met.
+void number_unknown_port(LooseNode& producer, LooseNode::Input& input) {
+  Attr& attr =
+      producer.spec.attrs.try_emplace(std::string(kPortNamesAttr), Attr::List()).first->second;
+  Attr::List names = attr.get_if<Attr::List>() ? *attr.get_if<Attr::List>() : Attr::List();
+  const Attr name = fmt::format("{}:{}", std::exchange(input.output, ""), input.port);
+  input.port = static_cast<int>(std::ranges::find(names, name) - names.begin());
+  if (input.port == std::ssize(names)) names.push_back(name);
+  attr = names;
+}
+
+Value named_output(const Node& producer, const LooseNode::Input& input) {
+  if (input.output.empty()) return producer.output(input.port);
+  int first = 0;
+  for (const ArgDef& arg : producer.def->outputs) {
+    const int size = arg_size(producer, arg);
+    if (arg.name == input.output && input.port < size) return producer.output(first + input.port);
+    first += size;
+  }
+  fail(ErrorCode::kNotFound, "{} has no output '{}:{}'", producer.describe(), input.output,
+       input.port);
+}
+
+}  // namespace
+
+Graph assemble(const OpRegistry& ops, std::vector<LooseNode> nodes) {
+  const std::vector<std::vector<int>> producers = find_producers(nodes);
+  boost::adjacency_list<> dependencies(nodes.size());
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    for (std::size_t k = 0; k < producers[i].size(); ++k) {
+      LooseNode& producer = nodes[producers[i][k]];
+      if (producer.spec.op == "NextIteration") {
+        fail(ErrorCode::kUnimplemented, "{}: TensorFlow 1 while loops are not supported",
+             describe(producer));
+      }
+      add_edge(i, producers[i][k], dependencies);
+      if (!nodes[i].inputs[k].output.empty() && (ops.find(producer.spec.op).traits & kUnknownOp)) {
+        number_unknown_port(producer, nodes[i].inputs[k]);
+      }
+    }
+  }
+
+  Graph graph(ops);
+  std::vector<const Node*> added(nodes.size());
+  for (const int i : dependency_order(dependencies, [&](int at) { return nodes[at].spec.name; })) {
+    LooseNode& node = nodes[i];
+    try {
+      for (std::size_t k = 0; k < node.inputs.size(); ++k) {
+        const Node* producer = added[producers[i][k]];
+        if (node.inputs[k].port == kControlPort) {
+          node.spec.control_inputs.push_back(producer);
+        } else {
+          node.spec.inputs.push_back(named_output(*producer, node.inputs[k]));
+        }
+      }
+    } catch (...) {
+      rethrow_in(describe(node));
+    }
+    try {
+      added[i] = &graph.add(std::move(node.spec));
+    } catch (Error& error) {
+      if (node.line > 0) error.add_context(fmt::format("line {}", node.line));
+      throw;
+    }
+  }
+  return graph;
+}
+
+std::string port_name(Value value) {
+  const Node& node = *value.node;
+  int index = value.port;
+  if (node.attrs.contains(kPortNamesAttr)) {
+    const auto names = node.list_attr<std::string>(kPortNamesAttr);
+    if (index < std::ssize(names)) return names[index];
+  }
+  for (const ArgDef& arg : node.def->outputs) {
+    if (index < arg_size(node, arg)) return fmt::format("{}:{}", arg.name, index);
+    index -= arg_size(node, arg);
+  }
+  fail(ErrorCode::kUnimplemented, "{}: the name of its output {} is unknown; list it in '{}'",
+       node.describe(), value.port, kPortNamesAttr);
+}
+
+}  // namespace headrace

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <headrace/graph.h>
+
+namespace headrace {
+
+/// Unchecked edits, for the Rewriter and the Session. Passes never see this class.
+class GraphEditor {
+ public:
+  explicit GraphEditor(Graph& graph) : impl_(*graph.impl_) {}
+
+  /// Throws unless `node` is a live node of this graph.
+  void check_owns(const Node& node) const;
+
+  /// Points the uses of `node` at `values`, one per output, in one scan of its edges. Control uses
+  /// move to `stand_ins`, and every moved consumer also waits for `waits`. Consumers whose id is
+  /// `first_spared_id` or more are left alone.
+  void redirect_uses(const Node& node, std::span<const Value> values,
+                     std::span<const Node* const> stand_ins, std::span<const Node* const> waits,
+                     int first_spared_id);
+  void set_input(const Node& node, int input, Value value);
+  void add_control_input(const Node& node, const Node& control);
+  /// The node must have no uses.
+  void erase(const Node& node);
+  /// Throws if the name is taken.
+  void rename(const Node& node, std::string name);
+  std::vector<std::string>& origins(const Node& node);
+
+  /// Whether the node is stateful or depends on a node that is.
+  bool follows_effect(const Node& node) const;
+  /// Infers the node's shapes again if an input has changed, and marks its consumers if they did.
+  void refresh(const Node& node);
+
+ private:
+  Graph::Impl& impl_;
+};
+
+}  // namespace headrace

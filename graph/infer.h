@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include <headrace/node.h>
+
+namespace headrace {
+
+/// Fills in the attributes that have defaults or that the inputs imply.
+void complete_attrs(Node& node);
+
+/// The dtype, and whether it is a ref, that the schema asks of each input. Empty for an unknown op.
+std::vector<Type> declared_inputs(const Node& node);
+
+/// Throws unless the inputs are as many and of the dtypes that `declared` says.
+void check_inputs(const Node& node, const std::vector<Type>& declared);
+
+/// The types of the outputs. Throws if the inputs' shapes cannot be valid.
+std::vector<Type> infer_outputs(const Node& node);
+
+/// How many tensors `arg` stands for on this node.
+int arg_size(const Node& node, const ArgDef& arg);
+
+/// The attributes that `complete_attrs` would not restore.
+Attrs explicit_attrs(const Node& node);
+
+}  // namespace headrace

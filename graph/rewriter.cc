@@ -1,0 +1,240 @@
+#include <unordered_map>
+#include <unordered_set>
+
+#include <headrace/rewriter.h>
+
+#include "core/fail.h"
+#include "graph/analysis.h"
+#include "graph/graph_editor.h"
+
+namespace headrace {
+namespace {
+
+using Nodes = std::vector<const Node*>;
+
+bool is_removable(const Node& node) { return !node.has(kStateful) && !node.has(kBoundary); }
+
+void sort_unique(Nodes& nodes) {
+  std::ranges::sort(nodes, {}, &Node::id);
+  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+}
+
+void check_replacement(const GraphEditor& editor, const Node& node, std::span<const Value> values) {
+  if (node.has(kBoundary)) reject("an input or output of the graph cannot be replaced");
+  if (values.size() != node.outputs.size()) {
+    reject("it has {} outputs, but its replacement has {}", node.outputs.size(), values.size());
+  }
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (!values[i].node) reject("its replacement is empty");
+    editor.check_owns(*values[i].node);
+    const Type& before = node.outputs[i];
+    const Type& after = values[i].type();
+    if ((before.dtype != after.dtype && before.dtype != DType::kUnknown) ||
+        before.is_ref != after.is_ref || !before.shape.is_compatible_with(after.shape)) {
+      reject("output {} is {}, but its replacement '{}' is {}", i, to_string(before),
+             values[i].name(), to_string(after));
+    }
+  }
+}
+
+/// What goes when a node does, and what its replacement must still wait for.
+struct Removal {
+  Nodes erased;  // consumers first
+  Nodes waits;
+};
+
+Removal plan_removal(const Graph& graph, const GraphEditor& editor, const Node& node,
+                     const Nodes& stand_ins) {
+  Removal removal{{&node}, {}};
+  std::unordered_map<const Node*, int> lost_uses;
+  Nodes producers;
+  for (std::size_t i = 0; i < removal.erased.size(); ++i) {
+    const Node& going = *removal.erased[i];
+    for (const Node* control : graph.control_inputs(going)) removal.waits.push_back(control);
+    for (const Value& input : going.inputs) {
+      const int lost = ++lost_uses[input.node];
+      if (lost == 1) producers.push_back(input.node);
+      if (lost == graph.use_count(*input.node) && is_removable(*input.node) &&
+          std::ranges::count(stand_ins, input.node) == 0) {
+        removal.erased.push_back(input.node);
+        lost_uses[input.node] = 0;
+      }
+    }
+  }
+  for (const Node* producer : producers) {
+    if (lost_uses[producer] == 0) continue;
+    if (producer->op == "Const") {
+      for (const Node* control : graph.control_inputs(*producer)) removal.waits.push_back(control);
+    } else if (editor.follows_effect(*producer)) {
+      removal.waits.push_back(producer);
+    }
+  }
+  sort_unique(removal.waits);
+  return removal;
+}
+
+/// Leaves out of `waits` what `nodes` are or depend on directly.
+void drop_implied(const Graph& graph, const Nodes& nodes, Nodes& waits) {
+  if (waits.empty()) return;
+  std::unordered_set<const Node*> implied(nodes.begin(), nodes.end());
+  for (const Node* node : nodes) {
+    for (const Value& input : node->inputs) implied.insert(input.node);
+    for (const Node* control : graph.control_inputs(*node)) implied.insert(control);
+  }
+  std::erase_if(waits, [&](const Node* wait) { return implied.contains(wait); });
+}
+
+/// Appends the shorter list to the longer, so that folding a long chain stays linear.
+void absorb_origins(std::vector<std::string>& into, std::vector<std::string> from) {
+  if (from.size() > into.size()) into.swap(from);
+  std::ranges::move(from, std::back_inserter(into));
+}
+
+std::vector<std::string> take_origins(GraphEditor& editor, const Node& node) {
+  return node.origins.empty() ? std::vector{node.name} : std::move(editor.origins(node));
+}
+
+}  // namespace
+
+Rewriter::Rewriter(Module& module, Graph& graph, Observer observer)
+    : module_(module), graph_(graph), observer_(std::move(observer)) {}
+
+void Rewriter::for_each_node(const std::function<void(const Node&)>& visit) {
+  for (const Node* node : graph_.nodes()) {
+    if (node->is_erased) continue;
+    GraphEditor(graph_).refresh(*node);
+    try {
+      visit(*node);
+    } catch (...) {
+      rethrow_in(node->describe());
+    }
+    drop_unused_additions();
+  }
+}
+
+const Node& Rewriter::add(NodeSpec spec) {
+  if (graph_.ops().find(spec.op).traits & kUnknownOp) {
+    fail(ErrorCode::kNotFound, "no op is named '{}'{}", spec.op,
+         did_you_mean(spec.op, graph_.ops().names()));
+  }
+  if (!spec.name.empty()) spec.name = graph_.unique_name(spec.name);
+  return *added_.emplace_back(&graph_.add(std::move(spec)));
+}
+
+Value Rewriter::add(std::string op, std::vector<Value> inputs, Attrs attrs) {
+  return add({std::move(op), std::move(inputs), std::move(attrs)}).output();
+}
+
+Value Rewriter::constant(const Tensor& value) { return add("Const", {}, {{"value", value}}); }
+
+FunctionRef Rewriter::add_function(std::string_view name, Function function) {
+  return module_.add_function(name, std::move(function));
+}
+
+bool Rewriter::replace(const Node& node, std::span<const Value> values) {
+  if (values.empty()) reject("a node without outputs must be replaced by a node");
+  Nodes producers;
+  for (const Value& value : values) producers.push_back(value.node);
+  return substitute(node, values, std::move(producers));
+}
+
+bool Rewriter::replace(const Node& node, const Node& replacement) {
+  GraphEditor(graph_).check_owns(replacement);
+  std::vector<Value> values;
+  values.reserve(replacement.outputs.size());
+  for (int port = 0; port < std::ssize(replacement.outputs); ++port) {
+    values.push_back({&replacement, port});
+  }
+  return substitute(node, values, {&replacement});
+}
+
+bool Rewriter::substitute(const Node& node, std::span<const Value> values, Nodes stand_ins) {
+  GraphEditor editor(graph_);
+  editor.check_owns(node);
+  check_replacement(editor, node, values);
+  sort_unique(stand_ins);
+  if (std::ranges::count(stand_ins, &node) > 0) reject("a node cannot replace itself");
+  const bool is_wrapped = std::ranges::any_of(added_, [&](const Node* added) {
+    return std::ranges::count(added->inputs, &node, &Value::node) > 0 ||
+           std::ranges::count(graph_.control_inputs(*added), &node) > 0;
+  });
+  const auto is_stateful = [](const Node* added) { return added->has(kStateful); };
+  if (node.has(kStateful) && !node.has(kUnknownOp) && !is_wrapped &&
+      std::ranges::none_of(added_, is_stateful)) {
+    reject("it is stateful, and its replacement would lose the effect");
+  }
+  if (!may_rewrite(node)) {
+    drop_unused_additions();
+    return false;
+  }
+
+  const int first_added_id = added_.empty() ? graph_.id_limit() : added_.front()->id;
+  const auto is_added = [&](const Node* other) { return other->id >= first_added_id; };
+  Removal removal = is_wrapped ? Removal() : plan_removal(graph_, editor, node, stand_ins);
+  for (const Node* added : added_) {
+    if (!added->has(kStateful)) continue;
+    for (const Node* wait : removal.waits) editor.add_control_input(*added, *wait);
+  }
+  drop_implied(graph_, added_, removal.waits);
+  drop_implied(graph_, stand_ins, removal.waits);
+  // A node that was there before has other uses, which must not be held up: its new consumers wait.
+  if (std::ranges::all_of(stand_ins, is_added)) {
+    for (const Node* stand_in : stand_ins) {
+      for (const Node* wait : removal.waits) editor.add_control_input(*stand_in, *wait);
+    }
+    removal.waits.clear();
+  }
+  editor.redirect_uses(node, values, stand_ins, removal.waits, first_added_id);
+
+  for (const Node* added : added_) editor.origins(*added) = {node.name};
+  const Node& heir = *stand_ins.back();
+  if (is_added(&heir) && !is_wrapped) editor.origins(heir).clear();
+  for (const Node* going : removal.erased) {
+    if (is_added(&heir)) absorb_origins(editor.origins(heir), take_origins(editor, *going));
+    editor.erase(*going);
+  }
+  if (is_added(&heir) && !is_wrapped) editor.rename(heir, node.name);
+  std::erase_if(added_,
+                [&](const Node* added) { return std::ranges::count(stand_ins, added) > 0; });
+  drop_unused_additions();
+  ++rewrite_count_;
+  return true;
+}
+
+bool Rewriter::erase_if_dead(const Node& node) {
+  GraphEditor editor(graph_);
+  editor.check_owns(node);
+  if (graph_.use_count(node) > 0 || !is_removable(node) || !may_rewrite(node)) return false;
+  editor.erase(node);
+  ++rewrite_count_;
+  return true;
+}
+
+void Rewriter::erase_unused_functions() {
+  if (&graph_ != &module_.graph) return;
+  const std::set<std::string> used = reachable_functions(module_, graph_);
+  rewrite_count_ += static_cast<int>(std::erase_if(
+      module_.functions, [&](const auto& entry) { return !used.contains(entry.first); }));
+}
+
+bool Rewriter::may_rewrite(const Node& node) const {
+  return !observer_.allows || observer_.allows(node);
+}
+
+void Rewriter::decline(const Node& node, std::string_view reason) const {
+  if (observer_.declined) observer_.declined(node, reason);
+}
+
+void Rewriter::drop_unused_additions() {
+  for (auto added = added_.rbegin(); added != added_.rend(); ++added) {
+    if (!(*added)->is_erased && graph_.use_count(**added) == 0) GraphEditor(graph_).erase(**added);
+  }
+  added_.clear();
+}
+
+void Rewriter::finish() {
+  drop_unused_additions();
+  if (rewrite_count_ > 0) for_each_node([](const Node& /*node*/) {});
+}
+
+}  // namespace headrace

@@ -1,0 +1,108 @@
+#include "ops/array_shapes.h"
+#include "ops/schemas.h"
+
+namespace headrace {
+namespace {
+
+/// All that is known where a shape comes from an input that is not constant.
+Shape rank_from_length(const Value& dims) {
+  const std::int64_t length = dims.shape().num_elements();
+  return length < 0 ? Shape::unknown() : Shape::of_rank(length);
+}
+
+Shape shape_of_shape(const Node& node) {
+  const Shape& input = node.inputs[0].shape();
+  return {input.has_rank() ? input.rank() : kUnknownDim};
+}
+
+Shape reshape(const Node& node) {
+  const auto dims = constant_dims(node, 1);
+  return dims ? reshaped_shape(node.inputs[0].shape(), *dims) : rank_from_length(node.inputs[1]);
+}
+
+Shape fill(const Node& node) {
+  require_rank(node.inputs[1].shape(), 0, "the value");
+  const auto dims = constant_dims(node, 0);
+  return dims ? filled_shape(*dims) : rank_from_length(node.inputs[0]);
+}
+
+Shape expand_dims(const Node& node) {
+  const auto axis = constant_dims(node, 1);
+  return axis ? expanded_shape(node.inputs[0].shape(), *axis) : Shape::unknown();
+}
+
+Shape squeeze(const Node& node) {
+  return squeezed_shape(node.inputs[0].shape(), node.list_attr<std::int64_t>("squeeze_dims"));
+}
+
+Shape transpose(const Node& node) {
+  const auto permutation = constant_dims(node, 1);
+  return permutation ? transposed_shape(node.inputs[0].shape(), *permutation)
+                     : rank_from_length(node.inputs[1]);
+}
+
+Shape pack(const Node& node) {
+  Shape element = Shape::unknown();
+  for (const Value& input : node.inputs) element = element.merged_with(input.shape());
+  return stacked_shape(element, std::ssize(node.inputs), node.attr<std::int64_t>("axis"));
+}
+
+Shape concat(const Node& node) {
+  const int count = static_cast<int>(node.inputs.size()) - 1;
+  require_rank(node.inputs[count].shape(), 0, "the axis");
+  const auto axis = constant_dims(node, count);
+  if (!axis) return Shape::unknown();
+  Shape result = node.inputs[0].shape();
+  for (int i = 1; i < count; ++i) {
+    result = concatenated_shape(result, node.inputs[i].shape(), (*axis)[0]);
+  }
+  return result;
+}
+
+Shape strided_slice(const Node& node) {
+  const StridedSlice slice(node);
+  const Shape& input = node.inputs[0].shape();
+  const auto begin = constant_dims(node, 1);
+  const auto end = constant_dims(node, 2);
+  const auto strides = constant_dims(node, 3);
+  if (!input.has_rank() || !begin || !end || !strides) return Shape::unknown();
+  return slice.select(input, *begin, *end, *strides).shape;
+}
+
+}  // namespace
+
+void add_array_ops(OpRegistry& ops) {
+  ops.add(OpDef("Shape", "input: T -> output: out_type", kReadsOnlyShape)
+              .attr("out_type", DType::kInt32)
+              .shape(shape_of_shape)
+              .cost(no_cost));
+  ops.add(OpDef("Size", "input: T -> output: out_type", kReadsOnlyShape)
+              .attr("out_type", DType::kInt32)
+              .shape(scalar_shape)
+              .cost(no_cost));
+  ops.add(OpDef("Rank", "input: T -> output: int32", kReadsOnlyShape)
+              .shape(scalar_shape)
+              .cost(no_cost));
+  ops.add(OpDef("Reshape", "tensor: T, shape: Tshape -> output: T").shape(reshape).cost(no_cost));
+  ops.add(OpDef("ExpandDims", "input: T, dim: Tdim -> output: T").shape(expand_dims).cost(no_cost));
+  ops.add(OpDef("Squeeze", "input: T -> output: T")
+              .attr("squeeze_dims", Attr::List())
+              .shape(squeeze)
+              .cost(no_cost));
+  ops.add(OpDef("Fill", "dims: index_type, value: T -> output: T").shape(fill));
+  for (const char* name : {"ZerosLike", "OnesLike"}) {
+    ops.add(OpDef(name, "x: T -> y: T", kReadsOnlyShape).shape(first_input_shape));
+  }
+  ops.add(OpDef("Transpose", "x: T, perm: Tperm -> y: T").shape(transpose));
+  ops.add(OpDef("Pack", "values: N*T -> output: T").attr("axis", 0).shape(pack));
+  ops.add(OpDef("ConcatV2", "values: N*T, axis: Tidx -> output: T").shape(concat));
+  ops.add(OpDef("StridedSlice", "input: T, begin: Index, end: Index, strides: Index -> output: T")
+              .attr("begin_mask", 0)
+              .attr("end_mask", 0)
+              .attr("ellipsis_mask", 0)
+              .attr("new_axis_mask", 0)
+              .attr("shrink_axis_mask", 0)
+              .shape(strided_slice));
+}
+
+}  // namespace headrace

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <span>
+
+#include <headrace/node.h>
+
+// Shape arithmetic that inference and kernels share. Dimensions and ranks may be unknown, and
+// each function throws if no run could succeed.
+namespace headrace {
+
+/// From [-rank, rank) to [0, rank).
+int normalize_axis(std::int64_t axis, int rank);
+void require_rank(const Shape& shape, int rank, std::string_view what);
+
+Shape broadcast_shape(const Shape& a, const Shape& b);
+Shape reshaped_shape(const Shape& input, const Dims& requested);
+Shape filled_shape(const Dims& dims);
+Shape expanded_shape(const Shape& input, const Dims& axis);
+Shape squeezed_shape(const Shape& input, std::span<const std::int64_t> axes);
+Shape transposed_shape(const Shape& input, const Dims& permutation);
+Shape stacked_shape(const Shape& element, std::int64_t count, std::int64_t axis);
+/// The shape of `a` and `b` joined along `axis`.
+Shape concatenated_shape(const Shape& a, const Shape& b, std::int64_t axis);
+
+/// One bit for each listed axis.
+std::uint64_t axis_mask(const Dims& axes, int rank);
+Shape reduced_shape(const Shape& input, std::uint64_t mask, bool keep_dims);
+
+/// The attributes of a StridedSlice, and the elements that they select.
+class StridedSlice {
+ public:
+  explicit StridedSlice(const Node& node);
+
+  struct Selection {
+    Dims first;  // for each axis of the input
+    Dims step;
+    Dims count;
+    Shape shape;  // of the result: new axes added and shrunk ones left out
+  };
+  /// The input's rank must be known.
+  Selection select(const Shape& input, const Dims& begin, const Dims& end,
+                   const Dims& strides) const;
+
+ private:
+  std::uint64_t begin_mask_;
+  std::uint64_t end_mask_;
+  std::uint64_t ellipsis_mask_;
+  std::uint64_t new_axis_mask_;
+  std::uint64_t shrink_axis_mask_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,164 @@
+#include <utility>
+
+#include "core/dispatch.h"
+#include "core/elements.h"
+#include "ops/array_shapes.h"
+#include "ops/cpu/kernels.h"
+#include "ops/cpu/transpose.h"
+
+namespace headrace::cpu {
+namespace {
+
+void output_indices(KernelContext& context, DType dtype, const Shape& shape, const Dims& values) {
+  Tensor& output = context.allocate_output(0, dtype, shape);
+  dispatch(TypeList<std::int32_t, std::int64_t>(), dtype, [&]<class T>() {
+    for (int i = 0; i < values.size(); ++i) {
+      if (!std::in_range<T>(values[i]))
+        reject("{} does not fit in {}", values[i], to_string(dtype));
+      output.mutable_values<T>()[i] = static_cast<T>(values[i]);
+    }
+  });
+}
+
+Kernel make_shape(const KernelSetup& setup) {
+  return [dtype = setup.node.outputs[0].dtype](KernelContext& context) {
+    output_indices(context, dtype, {context.input(0).rank()}, context.input(0).shape());
+  };
+}
+
+Kernel make_size(const KernelSetup& setup) {
+  return [dtype = setup.node.outputs[0].dtype](KernelContext& context) {
+    output_indices(context, dtype, {}, {context.input(0).size()});
+  };
+}
+
+void rank(KernelContext& context) {
+  output_indices(context, DType::kInt32, {}, {context.input(0).rank()});
+}
+
+void reshape(KernelContext& context) {
+  const Tensor& input = context.input(0);
+  context.set_output(0, input.reshaped(reshaped_shape(input.shape(), to_dims(context.input(1)))));
+}
+
+void expand_dims(KernelContext& context) {
+  const Tensor& input = context.input(0);
+  context.set_output(0, input.reshaped(expanded_shape(input.shape(), to_dims(context.input(1)))));
+}
+
+Kernel make_squeeze(const KernelSetup& setup) {
+  return [axes = setup.node.list_attr<std::int64_t>("squeeze_dims")](KernelContext& context) {
+    context.set_output(0,
+                       context.input(0).reshaped(squeezed_shape(context.input(0).shape(), axes)));
+  };
+}
+
+void output_filled(KernelContext& context, const Shape& shape, const Tensor& value) {
+  Tensor& output = context.allocate_output(0, value.dtype(), shape);
+  copy_strided(context, value.data(), {output.size()}, {0}, output);
+}
+
+void fill(KernelContext& context) {
+  require_rank(context.input(1).shape(), 0, "the value");
+  output_filled(context, filled_shape(to_dims(context.input(0))), context.input(1));
+}
+
+Kernel fill_like_input(const Tensor& value) {
+  return
+      [value](KernelContext& context) { output_filled(context, context.input(0).shape(), value); };
+}
+
+Kernel make_zeros_like(const KernelSetup& setup) {
+  const DType dtype = setup.node.outputs[0].dtype;
+  if (is_handle(dtype)) fail_unsupported(dtype);
+  return fill_like_input(Tensor::zeros(dtype, {}));
+}
+
+Kernel make_ones_like(const KernelSetup& setup) {
+  return fill_like_input(cast(Tensor::scalar(1), setup.node.outputs[0].dtype));
+}
+
+void transpose(KernelContext& context) {
+  require_rank(context.input(1).shape(), 1, "the permutation");
+  context.set_output(0, transposed(context, context.input(0), to_dims(context.input(1))));
+}
+
+/// Lays the first `count` inputs side by side, each cut into as many rows as the output has
+/// before `axis`.
+void output_joined(KernelContext& context, int count, const Shape& shape, int axis) {
+  const DType dtype = context.input(0).dtype();
+  Tensor& output = context.allocate_output(0, dtype, shape);
+  if (output.size() == 0) return;
+  const std::int64_t rows = extent(shape, 0, axis);
+  const std::int64_t row_length = output.size() / rows;
+  dispatch_storage(dtype, [&]<class T>() {
+    T* to = static_cast<T*>(output.mutable_data());
+    const auto join_rows = [&](std::int64_t begin, std::int64_t end) {
+      std::int64_t offset = 0;
+      for (int i = 0; i < count; ++i) {
+        const T* from = static_cast<const T*>(context.input(i).data());
+        const std::int64_t length = context.input(i).size() / rows;
+        for (std::int64_t row = begin; row < end; ++row) {
+          std::copy_n(from + row * length, length, to + row * row_length + offset);
+        }
+        offset += length;
+      }
+    };
+    context.parallel_for(rows, 2 * kNsPerByte * sizeof(T) * row_length, join_rows);
+  });
+}
+
+Kernel make_pack(const KernelSetup& setup) {
+  return [axis = setup.node.attr<std::int64_t>("axis")](KernelContext& context) {
+    const int count = context.input_count();
+    Shape element = context.input(0).shape();
+    for (int i = 1; i < count; ++i) element = element.merged_with(context.input(i).shape());
+    output_joined(context, count, stacked_shape(element, count, axis),
+                  normalize_axis(axis, element.rank() + 1));
+  };
+}
+
+void concat(KernelContext& context) {
+  const int count = context.input_count() - 1;
+  require_rank(context.input(count).shape(), 0, "the axis");
+  const std::int64_t axis = to_dims(context.input(count))[0];
+  Shape shape = context.input(0).shape();
+  for (int i = 1; i < count; ++i) shape = concatenated_shape(shape, context.input(i).shape(), axis);
+  output_joined(context, count, shape, normalize_axis(axis, shape.rank()));
+}
+
+Kernel make_strided_slice(const KernelSetup& setup) {
+  return [slice = StridedSlice(setup.node)](KernelContext& context) {
+    const Tensor& input = context.input(0);
+    const auto selection = slice.select(input.shape(), to_dims(context.input(1)),
+                                        to_dims(context.input(2)), to_dims(context.input(3)));
+    Dims strides = row_major_strides(input.shape());
+    std::int64_t first = 0;
+    for (int axis = 0; axis < input.rank(); ++axis) {
+      first += selection.first[axis] * strides[axis];
+      strides[axis] *= selection.step[axis];
+    }
+    copy_strided(context, element_at(input.data(), input.dtype(), first), selection.count, strides,
+                 context.allocate_output(0, input.dtype(), selection.shape));
+  };
+}
+
+}  // namespace
+
+void add_array_kernels(Device& device) {
+  device.add("Shape", make_shape);
+  device.add("Size", make_size);
+  device.add_simple("Rank", rank);
+  device.add_simple("Reshape", reshape);
+  device.add_simple("ExpandDims", expand_dims);
+  device.add("Squeeze", make_squeeze);
+  device.add_simple("Fill", fill);
+  device.add("ZerosLike", make_zeros_like);
+  device.add("OnesLike", make_ones_like);
+  device.add_simple("Transpose", transpose);
+  device.add("Pack", make_pack);
+  device.add_simple("ConcatV2", concat);
+  device.add("StridedSlice", make_strided_slice);
+}
+
+}  // namespace headrace::cpu

@@ -1,0 +1,47 @@
+#include "ops/cpu/kernels.h"
+
+namespace headrace {
+namespace cpu {
+namespace {
+
+Kernel make_const(const KernelSetup& setup) {
+  return [value = setup.node.attr<Tensor>("value")](KernelContext& context) {
+    context.lend_output(0, value);
+  };
+}
+
+void forward_inputs(KernelContext& context) {
+  for (int i = 0; i < context.input_count(); ++i) context.set_output(i, context.input(i));
+}
+
+Kernel make_default(const KernelSetup& setup) {
+  return [shape = setup.node.outputs[0].shape](KernelContext& context) {
+    context.set_output(0, context.input(0).reshaped(shape.merged_with(context.input(0).shape())));
+  };
+}
+
+}  // namespace
+
+void add_basic_kernels(Device& device) {
+  device.add("Const", make_const);
+  device.add("PlaceholderWithDefault", make_default);
+  for (const char* op : {"Identity", "IdentityN", "StopGradient", "NoOp"}) {
+    device.add_simple(op, forward_inputs);
+  }
+}
+
+}  // namespace cpu
+
+void add_cpu_kernels(Device& device) {
+  cpu::add_basic_kernels(device);
+  cpu::add_array_kernels(device);
+  cpu::add_elementwise_kernels(device);
+  cpu::add_reduction_kernels(device);
+  cpu::add_bincount_kernel(device);
+  cpu::add_matmul_kernel(device);
+  cpu::add_image_kernels(device);
+  cpu::add_softmax_kernel(device);
+  cpu::add_variable_kernels(device);
+}
+
+}  // namespace headrace

@@ -1,0 +1,133 @@
+#include <limits>
+
+#include "core/block_pool.h"
+#include "core/dispatch.h"
+#include "ops/cpu/gemm.h"
+#include "ops/cpu/kernels.h"
+#include "ops/cpu/transpose.h"
+#include "ops/lane_math.h"
+#include "ops/nn_shapes.h"
+
+// Convolution and pooling. Both work on NHWC images in float or wider.
+namespace headrace::cpu {
+namespace {
+
+Tensor working_image(const KernelContext& context, const Window& window) {
+  const Tensor image = cast(context.input(0), widened(context.input(0).dtype()));
+  return window.channels_first() ? transposed(context, image, {0, 2, 3, 1}) : image;
+}
+
+void output_image(KernelContext& context, const Window& window, const Tensor& image) {
+  context.set_output(
+      0, cast(window.channels_first() ? transposed(context, image, {0, 3, 1, 2}) : image,
+              context.input(0).dtype()));
+}
+
+/// Calls `visit` with the channels under each tap of one output pixel, or null for padding.
+template <class T, class Visit>
+void for_each_tap(const ImageSweep& sweep, const T* image, std::int64_t pixel, const Visit& visit) {
+  const std::int64_t out_col = pixel % sweep.cols.output;
+  const std::int64_t out_row = pixel / sweep.cols.output % sweep.rows.output;
+  const std::int64_t batch = pixel / sweep.cols.output / sweep.rows.output;
+  for (std::int64_t row_tap = 0; row_tap < sweep.rows.taps; ++row_tap) {
+    const std::int64_t row = sweep.rows.position(out_row, row_tap);
+    for (std::int64_t col_tap = 0; col_tap < sweep.cols.taps; ++col_tap) {
+      const std::int64_t col = sweep.cols.position(out_col, col_tap);
+      const bool is_inside =
+          row >= 0 && row < sweep.rows.input && col >= 0 && col < sweep.cols.input;
+      const std::int64_t at = (batch * sweep.rows.input + row) * sweep.cols.input + col;
+      visit(is_inside ? image + at * sweep.channels : nullptr);
+    }
+  }
+}
+
+std::int64_t output_pixels(const ImageSweep& sweep) {
+  return sweep.batch * sweep.rows.output * sweep.cols.output;
+}
+
+/// Copies out the patches of a few pixels at a time, and multiplies them by the filter.
+template <class T>
+void convolve(const KernelContext& context, const ImageSweep& sweep, const T* image,
+              const Tensor& filter, T* out) {
+  constexpr std::int64_t kTilePixels = 128;
+  const std::int64_t group_channels = filter.shape()[2];
+  const std::int64_t groups = sweep.channels / group_channels;
+  const std::int64_t group_outputs = sweep.output_channels / groups;
+  const std::int64_t depth = extent(filter.shape(), 0, 3);
+  const std::int64_t pixels = output_pixels(sweep);
+  const MatrixView<T> weights{filter.values<T>().data(), sweep.output_channels};
+  const auto convolve_tiles = [&](std::int64_t begin, std::int64_t end) {
+    const Scratch<T> patches(std::min(kTilePixels, pixels) * depth);
+    for (std::int64_t task = begin; task < end; ++task) {
+      const std::int64_t group = task % groups;
+      const std::int64_t first = task / groups * kTilePixels;
+      const std::int64_t count = std::min(kTilePixels, pixels - first);
+      T* patch = patches.data();
+      for (std::int64_t pixel = first; pixel < first + count; ++pixel) {
+        for_each_tap(sweep, image, pixel, [&](const T* channels) {
+          patch = channels ? std::copy_n(channels + group * group_channels, group_channels, patch)
+                           : std::fill_n(patch, group_channels, T(0));
+        });
+      }
+      gemm<T>(count, group_outputs, depth, {patches.data(), depth},
+              weights.from(0, group * group_outputs),
+              out + first * sweep.output_channels + group * group_outputs, sweep.output_channels);
+    }
+  };
+  const double ns_per_value =
+      2 * kNsPerByte * sizeof(T) + kNsPerMultiplyAdd * static_cast<double>(group_outputs);
+  context.parallel_for(ceil_div(pixels, kTilePixels) * groups,
+                       ns_per_value * static_cast<double>(std::min(kTilePixels, pixels) * depth),
+                       convolve_tiles);
+}
+
+Kernel make_conv2d(const KernelSetup& setup) {
+  return [window = Window(setup.node)](KernelContext& context) {
+    const ImageSweep sweep = window.convolve(context.input(0).shape(), context.input(1).shape());
+    const Tensor image = working_image(context, window);
+    const Tensor filter = cast(context.input(1), image.dtype());
+    Tensor result(image.dtype(), sweep.output_shape(false));
+    dispatch(kFloats, image.dtype(), [&]<class T>() {
+      convolve(context, sweep, image.values<T>().data(), filter, result.mutable_values<T>().data());
+    });
+    output_image(context, window, result);
+  };
+}
+
+template <class T>
+void max_pool(const KernelContext& context, const ImageSweep& sweep, const T* image, T* out) {
+  const std::int64_t channels = sweep.channels;
+  const double ns = static_cast<double>(sweep.rows.taps * sweep.cols.taps) *
+                    (3 + kNsPerByte * sizeof(T) * channels);
+  context.parallel_for(output_pixels(sweep), ns, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t pixel = begin; pixel < end; ++pixel) {
+      T* __restrict best = out + pixel * channels;
+      std::fill_n(best, channels, std::numeric_limits<T>::lowest());
+      for_each_tap(sweep, image, pixel, [&](const T* values) {
+        if (!values) return;
+        for (std::int64_t i = 0; i < channels; ++i) best[i] = lane::max(best[i], values[i]);
+      });
+    }
+  });
+}
+
+Kernel make_max_pool(const KernelSetup& setup) {
+  return [window = Window(setup.node)](KernelContext& context) {
+    const ImageSweep sweep = window.pool(context.input(0).shape());
+    const Tensor image = working_image(context, window);
+    Tensor result(image.dtype(), sweep.output_shape(false));
+    dispatch(kReals, image.dtype(), [&]<class T>() {
+      max_pool(context, sweep, image.values<T>().data(), result.mutable_values<T>().data());
+    });
+    output_image(context, window, result);
+  };
+}
+
+}  // namespace
+
+void add_image_kernels(Device& device) {
+  device.add("Conv2D", make_conv2d);
+  device.add("MaxPool", make_max_pool);
+}
+
+}  // namespace headrace::cpu

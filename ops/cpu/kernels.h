@@ -1,0 +1,35 @@
+#pragma once
+
+#include <headrace/kernel.h>
+
+namespace headrace {
+
+/// Adds the kernels of all the families below.
+void add_cpu_kernels(Device& device);
+
+namespace cpu {
+
+void add_basic_kernels(Device& device);
+void add_array_kernels(Device& device);
+void add_elementwise_kernels(Device& device);
+void add_reduction_kernels(Device& device);
+void add_bincount_kernel(Device& device);
+void add_matmul_kernel(Device& device);
+void add_image_kernels(Device& device);
+void add_softmax_kernel(Device& device);
+void add_variable_kernels(Device& device);
+
+/// Reading or writing one byte in a core's own cache. Kernels estimate their work with it.
+inline constexpr double kNsPerByte = 0.025;
+
+constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
+/// The product of the dimensions from `begin` up to `end`.
+inline std::int64_t extent(const Shape& shape, int begin, int end) {
+  std::int64_t product = 1;
+  for (int axis = begin; axis < end; ++axis) product *= shape[axis];
+  return product;
+}
+
+}  // namespace cpu
+}  // namespace headrace

@@ -1,0 +1,118 @@
+#include "core/dispatch.h"
+#include "ops/cpu/broadcast.h"
+#include "ops/cpu/kernels.h"
+#include "ops/resources.h"
+#include "ops/schemas.h"
+
+// A ref variable is a resource too, so both families share these kernels. An op that outputs its
+// ref hands the handle on.
+namespace headrace::cpu {
+namespace {
+
+Variable& variable_of(const KernelContext& context, DType dtype) {
+  auto& variable = resource_of<Variable>(context.input(0));
+  if (variable.dtype != dtype) {
+    reject("variable '{}' is {}, not {}", variable.name, to_string(variable.dtype),
+           to_string(dtype));
+  }
+  return variable;
+}
+
+/// The variable's mutex must be held.
+Tensor& initialized_value(Variable& variable) {
+  if (!variable.value.has_value()) {
+    fail(ErrorCode::kFailedPrecondition, "variable '{}' has not been initialized", variable.name);
+  }
+  return variable.value;
+}
+
+void check_fits(const Variable& variable, const Shape& shape, const Tensor& value) {
+  if (!shape.is_compatible_with(value.shape())) {
+    reject("variable '{}' has shape {}, but the value has shape {}", variable.name,
+           to_string(shape), to_string(value.shape()));
+  }
+}
+
+Kernel make_handle(const KernelSetup& setup) {
+  const Node& node = setup.node;
+  const Shape shape = node.attrs.contains("shape") ? shape_attr(node, "shape") : Shape::unknown();
+  return [handle = setup.resources.handle_for<Variable>(node, node.attr<DType>("dtype"), shape)](
+             KernelContext& context) { context.lend_output(0, handle); };
+}
+
+Kernel make_read(const KernelSetup& setup) {
+  return [dtype = setup.node.outputs[0].dtype](KernelContext& context) {
+    Variable& variable = variable_of(context, dtype);
+    const std::lock_guard lock(variable.mutex);
+    context.set_output(0, initialized_value(variable));
+  };
+}
+
+Kernel make_snapshot(const KernelSetup& setup) {
+  if (setup.node.inputs[0].type().is_ref) return make_read(setup);
+  return [](KernelContext& context) { context.set_output(0, context.input(0)); };
+}
+
+void is_initialized(KernelContext& context) {
+  auto& variable = resource_of<Variable>(context.input(0));
+  const std::lock_guard lock(variable.mutex);
+  context.set_output(0, Tensor::scalar(variable.value.has_value()));
+}
+
+Kernel make_assign(const KernelSetup& setup) {
+  return [outputs_ref = !setup.node.outputs.empty(),
+          validates = setup.node.attr<bool>("validate_shape")](KernelContext& context) {
+    Tensor value = context.input(1).owned();
+    Variable& variable = variable_of(context, value.dtype());
+    if (outputs_ref) context.set_output(0, context.input(0));
+    const std::lock_guard lock(variable.mutex);
+    if (validates) {
+      check_fits(variable,
+                 variable.value.has_value() ? variable.value.shape() : variable.declared_shape,
+                 value);
+    }
+    std::swap(variable.value, value);  // the old value is freed outside the lock
+  };
+}
+
+Kernel update(const KernelSetup& setup, std::string_view op) {
+  const DType dtype = setup.node.inputs[1].dtype();
+  return [&loop = find_loop(op, dtype), dtype,
+          outputs_ref = !setup.node.outputs.empty()](KernelContext& context) {
+    const Tensor& change = context.input(1);
+    Variable& variable = variable_of(context, dtype);
+    if (outputs_ref) context.set_output(0, context.input(0));
+    const std::lock_guard lock(variable.mutex);
+    Tensor& value = initialized_value(variable);
+    if (value.shape() != change.shape()) check_fits(variable, value.shape(), change);
+    void* data = value.mutable_data();
+    if (value.size() == 1 && !is_half(dtype)) {
+      return loop.by_scalar_mask[0](data, std::array<const void*, 2>{data, change.data()}.data(),
+                                    1);
+    }
+    // A cancelled run must not leave half of an update behind.
+    std::atomic<bool> never = false;
+    Cancellation uncancellable(never);
+    run_broadcast(context.with(uncancellable), loop, std::array<const Tensor*, 2>{&value, &change},
+                  dtype, value.shape(), data);
+  };
+}
+
+}  // namespace
+
+void add_variable_kernels(Device& device) {
+  for (const char* op : {"Variable", "VariableV2", "VarHandleOp"}) device.add(op, make_handle);
+  device.add("ReadVariableOp", make_read);
+  device.add("Snapshot", make_snapshot);
+  for (const char* op : {"IsVariableInitialized", "VarIsInitializedOp"})
+    device.add_simple(op, is_initialized);
+  for (const char* op : {"Assign", "AssignVariableOp"}) device.add(op, make_assign);
+  for (const char* op : {"AssignAdd", "AssignAddVariableOp"}) {
+    device.add(op, [](const KernelSetup& setup) { return update(setup, "AddV2"); });
+  }
+  for (const char* op : {"AssignSub", "AssignSubVariableOp"}) {
+    device.add(op, [](const KernelSetup& setup) { return update(setup, "Sub"); });
+  }
+}
+
+}  // namespace headrace::cpu

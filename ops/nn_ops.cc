@@ -1,0 +1,77 @@
+#include "core/fail.h"
+#include "ops/nn_shapes.h"
+#include "ops/schemas.h"
+
+namespace headrace {
+namespace {
+
+Shape matmul(const Node& node) {
+  return matmul_shape(node.inputs[0].shape(), node.attr<bool>("transpose_a"),
+                      node.inputs[1].shape(), node.attr<bool>("transpose_b"));
+}
+
+/// Each output element takes one of the weights' columns, in the second input.
+double weighted_sum_cost(const Node& node, std::int64_t columns) {
+  return kNsPerMultiplyAdd * static_cast<double>(node.outputs[0].shape.num_elements()) *
+         static_cast<double>(node.inputs[1].shape().num_elements()) /
+         static_cast<double>(std::max<std::int64_t>(columns, 1));
+}
+
+Shape bias_add(const Node& node) {
+  return biased_shape(node.inputs[0].shape(), node.inputs[1].shape(), is_channels_first(node));
+}
+
+Shape bias_add_grad(const Node& node) {
+  const Shape& input = node.inputs[0].shape();
+  return {input.has_rank() ? input[channel_axis(input, is_channels_first(node))] : kUnknownDim};
+}
+
+Shape softmax(const Node& node) {
+  if (node.inputs[0].shape().is_scalar()) reject("the logits cannot be a scalar");
+  return node.inputs[0].shape();
+}
+
+Shape conv2d(const Node& node) {
+  const Window window(node);
+  return window.convolve(node.inputs[0].shape(), node.inputs[1].shape())
+      .output_shape(window.channels_first());
+}
+
+Shape pool(const Node& node) {
+  const Window window(node);
+  return window.pool(node.inputs[0].shape()).output_shape(window.channels_first());
+}
+
+}  // namespace
+
+void add_nn_ops(OpRegistry& ops) {
+  ops.add(OpDef("MatMul", "a: T, b: T -> product: T")
+              .attr("transpose_a", false)
+              .attr("transpose_b", false)
+              .shape(matmul)
+              .cost([](const Node& node) {
+                return weighted_sum_cost(node, node.outputs[0].shape[1]);
+              }));
+  ops.add(OpDef("BiasAdd", "value: T, bias: T -> output: T")
+              .attr("data_format", "NHWC")
+              .shape(bias_add));
+  ops.add(OpDef("BiasAddGrad", "out_backprop: T -> output: T")
+              .attr("data_format", "NHWC")
+              .shape(bias_add_grad));
+  ops.add(OpDef("Softmax", "logits: T -> softmax: T").shape(softmax));
+  ops.add(OpDef("Conv2D", "input: T, filter: T -> output: T")
+              .attr("data_format", "NHWC")
+              .attr("dilations", std::vector{1, 1, 1, 1})
+              .attr("explicit_paddings", Attr::List())
+              .attr("use_cudnn_on_gpu", true)
+              .shape(conv2d)
+              .cost([](const Node& node) {
+                return weighted_sum_cost(node, node.inputs[1].shape().back());
+              }));
+  ops.add(OpDef("MaxPool", "input: T -> output: T")
+              .attr("data_format", "NHWC")
+              .attr("explicit_paddings", Attr::List())
+              .shape(pool));
+}
+
+}  // namespace headrace

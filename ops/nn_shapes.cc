@@ -1,0 +1,131 @@
+#include "ops/nn_shapes.h"
+
+#include <fmt/format.h>
+
+#include "core/fail.h"
+#include "ops/array_shapes.h"
+
+namespace headrace {
+namespace {
+
+// TensorFlow keeps these attributes in 32 bits, and that keeps our products from overflowing.
+constexpr std::int64_t kLargestWindowAttr = std::numeric_limits<std::int32_t>::max();
+
+Shape with_rank(const Shape& shape, int rank, std::string_view what) {
+  require_rank(shape, rank, what);
+  return shape.has_rank() ? shape : Shape::of_rank(rank);
+}
+
+bool differ(std::int64_t a, std::int64_t b) { return a >= 0 && b >= 0 && a != b; }
+
+}  // namespace
+
+Shape matmul_shape(const Shape& a, bool transpose_a, const Shape& b, bool transpose_b) {
+  const Shape left = with_rank(a, 2, "the first matrix");
+  const Shape right = with_rank(b, 2, "the second matrix");
+  if (differ(left[transpose_a ? 0 : 1], right[transpose_b ? 1 : 0])) {
+    reject("cannot multiply matrices of shapes {}{} and {}{}", to_string(a),
+           transpose_a ? " transposed" : "", to_string(b), transpose_b ? " transposed" : "");
+  }
+  return {left[transpose_a ? 1 : 0], right[transpose_b ? 0 : 1]};
+}
+
+bool is_channels_first(const Node& node) {
+  const auto& format = node.attr<std::string>("data_format");
+  if (format != "NHWC" && format != "NCHW") reject("data_format '{}' is not NHWC or NCHW", format);
+  return format == "NCHW";
+}
+
+int channel_axis(const Shape& input, bool channels_first) {
+  if (input.rank() < 2) reject("the input must have rank 2 or more, but is {}", to_string(input));
+  return channels_first ? 1 : input.rank() - 1;
+}
+
+Shape biased_shape(const Shape& input, const Shape& bias, bool channels_first) {
+  const std::int64_t channels = with_rank(bias, 1, "the bias")[0];
+  if (input.has_rank() && differ(input[channel_axis(input, channels_first)], channels)) {
+    reject("a bias of shape {} does not fit the channels of {}", to_string(bias), to_string(input));
+  }
+  return input;
+}
+
+Shape ImageSweep::output_shape(bool channels_first) const {
+  if (channels_first) return {batch, output_channels, rows.output, cols.output};
+  return {batch, rows.output, cols.output, output_channels};
+}
+
+Window::Window(const Node& node)
+    : channels_first_(is_channels_first(node)),
+      strides_(spatial_attr(node, "strides")),
+      dilations_(node.attrs.contains("dilations") ? spatial_attr(node, "dilations")
+                                                  : PerAxis{1, 1}),
+      pool_size_(node.inputs.size() == 1 ? spatial_attr(node, "ksize") : PerAxis{}) {
+  const auto& padding = node.attr<std::string>("padding");
+  pads_to_same_size_ = padding == "SAME";
+  if (padding == "SAME" || padding == "VALID") return;
+  if (padding != "EXPLICIT") reject("padding '{}' is not SAME, VALID or EXPLICIT", padding);
+  const auto pads = node.list_attr<std::int64_t>("explicit_paddings");
+  const int first = channels_first_ ? 4 : 2;
+  bool is_valid = pads.size() == 8;
+  for (int i = 0; i < std::ssize(pads); ++i) {
+    is_valid &= pads[i] >= 0 && pads[i] <= (i >= first && i < first + 4 ? kLargestWindowAttr : 0);
+  }
+  if (!is_valid) reject("explicit_paddings [{}] are not valid", fmt::join(pads, ","));
+  pad_before_ = {pads[first], pads[first + 2]};
+  pad_after_ = {pads[first + 1], pads[first + 3]};
+}
+
+Window::PerAxis Window::spatial_attr(const Node& node, std::string_view name) const {
+  const auto values = node.list_attr<std::int64_t>(name);
+  const auto is_valid = [](std::int64_t value) { return value > 0 && value <= kLargestWindowAttr; };
+  if (values.size() != 4 || !std::ranges::all_of(values, is_valid)) {
+    reject("{} must be four positive numbers, not [{}]", name, fmt::join(values, ","));
+  }
+  if (values[0] != 1 || values[channels_first_ ? 1 : 3] != 1) {
+    fail(ErrorCode::kUnimplemented, "{} must be 1 for the batch and the channels", name);
+  }
+  return {values[channels_first_ ? 2 : 1], values[channels_first_ ? 3 : 2]};
+}
+
+Sweep Window::sweep(int axis, std::int64_t input, std::int64_t taps) const {
+  Sweep sweep{input, taps, strides_[axis], dilations_[axis], pad_before_[axis], kUnknownDim};
+  if (taps == 0) reject("the filter is empty");
+  if (input < 0 || taps < 0) return sweep;
+  const std::int64_t reach = (taps - 1) * sweep.dilation + 1;
+  if (pads_to_same_size_) {
+    sweep.output = (input + sweep.stride - 1) / sweep.stride;
+    sweep.pad_before =
+        std::max<std::int64_t>(0, (sweep.output - 1) * sweep.stride + reach - input) / 2;
+    return sweep;
+  }
+  const std::int64_t padded = input + pad_before_[axis] + pad_after_[axis];
+  if (padded + sweep.stride < reach) reject("a window of {} does not fit in {}", reach, padded);
+  sweep.output = (padded - reach + sweep.stride) / sweep.stride;
+  return sweep;
+}
+
+ImageSweep Window::sweep_image(const Shape& input, PerAxis taps) const {
+  const Shape image = with_rank(input, 4, "the input");
+  const int row_axis = channels_first_ ? 2 : 1;
+  const std::int64_t channels = image[channel_axis(image, channels_first_)];
+  return {image[0], sweep(0, image[row_axis], taps[0]), sweep(1, image[row_axis + 1], taps[1]),
+          channels, channels};
+}
+
+ImageSweep Window::pool(const Shape& input) const { return sweep_image(input, pool_size_); }
+
+ImageSweep Window::convolve(const Shape& input, const Shape& filter) const {
+  const Shape weights = with_rank(filter, 4, "the filter");
+  ImageSweep image = sweep_image(input, {weights[0], weights[1]});
+  image.output_channels = weights[3];
+  const std::int64_t group_channels = weights[2];
+  if (image.channels < 0 || group_channels < 0 || weights[3] < 0) return image;
+  if (group_channels == 0 || image.channels == 0 || image.channels % group_channels != 0 ||
+      weights[3] % (image.channels / group_channels) != 0) {
+    reject("a filter of shape {} does not fit the channels of {}", to_string(filter),
+           to_string(input));
+  }
+  return image;
+}
+
+}  // namespace headrace

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+
+#include <headrace/node.h>
+
+// The geometry of matrix products, biases, convolutions and pools, for inference and kernels alike.
+namespace headrace {
+
+/// A multiply-add at the speed of a good matrix product on one core.
+inline constexpr double kNsPerMultiplyAdd = 0.03;
+
+Shape matmul_shape(const Shape& a, bool transpose_a, const Shape& b, bool transpose_b);
+
+/// Whether `data_format` is NCHW rather than NHWC.
+bool is_channels_first(const Node& node);
+/// The channel axis of a bias op's input, whose rank must be known.
+int channel_axis(const Shape& input, bool channels_first);
+Shape biased_shape(const Shape& input, const Shape& bias, bool channels_first);
+
+/// How a window slides along one axis of an image.
+struct Sweep {
+  std::int64_t input;
+  std::int64_t taps;
+  std::int64_t stride;
+  std::int64_t dilation;
+  std::int64_t pad_before;
+  std::int64_t output;
+
+  /// The input position under a tap, which is out of range where it is padding.
+  std::int64_t position(std::int64_t at, std::int64_t tap) const {
+    return at * stride - pad_before + tap * dilation;
+  }
+};
+
+struct ImageSweep {
+  std::int64_t batch;
+  Sweep rows;
+  Sweep cols;
+  std::int64_t channels;
+  std::int64_t output_channels;
+
+  Shape output_shape(bool channels_first) const;
+};
+
+/// The attributes of a 2-D convolution or pool.
+class Window {
+ public:
+  explicit Window(const Node& node);
+
+  bool channels_first() const { return channels_first_; }
+  ImageSweep convolve(const Shape& input, const Shape& filter) const;
+  ImageSweep pool(const Shape& input) const;
+
+ private:
+  using PerAxis = std::array<std::int64_t, 2>;
+  PerAxis spatial_attr(const Node& node, std::string_view name) const;
+  ImageSweep sweep_image(const Shape& input, PerAxis taps) const;
+  Sweep sweep(int axis, std::int64_t input, std::int64_t taps) const;
+
+  bool channels_first_;
+  bool pads_to_same_size_ = false;
+  PerAxis strides_;
+  PerAxis dilations_;
+  PerAxis pool_size_;
+  PerAxis pad_before_{};
+  PerAxis pad_after_{};
+};
+
+}  // namespace headrace

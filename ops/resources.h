@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <typeinfo>
+
+#include <headrace/node.h>
+
+#include "core/fail.h"
+
+namespace headrace {
+
+/// The state of a `VariableV2` or a `VarHandleOp`. A read copies `value`, which shares its
+/// elements, so a later update copies them first and the read stays a snapshot.
+struct Variable final : Object {
+  static constexpr std::string_view kKind = "a variable";
+  Variable(std::string name, DType dtype, Shape shape)
+      : name(std::move(name)), dtype(dtype), declared_shape(std::move(shape)) {}
+
+  const std::string name;
+  const DType dtype;
+  const Shape declared_shape;
+  std::mutex mutex;  // guards `value`
+  Tensor value;      // has no value until it is assigned
+};
+
+/// The T that a resource tensor points to.
+template <class T>
+T& resource_of(const Tensor& tensor) {
+  Object* object = tensor.handle().get();
+  if (!object || typeid(*object) != typeid(T)) reject("the resource is not {}", T::kKind);
+  return static_cast<T&>(*object);
+}
+
+/// A session's variables and iterators. Kernels look theirs up once, when they are made.
+class ResourceManager {
+ public:
+  /// A handle to the resource that `node` stands for, which is made on first use from its name and
+  /// `args`. Nodes share one if they have the same `container` and `shared_name`.
+  template <class T, class... Args>
+  Tensor handle_for(const Node& node, const Args&... args) {
+    const auto& shared_name = node.attr<std::string>("shared_name");
+    const std::string& name = shared_name.empty() ? node.name : shared_name;
+    const std::lock_guard lock(mutex_);
+    Handle& handle = resources_[{T::kKind, node.attr<std::string>("container"), name}];
+    if (!handle) handle = std::make_shared<T>(name, args...);
+    return Tensor::holding(DType::kResource, handle);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::tuple<std::string_view, std::string, std::string>, Handle> resources_;
+};
+
+}  // namespace headrace

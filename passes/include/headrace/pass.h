@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <headrace/rewriter.h>
+
+namespace headrace {
+
+/// Runs a node on the given inputs with the real CPU kernel. Throws as that does.
+using Evaluator = std::function<std::vector<Tensor>(const Node&, std::span<const Tensor> inputs)>;
+
+struct PassContext {
+  const Attrs& options;  // every option that the pass declares, with the user's value if given
+  const Evaluator& evaluate;
+
+  template <class T>
+  const T& option(const std::string& name) const {
+    return std::get<T>(options.at(name).variant());
+  }
+};
+
+struct Pass {
+  std::string name;
+  std::string summary;
+  /// Called on the main graph and on each function's body, perhaps from several threads at once.
+  std::function<void(Rewriter&, const PassContext&)> run;
+  /// Options with their defaults, each an int, a float, a bool or a string.
+  Attrs options = {};
+  /// Whether results, errors and effects stay exactly as they were.
+  bool is_exact = true;
+};
+
+/// Thread-safe.
+class PassRegistry {
+ public:
+  /// Throws if the name is taken, or is not made of letters, digits and underscores.
+  void add(Pass pass);
+  /// Throws with the nearest name.
+  const Pass& find(std::string_view name) const;
+  std::vector<std::string> names() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::string, Pass, std::less<>> passes_;
+};
+
+/// The process's passes: the built-in ones, and those that have been added to it.
+PassRegistry& pass_registry();
+
+/// What a pipeline did.
+struct PassReport {
+  struct Entry {
+    std::string name;
+    int runs = 0;
+    int rewrites = 0;
+    double seconds = 0;
+  };
+  std::vector<Entry> passes;  // in the order in which each first ran
+  /// False if a `repeat(...)` was still making changes when it reached its cap.
+  bool converged = true;
+};
+
+}  // namespace headrace

@@ -1,0 +1,144 @@
+#include "passes/pipeline.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+
+#include "core/fail.h"
+
+namespace headrace {
+namespace {
+
+using Items = std::vector<Pipeline::Item>;
+
+constexpr int kMaxNesting = 8;
+
+template <class Number>
+Attr parse_number(std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end()) {
+    reject("'{}' is not {}", text, Attr(number).kind());
+  }
+  return number;
+}
+
+Attr parse_like(const Attr& example, std::string_view text) {
+  if (example.get_if<std::int64_t>()) return parse_number<std::int64_t>(text);
+  if (example.get_if<float>()) return parse_number<float>(text);
+  if (!example.get_if<bool>()) return std::string(text);
+  if (text != "true" && text != "false") reject("'{}' is not true or false", text);
+  return text == "true";
+}
+
+void remove_pass(Items& items, const Pass* pass) {
+  for (Pipeline::Item& item : items) remove_pass(item.group, pass);
+  std::erase_if(items, [&](const Pipeline::Item& item) {
+    return item.pass ? item.pass == pass : item.group.empty();
+  });
+}
+
+class Parser {
+ public:
+  Parser(std::string_view text, const PassRegistry& registry, Pipeline& pipeline, bool is_preset)
+      : rest_(text), registry_(registry), pipeline_(pipeline), is_preset_(is_preset) {}
+
+  void parse_all(Items& items) {
+    parse_list(items, 0);
+    if (!rest_.empty()) reject("expected ',' at '{}'", rest_);
+  }
+
+ private:
+  bool take(char c) {
+    while (rest_.starts_with(' ')) rest_.remove_prefix(1);
+    if (!rest_.starts_with(c)) return false;
+    rest_.remove_prefix(1);
+    return true;
+  }
+
+  /// Up to the next separator, so that a name with a wrong character still gets a suggestion.
+  std::string_view word() {
+    take(' ');
+    const std::string_view found = rest_.substr(0, rest_.find_first_of(",:=() "));
+    if (found.empty()) reject("expected a name or a value at '{}'", rest_);
+    rest_.remove_prefix(found.size());
+    return found;
+  }
+
+  void parse_list(Items& items, int depth) {
+    if (depth > kMaxNesting) reject("repeat(...) is nested over {} deep", kMaxNesting);
+    do {
+      parse_item(items, depth);
+    } while (take(','));
+  }
+
+  void parse_item(Items& items, int depth) {
+    const bool is_removal = take('-');
+    const std::string_view name = word();
+    const auto* preset = std::ranges::find(kPresets, name, &Preset::name);
+    if (is_removal) {
+      remove_pass(items, &find(name));
+    } else if (name == "repeat") {
+      if (!take('(')) reject("expected '(' after 'repeat'");
+      parse_list(items.emplace_back().group, depth + 1);
+      if (!take(')')) reject("expected ')' at '{}'", rest_);
+    } else if (preset == kPresets.end()) {
+      const Pass& pass = find(name);
+      items.push_back({&pass, parse_options(pass), {}, is_preset_});
+    } else if (!preset->passes.empty()) {
+      pipeline_.has_preset = true;
+      Parser(preset->passes, registry_, pipeline_, true).parse_all(items);
+    }
+  }
+
+  const Pass& find(std::string_view name) {
+    const Pass& pass = registry_.find(name);
+    pipeline_.named.insert(pass.name);
+    return pass;
+  }
+
+  Attrs parse_options(const Pass& pass) {
+    Attrs options = pass.options;
+    while (take(':')) {
+      const std::string_view name = word();
+      const auto option = options.find(name);
+      if (option == options.end()) {
+        std::vector<std::string> names;
+        for (const auto& entry : options) names.push_back(entry.first);
+        fail(ErrorCode::kNotFound, "pass '{}' has no option '{}'{}", pass.name, name,
+             did_you_mean(name, names));
+      }
+      if (!take('=')) reject("expected '=' after option '{}'", name);
+      option->second = parse_like(option->second, word());
+    }
+    return options;
+  }
+
+  std::string_view rest_;
+  const PassRegistry& registry_;
+  Pipeline& pipeline_;
+  bool is_preset_;
+};
+
+}  // namespace
+
+bool is_name_character(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
+}
+
+bool is_reserved_name(std::string_view name) {
+  return name == "repeat" || std::ranges::count(kPresets, name, &Preset::name) > 0;
+}
+
+Pipeline Pipeline::parse(std::string_view text, const PassRegistry& registry) {
+  Pipeline pipeline;
+  try {
+    if (text.starts_with('-')) reject("there is nothing to remove from: write 'default,{}'", text);
+    Parser(text, registry, pipeline, false).parse_all(pipeline.items);
+  } catch (...) {
+    rethrow_in(fmt::format("passes '{}'", text));
+  }
+  return pipeline;
+}
+
+}  // namespace headrace

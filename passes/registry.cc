@@ -1,0 +1,51 @@
+#include <algorithm>
+
+#include "core/fail.h"
+#include "passes/builtin_passes.h"
+#include "passes/pipeline.h"
+
+namespace headrace {
+
+void PassRegistry::add(Pass pass) {
+  const std::string name = pass.name;
+  if (name.empty() || !std::ranges::all_of(name, is_name_character) || is_reserved_name(name)) {
+    reject("'{}' cannot be the name of a pass", name);
+  }
+  const std::lock_guard lock(mutex_);
+  if (!passes_.emplace(name, std::move(pass)).second)
+    reject("pass '{}' is already registered", name);
+}
+
+const Pass& PassRegistry::find(std::string_view name) const {
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = passes_.find(name); found != passes_.end()) return found->second;
+  }
+  std::vector<std::string> candidates = names();
+  for (const Preset& preset : kPresets) candidates.emplace_back(preset.name);
+  fail(ErrorCode::kNotFound, "no pass is named '{}'{}", name, did_you_mean(name, candidates));
+}
+
+std::vector<std::string> PassRegistry::names() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> names;
+  names.reserve(passes_.size());
+  for (const auto& entry : passes_) names.push_back(entry.first);
+  return names;
+}
+
+PassRegistry& pass_registry() {
+  // Never destroyed: a pass may belong to an interpreter that has already shut down.
+  static PassRegistry* const registry = [] {
+    auto* passes = new PassRegistry;
+    passes->add(constant_folding_pass());
+    passes->add(cse_pass());
+    passes->add(dead_code_pass());
+    passes->add(filter_fusion_pass());
+    passes->add(identity_elimination_pass());
+    return passes;
+  }();
+  return *registry;
+}
+
+}  // namespace headrace

@@ -1,0 +1,92 @@
+#include "session/optimize.h"
+
+#include <numeric>
+#include <set>
+
+#include "core/fail.h"
+#include "executor/planner.h"
+#include "ops/resources.h"
+#include "passes/manager.h"
+
+namespace headrace {
+namespace {
+
+class NoFunctions final : public FunctionRuntime {
+  std::shared_ptr<const PreparedFunction> prepare(const FunctionRef& function) override {
+    fail(ErrorCode::kUnimplemented, "function '{}' cannot be called while folding", function.name);
+  }
+};
+
+std::vector<Tensor> evaluate(const Node& node, std::span<const Tensor> inputs, Workers& workers) {
+  if (!std::ranges::equal(inputs, node.inputs, {}, &Tensor::dtype, &Value::dtype)) {
+    reject("the tensors do not match the inputs of {}", node.describe());
+  }
+  ResourceManager resources;
+  NoFunctions functions;
+  const Kernel kernel = cpu_device().make_kernel({node, resources, functions});
+  std::vector<Slot> slots(inputs.size() + node.outputs.size());
+  std::vector<int> input_slots(inputs.size());
+  std::iota(input_slots.begin(), input_slots.end(), 0);
+  for (std::size_t i = 0; i < inputs.size(); ++i) slots[i].value = &inputs[i];
+  std::atomic<bool> never = false;
+  Cancellation cancellation(never);
+  KernelContext context(slots.data(), input_slots, slots.data() + inputs.size(), workers,
+                        cancellation);
+  kernel(context);
+  std::vector<Tensor> outputs;
+  for (const Slot& slot : std::span(slots).subspan(inputs.size())) {
+    if (!slot.value) fail(ErrorCode::kInternal, "the kernel did not set an output");
+    outputs.push_back(slot.value->owned());
+  }
+  return outputs;
+}
+
+/// Each node that is asked for, once, with all its outputs, so that its name can be given back.
+Signature whole_nodes(const Module& module, const Signature& signature) {
+  std::vector<const Node*> nodes;
+  for (const auto* names : {&signature.fetches, &signature.targets}) {
+    for (const std::string& name : *names)
+      nodes.push_back(&module.graph.node(parse_tensor_name(name).node));
+  }
+  if (nodes.empty()) {
+    nodes = module.graph.nodes();
+    std::erase_if(nodes, [&](const Node* node) { return module.graph.use_count(*node) > 0; });
+  }
+  Signature whole{signature.feeds};
+  std::set<const Node*> seen;
+  for (const Node* node : nodes) {
+    if (!seen.insert(node).second) continue;
+    if (node->outputs.empty())
+      (node->op == "_Retval" ? whole.fetches : whole.targets).push_back(node->name);
+    for (int port = 0; port < std::ssize(node->outputs); ++port)
+      whole.fetches.push_back(node->output(port).name());
+  }
+  return whole;
+}
+
+}  // namespace
+
+PassReport optimize_binding(Binding& binding, const Pipeline& pipeline, Workers& workers) {
+  make_reads_explicit(binding.module.graph);
+  for (auto& entry : binding.module.functions) make_reads_explicit(entry.second.body);
+  return run_passes(pipeline, pass_registry(), binding.module,
+                    [&](const Node& node, std::span<const Tensor> inputs) {
+                      return evaluate(node, inputs, workers);
+                    });
+}
+
+Module optimize(const Module& module, const Signature& signature, std::string_view passes,
+                PassReport* report) {
+  const Pipeline pipeline = Pipeline::parse(passes, pass_registry());
+  verify(module);
+  bind_signature(module, signature);  // checks the names and ports as they were given
+  const Signature whole = whole_nodes(module, signature);
+  Binding binding = bind_signature(module, whole);
+  PassReport made;
+  if (!pipeline.items.empty())
+    made = optimize_binding(binding, pipeline, workers_of(*make_thread_pool(0, 0)));
+  if (report) *report = made;
+  return unbind(std::move(binding), module, whole);
+}
+
+}  // namespace headrace

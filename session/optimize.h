@@ -1,0 +1,11 @@
+#pragma once
+
+#include "passes/pipeline.h"
+#include "session/binding.h"
+
+namespace headrace {
+
+/// Runs the passes on a binding, folding constants with the CPU's kernels on `workers`.
+PassReport optimize_binding(Binding& binding, const Pipeline& pipeline, Workers& workers);
+
+}  // namespace headrace
