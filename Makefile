@@ -1,0 +1,58 @@
+# Everyday commands. Each installs the Debian packages that it lacks; CMake does the building.
+JOBS ?= $(shell nproc)
+PACKAGES := g++ cmake ninja-build ccache libboost-graph-dev libtbb-dev libeigen3-dev libsleef-dev \
+	libprotobuf-dev protobuf-compiler libfmt-dev libcli11-dev nlohmann-json3-dev libgmock-dev \
+	libbenchmark-dev
+BUILD := cmake --build --preset release --parallel $(JOBS)
+CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cc')
+DEV_ENV := build/venv-dev
+TF_ENV := build/venv-tensorflow
+
+.PHONY: program demo test bench lint format fixtures configure clean
+
+program: configure
+	$(BUILD) --target headrace_program
+
+demo: configure
+	$(BUILD) --target headrace_program headrace_demo
+	build/bin/headrace_demo
+
+test: configure
+	$(BUILD)
+	ctest --preset release --parallel $(JOBS)
+
+# make bench ARGS=--benchmark_filter=filter_chain
+bench: configure
+	$(BUILD) --target headrace_bench
+	build/bin/headrace_bench --benchmark_min_time=0.2 $(ARGS)
+
+lint: configure $(DEV_ENV)
+	scripts/install-packages git clang-format-19 clang-tidy-19
+	clang-format-19 --dry-run --Werror $(CXX_FILES)
+	$(DEV_ENV)/bin/ruff format --check
+	$(DEV_ENV)/bin/ruff check
+	$(BUILD) --target headrace_formats
+	run-clang-tidy-19 -quiet -j $(JOBS) -p build '^(?!.*\.pb\.cc$$)'
+
+format: $(DEV_ENV)
+	scripts/install-packages git clang-format-19
+	clang-format-19 -i $(CXX_FILES)
+	$(DEV_ENV)/bin/ruff format
+
+# Records the tests' expected values again, with TensorFlow.
+fixtures: $(TF_ENV)
+	$(TF_ENV)/bin/python test/ops/record_cases.py
+	$(TF_ENV)/bin/python test/data/record_graphs.py
+
+configure:
+	@scripts/install-packages $(PACKAGES)
+	@test -f build/build.ninja || cmake --preset release
+
+build/venv-%: requirements/%.txt
+	scripts/install-packages python3-venv
+	python3 -m venv $@
+	$@/bin/pip install --quiet --requirement $<
+	touch $@
+
+clean:
+	rm -rf build build-debug

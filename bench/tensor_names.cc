@@ -1,0 +1,42 @@
+#include <random>
+
+#include "bench/harness.h"
+
+namespace headrace::bench {
+namespace {
+
+std::vector<std::string> random_names() {
+  constexpr std::string_view kLetters =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+  std::mt19937 engine(1);
+  std::vector<std::string> names(100);
+  for (std::string& name : names) {
+    name.resize(engine() % 16);
+    for (char& letter : name) letter = kLetters[engine() % kLetters.size()];
+    if (engine() % 3 == 0) name += ":" + std::to_string(engine() % 12);
+  }
+  return names;
+}
+
+void tensor_names(benchmark::State& state, const std::vector<std::string>& names) {
+  std::int64_t bytes = 0;
+  for (const std::string& name : names) bytes += std::ssize(name);
+  const std::int64_t count = std::ssize(names);
+  while (state.KeepRunningBatch(count)) {
+    for (std::string_view name : names) {
+      benchmark::DoNotOptimize(name);
+      benchmark::DoNotOptimize(parse_tensor_name(name));
+    }
+  }
+  state.SetItemsProcessed(state.iterations());
+  state.SetBytesProcessed(state.iterations() / count * bytes);
+}
+
+BENCHMARK_CAPTURE(tensor_names, W1, {"W1"});
+BENCHMARK_CAPTURE(tensor_names, t0003, {"t0003"});
+BENCHMARK_CAPTURE(tensor_names, weights, {"weights"});
+BENCHMARK_CAPTURE(tensor_names, weights_17, {"weights:17"});
+BENCHMARK_CAPTURE(tensor_names, random, random_names());
+
+}  // namespace
+}  // namespace headrace::bench

@@ -1,0 +1,19 @@
+file(GLOB sources CONFIGURE_DEPENDS */*.cc)
+add_executable(headrace_tests ${sources})
+target_link_libraries(headrace_tests PRIVATE headrace headrace_settings GTest::gmock_main
+                                             nlohmann_json::nlohmann_json)
+target_compile_options(headrace_tests PRIVATE -O0)  # they compile in far more time than they run
+target_compile_definitions(headrace_tests PRIVATE
+  HEADRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+  HEADRACE_PROGRAM="$<TARGET_FILE:headrace_program>")
+set_target_properties(headrace_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 5)
+add_dependencies(headrace_tests headrace_program)
+
+include(GoogleTest)
+gtest_discover_tests(headrace_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+
+get_property(layers GLOBAL PROPERTY headrace_layer_uses)
+list(JOIN layers "|" layers)
+add_test(NAME layers COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DLAYERS=${layers}
+                             -P ${CMAKE_CURRENT_SOURCE_DIR}/check_layers.cmake)
+add_test(NAME demo COMMAND headrace_demo)

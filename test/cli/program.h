@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace headrace {
+
+struct Outcome {
+  int status;
+  std::string out;
+  std::string err;
+};
+
+/// Runs the built `headrace` program.
+Outcome run_headrace(const std::vector<std::string>& arguments);
+
+}  // namespace headrace

@@ -1,0 +1,308 @@
+"""Records what TensorFlow computes for each op, into cases.jsonl.
+
+Every back end is tested against that one table. To add a case, add a line below and run
+`make fixtures`. Tensors and attributes are stored in the syntax of .hr files.
+"""
+
+import inspect
+import json
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+rng = np.random.default_rng(0)
+cases = []
+
+BFLOAT16 = tf.bfloat16.as_numpy_dtype
+FLOATS = [np.float32, np.float64, np.float16, BFLOAT16]
+COMPLEXES = [np.complex64, np.complex128]
+INTS = [np.int32, np.int64]
+SMALL_INTS = [np.int8, np.int16, np.uint8, np.uint16]
+UNSIGNED = [np.uint32, np.uint64]
+SPECIALS = [0.0, -0.0, 0.5, -0.5, 1.5, 2.5, -1.0, 7.0, np.inf, -np.inf, np.nan]
+
+
+def element_text(value):
+    if isinstance(value, bytes):
+        return '"' + "".join(f"\\x{byte:02x}" for byte in value) + '"'
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, np.complexfloating):
+        return f"({value.real!s},{value.imag!s})"
+    return str(np.float32(value) if isinstance(value, np.float16 | BFLOAT16) else value)
+
+
+def tensor_text(tensor):
+    shape = ",".join(map(str, tensor.shape))
+    values = np.asarray(tensor.numpy(), dtype=tensor.dtype.as_numpy_dtype).flat
+    return f"{tensor.dtype.name}<{shape}>[{','.join(map(element_text, values))}]"
+
+
+def attr_text(value):
+    return value.name if isinstance(value, tf.DType) else json.dumps(value, separators=(",", ":"))
+
+
+def case(op, *inputs, ulps=0, fails=False, **attrs):
+    """`ulps` is the error allowed, in units of the last place of 1 or of the result, if larger."""
+    arguments = [
+        [tf.constant(item) for item in given] if isinstance(given, tuple) else tf.constant(given)
+        for given in inputs
+    ]
+    function = getattr(tf.raw_ops, op)
+    names = inspect.signature(function).parameters
+    row = {
+        "op": op,
+        "attrs": " ".join(f"{name}={attr_text(value)}" for name, value in attrs.items()),
+        "inputs": [tensor_text(tensor) for tensor in tf.nest.flatten(arguments)],
+    }
+    try:
+        outputs = function(**dict(zip(names, arguments, strict=False)), **attrs)
+    except (tf.errors.InvalidArgumentError, ValueError):
+        if not fails:
+            raise
+        row["fails"] = True
+    else:
+        assert not fails, row
+        row |= {"outputs": [tensor_text(t) for t in tf.nest.flatten(outputs)], "ulps": ulps}
+    cases.append(row)
+
+
+def random(shape, dtype=np.float32, low=-4, high=4):
+    """Multiples of 1/8, so that they are short to write and that small sums are exact."""
+    if dtype in COMPLEXES:
+        return (random(shape) + 1j * random(shape)).astype(dtype)
+    if dtype is np.bool_:
+        return rng.integers(0, 2, shape).astype(dtype)
+    if np.issubdtype(dtype, np.integer):
+        info = np.iinfo(dtype)
+        return rng.integers(max(info.min, low * 25), high * 25, shape).astype(dtype)
+    return (rng.integers(low * 8, high * 8, shape) / 8).astype(dtype)
+
+
+def with_specials(dtype):
+    if dtype not in FLOATS:
+        return random(9, dtype)
+    return np.concatenate([np.array(SPECIALS).astype(dtype), random(10, dtype)])
+
+
+def nonzero(array):
+    return np.where(array == 0, np.ones_like(array), array)
+
+
+def unary_cases():
+    for ops, dtypes, ulps in [
+        ("Floor Ceil Round IsNan IsInf IsFinite", FLOATS, 0),
+        ("Rint", [np.float32, np.float64], 0),
+        ("Neg Abs Square", FLOATS + INTS, 0),
+        ("Neg Square Conj", COMPLEXES, 0.5),
+        ("Sign Relu Relu6", FLOATS + INTS + [np.int8], 0.5),
+        ("Sqrt Rsqrt Reciprocal Exp Log Log1p Expm1 Tanh Sigmoid Sin Cos Tan", FLOATS, 5),
+        ("LogicalNot", [np.bool_], 0),
+    ]:
+        for op in ops.split():
+            for dtype in dtypes:
+                case(op, with_specials(dtype), ulps=ulps)
+    for dtype in FLOATS:
+        # TensorFlow's float64 Erf of an infinity is NaN, so it is no oracle there.
+        case("Erf", random(9, dtype) if dtype is np.float64 else with_specials(dtype), ulps=5)
+    case("Floor", random((2, 0, 3)))
+    case("Floor", np.float32(-1.5))
+
+
+def binary_cases():
+    reals = FLOATS + INTS
+    for ops, dtypes, ulps in [
+        ("AddV2 Sub Mul Equal", reals + SMALL_INTS + UNSIGNED + COMPLEXES, 0),
+        ("Add NotEqual Less LessEqual Greater GreaterEqual SquaredDifference", reals, 0),
+        ("Maximum Minimum", reals + [np.uint8], 0.5),
+        ("SigmoidGrad TanhGrad ReluGrad", [np.float32, np.float64], 2),
+        ("Pow", FLOATS, 5),
+        ("LogicalAnd LogicalOr Equal", [np.bool_], 0),
+    ]:
+        for op in ops.split():
+            for dtype in dtypes:
+                x = with_specials(dtype)
+                case(op, x, rng.permutation(x), ulps=ulps)
+    for dtype in FLOATS + COMPLEXES:
+        case("RealDiv", random(9, dtype), nonzero(random(9, dtype)), ulps=2 * (dtype in COMPLEXES))
+    for op in ("Div", "FloorDiv", "FloorMod"):
+        for dtype in [np.float32, np.float64, np.int32, np.int64, np.int16, np.uint8]:
+            case(op, random(12, dtype), nonzero(random(12, dtype)))
+        case(op, [1, 2], [1, 0], fails=True)
+    case("RealDiv", np.float32([1, -1, 0]), np.float32(0))
+    case("Add", [b"a", b"\xff"], b"b")
+    case("Equal", [[b"a"], [b"b"]], [b"a", b"", b"b"])
+
+
+def broadcast_cases():
+    for a, b in [
+        ((), ()),
+        ((), (5,)),
+        ((2, 3), ()),
+        ((3, 1), (4,)),
+        ((2, 3, 2), (3, 1)),
+        ((1, 1), (1,)),
+        ((2, 1, 3, 1), (2, 1, 2)),
+        ((0, 3), (1, 3)),
+        ((12, 3), (3,)),
+        ((12, 3), (12, 1)),
+    ]:
+        case("Sub", random(a), random(b))
+        case("Less", random(b, np.float16), random(a, np.float16))
+        case("Sub", random(b, np.int8), random(a, np.int8))
+    case("AddV2", random((2, 3)), random(2), fails=True)
+    for dtype in [np.float32, np.float16, np.int64, np.bool_, np.complex64]:
+        case("SelectV2", random((2, 1), np.bool_), random(3, dtype), random((), dtype))
+    case("SelectV2", [True, False], [b"a", b"b"], b"c")
+    for condition in [(), (3,), (3, 2)]:
+        case("Select", random(condition, np.bool_), random((3, 2)), random((3, 2)))
+    case("Select", [True, False], random((3, 2)), random((3, 2)), fails=True)
+    for count in (1, 2, 5):
+        case("AddN", tuple(random((2, 3)) for _ in range(count)))
+    case("AddN", (random(3), random(1)), fails=True)
+
+
+def cast_cases():
+    dtypes = FLOATS + INTS + SMALL_INTS + UNSIGNED + COMPLEXES + [np.bool_]
+    for dtype in dtypes:
+        case("Cast", np.float32([0, 0.3, 2.7, 100.5]), DstT=tf.as_dtype(dtype))
+        case("Cast", random(4, dtype), DstT=tf.float64)
+        case("Cast", np.int64([0, -1, 300, 70001]), DstT=tf.as_dtype(dtype))
+    case("Cast", np.float32([-2.7, -0.5]), DstT=tf.int32)
+    case("Cast", np.float32([np.nan, -0.0]), DstT=tf.bool)
+    case("Cast", random(4, np.float16), DstT=tf.bfloat16)
+
+
+def reduction_cases():
+    for op in ("Sum", "Mean", "Max", "Min", "Prod"):
+        ulps = 4 * (op in ("Mean", "Prod"))
+        for axes in ([], [0], [-1], [0, 2], [2, 1], [0, 1, 2], 1):
+            case(op, random((2, 3, 2)), np.int32(axes), ulps=ulps)
+        for dtype in [np.float64, np.float16, np.int32, np.int64]:
+            case(op, random((3, 2), dtype), np.int64([0]), keep_dims=True, ulps=ulps)
+        case(op, random((0, 2)), [0])
+        case(op, random((0, 2)), [1])
+        case(op, np.float32([[1, np.nan], [2, 3]]), [1], ulps=ulps)
+        case(op, random((2, 2)), [2], fails=True)
+    case("Sum", random((2, 2)), [0, 0], fails=True)
+    case("Sum", random((2, 2), np.complex64), [0])
+    case("Mean", np.int32([2**31 - 1, 2**31 - 3]), [0])
+    for op in ("All", "Any"):
+        case(op, random((5, 2), np.bool_), [1])
+        case(op, random((0, 2), np.bool_), [0])
+    for op in ("ArgMax", "ArgMin"):
+        for axis in (0, 1, -1):
+            case(op, random((2, 4, 3), low=-1, high=1), axis)
+        case(op, [3, 7, 7, 3], np.int64(0), output_type=tf.int32)
+        case(op, random((2, 3), np.float16), 1)
+        case(op, np.float32([1, np.nan, 3, 0]), 0)
+        case(op, random((0, 2)), 0, fails=True)
+    values = np.int32([3, 0, 3, 9, 1, 3])
+    for dtype in [np.float32, np.float64, *INTS]:
+        case("Bincount", values, 5, np.zeros(0, dtype))
+        case("Bincount", values, 5, random(6, dtype))
+    case("Bincount", values.reshape(2, 3), 0, np.int32([]))
+    case("Bincount", np.int32([]), 2, np.int32([]))
+    case("Bincount", [1, -1], 5, np.int32([]), fails=True)
+    case("Bincount", [1], -1, np.int32([]), fails=True)
+    case("Bincount", [1, 2], 5, [1, 2, 3], fails=True)
+
+
+def array_cases():
+    x = random((2, 3, 4))
+    for op in ("Shape", "Size", "Rank", "ZerosLike", "OnesLike", "Identity", "StopGradient"):
+        case(op, random((2, 3)))
+        case(op, np.int64(3))
+    case("Shape", random((0, 2)), out_type=tf.int64)
+    case("IdentityN", (random(2), [b"a"]))
+    for shape in ([6], [-1, 2], [1, 3, -1]):
+        case("Reshape", random((2, 3)), shape)
+    case("Reshape", random((0, 4)), [-1, 2])
+    case("Reshape", random(1), np.int64([]))
+    for shape in ([4], [-1, -1], [-1, 4], [-2, -3]):
+        case("Reshape", random((2, 3)), shape, fails=True)
+    for axis in (0, 2, -1, -3):
+        case("ExpandDims", random((2, 1)), axis)
+        case("Pack", (random((2, 1)), random((2, 1))), axis=axis)
+    case("Pack", (b"a", b"bc"))
+    case("Pack", (random(2), random(3)), fails=True)
+    case("Squeeze", random((1, 2, 1)))
+    case("Fill", [2, 3], b"ab")
+    case("Fill", np.int64([0, 3]), 1.5)
+    case("Fill", [-1], 1.5, fails=True)
+    for axis, other in [(0, (1, 3, 4)), (1, (2, 0, 4)), (-1, (2, 3, 1))]:
+        case("ConcatV2", (x, random(other)), axis)
+    case("ConcatV2", (random((2, 3)), random((3, 2))), 0, fails=True)
+    for permutation in ([0, 1, 2], [2, 1, 0], [1, 0, 2], [0, 2, 1]):
+        case("Transpose", x, permutation)
+    case("Transpose", [[b"a", b"b"], [b"c", b"d"]], [1, 0])
+    case("Transpose", random((17, 2), np.int8), np.int64([1, 0]))
+    case("Transpose", random((2, 2)), [0, 0], fails=True)
+    for begin, end, strides, masks in [
+        ([0], [1], [1], {}),
+        ([1, -2, 0], [9, 3, 4], [1, 1, 3], {}),
+        ([0, 2, -1], [0, -9, 0], [1, -1, -2], {"begin_mask": 1, "end_mask": 5}),
+        ([0, 0], [0, 0], [-1, -1], {"begin_mask": 3, "end_mask": 3}),
+        ([-1, 1], [0, 2], [1, 1], {"shrink_axis_mask": 3}),
+        ([0, 0, 1], [0, 0, 3], [1, 1, 1], {"ellipsis_mask": 2, "new_axis_mask": 1}),
+        ([0, 0], [0, 0], [1, 1], {"ellipsis_mask": 1, "new_axis_mask": 2}),
+        ([2, 1], [1, 1], [1, 1], {}),
+    ]:
+        case("StridedSlice", x, begin, end, strides, **masks)
+    case("StridedSlice", [1, 2], [2], [3], [1], shrink_axis_mask=1, fails=True)
+    case("StridedSlice", [1, 2], [0], [1], [0], fails=True)
+
+
+def nn_cases():
+    for m, k, n in [(3, 5, 4), (1, 7, 3), (3, 2, 1), (2, 0, 2), (0, 2, 2)]:
+        for flip_a in (False, True):
+            for flip_b in (False, True):
+                a, b = random((k, m) if flip_a else (m, k)), random((n, k) if flip_b else (k, n))
+                case("MatMul", a, b, transpose_a=flip_a, transpose_b=flip_b)
+    for dtype in [np.float64, np.float16, BFLOAT16, *INTS, *COMPLEXES]:
+        case("MatMul", random((2, 3), dtype), random((2, 3), dtype), transpose_b=True, ulps=4)
+    case("MatMul", random((2, 3)), random((2, 3)), fails=True)
+    for dtype in [np.float32, np.float16, np.int32]:
+        for shape in [(2, 3), (2, 3, 3), (2, 3, 2, 3), (0, 3)]:
+            for data_format in ("NHWC", "NCHW"):
+                case("BiasAdd", random(shape, dtype), random(3, dtype), data_format=data_format)
+                case("BiasAddGrad", random(shape, dtype), data_format=data_format)
+    case("BiasAdd", random((2, 3)), random(1), fails=True)
+    for dtype in FLOATS:
+        case("Softmax", random((2, 2, 3), dtype), ulps=2)
+    case("Softmax", np.float32([[1000, 999], [-np.inf, 0]]), ulps=2)
+    image = random((2, 5, 4, 2))
+    for attrs in [
+        {"strides": [1, 1, 1, 1], "padding": "VALID"},
+        {"strides": [1, 2, 3, 1], "padding": "SAME"},
+        {
+            "strides": [1, 2, 1, 1],
+            "padding": "EXPLICIT",
+            "explicit_paddings": [0, 0, 1, 0, 1, 1, 0, 0],
+        },
+    ]:
+        case("Conv2D", image, random((3, 2, 2, 3)), **attrs)
+        case("MaxPool", image, ksize=[1, 3, 2, 1], **attrs)
+    same = {"strides": [1, 1, 1, 1], "padding": "SAME"}
+    case("Conv2D", image, random((2, 2, 2, 1)), dilations=[1, 2, 1, 1], **same)
+    case("Conv2D", image, random((2, 2, 1, 2)), **same)
+    case("Conv2D", random((1, 3, 3, 1), np.float64), random((2, 2, 1, 2), np.float64), **same)
+    case("Conv2D", image, random((2, 2, 3, 1)), fails=True, **same)
+
+
+def main():
+    unary_cases()
+    binary_cases()
+    broadcast_cases()
+    cast_cases()
+    reduction_cases()
+    array_cases()
+    nn_cases()
+    lines = [json.dumps(row, separators=(",", ":")) + "\n" for row in cases]
+    Path(__file__).with_name("cases.jsonl").write_text("".join(lines))
+    print(f"recorded {len(cases)} cases from TensorFlow {tf.__version__}")
+
+
+if __name__ == "__main__":
+    main()
