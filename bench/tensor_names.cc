@@ -23,9 +23,11 @@ void tensor_names(benchmark::State& state, const std::vector<std::string>& names
   for (const std::string& name : names) bytes += std::ssize(name);
   const std::int64_t count = std::ssize(names);
   while (state.KeepRunningBatch(count)) {
-    for (std::string_view name : names) {
-      benchmark::DoNotOptimize(name);
-      benchmark::DoNotOptimize(parse_tensor_name(name));
+    for (const std::string& name : names) {
+      // Each of these is also a barrier, so the name is read and parsed afresh every time.
+      const TensorName parsed = parse_tensor_name(name);
+      benchmark::DoNotOptimize(parsed.node.size());
+      benchmark::DoNotOptimize(parsed.port);
     }
   }
   state.SetItemsProcessed(state.iterations());

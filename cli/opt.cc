@@ -17,6 +17,10 @@ int node_count(const Module& module) {
 Module optimize_file(const Module& source, const Options& options, PassReport& report) {
   Signature signature{{}, options.fetches, options.targets};
   for (const std::string& feed : options.feeds) signature.feeds.push_back(feed_name(feed));
+  for (const std::string& feed : options.init_feeds) {
+    if (std::ranges::count(signature.feeds, feed_name(feed)) == 0)
+      signature.feeds.push_back(feed_name(feed));
+  }
   if (!signature.fetches.empty() || !signature.targets.empty()) {
     signature.targets.insert(signature.targets.end(), options.inits.begin(), options.inits.end());
   }

@@ -20,7 +20,7 @@ class OutputFolder {
   bool is_wanted() const { return !path_.empty(); }
 
   void add(const std::string& name, const Tensor& tensor) {
-    if (is_wanted()) files_.emplace_back(path_ / name, serialize_npy(tensor));
+    if (is_wanted()) files_.push_back({path_ / name, serialize_npy(tensor)});
   }
 
   void write() const {
@@ -29,20 +29,12 @@ class OutputFolder {
     create_directories(path_, error);
     if (error)
       fail(ErrorCode::kIo, "cannot create the folder {}: {}", path_.string(), error.message());
-    for (auto file = files_.begin(); file != files_.end(); ++file) {
-      try {
-        write_file(file->first, file->second);
-      } catch (...) {
-        for (auto written = files_.begin(); written != file; ++written)
-          remove(written->first, error);
-        rethrow_in(file->first.string());
-      }
-    }
+    write_files(files_);
   }
 
  private:
   std::filesystem::path path_;
-  std::vector<std::pair<std::filesystem::path, std::string>> files_;
+  std::vector<FileContent> files_;
 };
 
 Json tensor_json(const Tensor& tensor, const OutputFolder& folder) {
@@ -102,7 +94,13 @@ void run_command(const Options& options) {
     Signature signature{{}, options.fetches, options.targets};
     if (options.fetches.empty() && options.targets.empty()) {
       signature = default_outputs(session.module().graph);
-      for (const std::string& init : options.inits) std::erase(signature.targets, init);
+      for (const std::string& init : options.inits) {
+        const auto is_init = [&](const std::string& name) {
+          return parse_tensor_name(name).node == parse_tensor_name(init).node;
+        };
+        std::erase_if(signature.fetches, is_init);
+        std::erase_if(signature.targets, is_init);
+      }
     }
     signature.feeds = feeds.names;
     const Callable callable = session.prepare(signature);

@@ -21,10 +21,15 @@ void convert(const void* from, void* to, std::int64_t count) {
   // Eigen 3.4 has these packet casts, but its array expressions do not use them.
   using FromPacket = typename packet_traits<From>::type;
   using ToPacket = typename packet_traits<To>::type;
+  constexpr int kPrefetchDistance = 2048;
   constexpr int kLanes = packet_traits<float>::size;
   // Eigen's packet cast to bfloat16 flushes subnormals on some instruction sets.
   if constexpr (!std::is_same_v<To, Eigen::bfloat16>) {
     for (; i + kLanes <= count; i += kLanes) {
+      // Callers convert a tile at a time; this keeps memory busy while they work on it.
+      __builtin_prefetch(std::is_same_v<To, float>
+                             ? static_cast<const void*>(source + i + kPrefetchDistance)
+                             : target + i + kPrefetchDistance);
       pstoreu(target + i, pcast<FromPacket, ToPacket>(ploadu<FromPacket>(source + i)));
     }
   }

@@ -1,9 +1,30 @@
 #include "datasets/dataset.h"
 
+#include <fmt/format.h>
+
 #include "core/fail.h"
 #include "datasets/kernels.h"
 
 namespace headrace {
+
+DeclaredElement::DeclaredElement(const Node& node)
+    : node_(node.name),
+      is_declared_(node.attrs.contains("output_types") && node.attrs.contains("output_shapes")) {
+  if (!is_declared_) return;
+  const auto dtypes = node.list_attr<DType>("output_types");
+  const auto shapes = node.list_attr<Shape>("output_shapes");
+  if (dtypes.size() != shapes.size()) reject("output_types and output_shapes differ in length");
+  for (std::size_t i = 0; i < dtypes.size(); ++i) types_.push_back({dtypes[i], shapes[i]});
+}
+
+void DeclaredElement::reject_element(const Components& element) const {
+  std::vector<std::string> found;
+  std::vector<std::string> declared;
+  for (const Tensor& component : element) found.push_back(to_string(Type::of(component)));
+  for (const Type& type : types_) declared.push_back(to_string(type));
+  reject("an element is ({}), but node '{}' declares ({})", fmt::join(found, ", "), node_,
+         fmt::join(declared, ", "));
+}
 
 std::shared_ptr<const Dataset> dataset_of(const Tensor& tensor) {
   auto dataset = tensor.dtype() == DType::kVariant

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -36,6 +37,24 @@ class Dataset final : public Object {
  private:
   Factory factory_;
   int stage_count_;
+};
+
+/// The types that a node's `output_types` and `output_shapes` state, if it has them. Passes and
+/// later nodes rely on these, so elements are held to them.
+class DeclaredElement {
+ public:
+  explicit DeclaredElement(const Node& node);
+  void check(const Components& element) const {
+    const auto admits = [](const Type& type, const Tensor& value) { return type.admits(value); };
+    if (is_declared_ && !std::ranges::equal(types_, element, admits)) reject_element(element);
+  }
+
+ private:
+  [[noreturn]] void reject_element(const Components& element) const;
+
+  std::string node_;
+  bool is_declared_;
+  std::vector<Type> types_;
 };
 
 std::shared_ptr<const Dataset> dataset_of(const Tensor& tensor);

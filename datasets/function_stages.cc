@@ -45,8 +45,11 @@ class Map final : public Iterator {
 /// Lazy: a predicate never sees an element that an earlier one rejected.
 class Filter final : public Iterator {
  public:
-  Filter(std::unique_ptr<Iterator> input, const std::vector<Closure>& predicates)
-      : input_(std::move(input)), predicates_(predicates.begin(), predicates.end()) {}
+  Filter(std::unique_ptr<Iterator> input, const std::vector<Closure>& predicates,
+         DeclaredElement declared)
+      : input_(std::move(input)),
+        predicates_(predicates.begin(), predicates.end()),
+        declared_(std::move(declared)) {}
 
   bool next(Components& element, Cancellation& cancellation) override {
     constexpr std::int64_t kRejectionNs = 50;
@@ -54,6 +57,7 @@ class Filter final : public Iterator {
       return predicate.caller->test(element, predicate.closure.captures, cancellation);
     };
     while (input_->next(element, cancellation)) {
+      declared_.check(element);  // fusion relies on it, so it must hold for unfused filters too
       if (std::ranges::all_of(predicates_, accepts)) return true;
       cancellation.check(kRejectionNs);
     }
@@ -64,6 +68,7 @@ class Filter final : public Iterator {
  private:
   std::unique_ptr<Iterator> input_;
   std::vector<Call> predicates_;
+  DeclaredElement declared_;
 };
 
 Kernel make_map(const KernelSetup& setup) {
@@ -86,14 +91,15 @@ Kernel filter(const KernelSetup& setup, const std::vector<FunctionRef>& names,
   std::vector<Closure> prepared;
   prepared.reserve(names.size());
   for (const FunctionRef& name : names) prepared.push_back({setup.functions.prepare(name), {}});
-  return [prepared, capture_counts](KernelContext& context) {
+  return [prepared, capture_counts,
+          declared = DeclaredElement(setup.node)](KernelContext& context) {
     std::vector<Closure> predicates = prepared;
     int first = 1;
     for (std::size_t i = 0; i < predicates.size(); ++i) {
       predicates[i].captures = owned_inputs(context, first, static_cast<int>(capture_counts[i]));
       first += static_cast<int>(capture_counts[i]);
     }
-    output_stage<Filter>(context, predicates);
+    output_stage<Filter>(context, predicates, declared);
   };
 }
 

@@ -58,21 +58,8 @@ void start_iterator(KernelContext& context) {
   resource.is_initialized = true;
 }
 
-/// Later nodes were checked and optimized against the declared types.
-void check_element(const Components& element, const std::vector<Type>& types) {
-  if (element.size() != types.size()) {
-    reject("the element has {} components, but {} are declared", element.size(), types.size());
-  }
-  for (std::size_t i = 0; i < types.size(); ++i) {
-    if (!types[i].admits(element[i])) {
-      reject("component {} is {}, but {} is declared", i, to_string(Type::of(element[i])),
-             to_string(types[i]));
-    }
-  }
-}
-
 Kernel make_get_next(const KernelSetup& setup) {
-  return [types = setup.node.outputs](KernelContext& context) {
+  return [declared = DeclaredElement(setup.node)](KernelContext& context) {
     auto& resource = resource_of<IteratorResource>(context.input(0));
     const auto lock = resource.lock(context.cancellation());
     if (!resource.iterator) {
@@ -82,8 +69,8 @@ Kernel make_get_next(const KernelSetup& setup) {
     if (!resource.iterator->next(resource.element, context.cancellation())) {
       fail(ErrorCode::kOutOfRange, "end of sequence");
     }
-    check_element(resource.element, types);
-    for (int i = 0; i < std::ssize(types); ++i)
+    declared.check(resource.element);
+    for (int i = 0; i < std::ssize(resource.element); ++i)
       context.set_output(i, std::move(resource.element[i]));
   };
 }

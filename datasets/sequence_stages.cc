@@ -73,8 +73,11 @@ Tensor resized(const Tensor& batch, std::int64_t rows, std::int64_t capacity) {
 
 class Batch final : public Iterator {
  public:
-  Batch(std::unique_ptr<Iterator> input, std::int64_t size, bool drops_remainder)
-      : input_(std::move(input)), size_(size), drops_remainder_(drops_remainder) {}
+  Batch(std::unique_ptr<Iterator> input, std::int64_t size, bool drops_remainder, std::string label)
+      : input_(std::move(input)),
+        size_(size),
+        drops_remainder_(drops_remainder),
+        label_(std::move(label)) {}
 
   bool next(Components& batch, Cancellation& cancellation) override {
     std::int64_t rows = 0;
@@ -85,7 +88,7 @@ class Batch final : public Iterator {
       if (mismatch.empty()) mismatch = append(batch, rows);
     }
     if (rows == 0 || (rows < size_ && drops_remainder_)) return false;
-    if (!mismatch.empty()) reject("{}", mismatch);
+    if (!mismatch.empty()) reject("{}: {}", label_, mismatch);
     for (Tensor& component : batch) {
       if (component.shape()[0] != rows) component = resized(component, rows, rows);
     }
@@ -127,6 +130,7 @@ class Batch final : public Iterator {
   std::unique_ptr<Iterator> input_;
   std::int64_t size_;
   bool drops_remainder_;
+  std::string label_;
   Components element_;
 };
 
@@ -135,10 +139,13 @@ void counted_stage(KernelContext& context) {
   output_stage<Stage>(context, std::max<std::int64_t>(context.input(1).item<std::int64_t>(), -1));
 }
 
-void batch(KernelContext& context) {
-  const std::int64_t size = context.input(1).item<std::int64_t>();
-  if (size <= 0) reject("the batch size must be positive, not {}", size);
-  output_stage<Batch>(context, size, context.input_count() > 2 && context.input(2).item<bool>());
+Kernel make_batch(const KernelSetup& setup) {
+  return [label = setup.node.describe()](KernelContext& context) {
+    const std::int64_t size = context.input(1).item<std::int64_t>();
+    if (size <= 0) reject("the batch size must be positive, not {}", size);
+    output_stage<Batch>(context, size, context.input_count() > 2 && context.input(2).item<bool>(),
+                        label);
+  };
 }
 
 }  // namespace
@@ -146,7 +153,7 @@ void batch(KernelContext& context) {
 void add_sequence_kernels(Device& device) {
   device.add_simple("RepeatDataset", counted_stage<Repeat>);
   device.add_simple("TakeDataset", counted_stage<Take>);
-  for (const char* op : {"BatchDataset", "BatchDatasetV2"}) device.add_simple(op, batch);
+  for (const char* op : {"BatchDataset", "BatchDatasetV2"}) device.add(op, make_batch);
   for (const char* op : {"OptionsDataset", "ModelDataset", "FinalizeDataset", "OptimizeDataset",
                          "OptimizeDatasetV2"}) {
     device.add_simple(op, [](KernelContext& context) { context.set_output(0, context.input(0)); });

@@ -40,7 +40,8 @@ struct Plan {
 
   struct Result {
     int slot;
-    int ready_after;  // this many steps give it, and all earlier results and all effects
+    int ready_after;  // in a function, this many steps give it, and all earlier results and all
+                      // effects
   };
 
   Plan() = default;

@@ -54,6 +54,18 @@ std::vector<int> first_needing_result(const Graph& graph, const std::vector<cons
   return stage;
 }
 
+/// By node id, 1 for what must wait for an unbounded node. The rest go first, so that their errors
+/// are not held up by a pipeline that never yields.
+std::vector<int> after_unbounded(const Graph& graph, const std::vector<const Node*>& nodes) {
+  std::vector<int> stage(graph.id_limit());
+  for (const Node* node : nodes) {
+    if (!node->has(kUnbounded) && stage[node->id] == 0) continue;
+    stage[node->id] = 1;
+    for (const Use& use : graph.uses(*node)) stage[use.consumer->id] = 1;
+  }
+  return stage;
+}
+
 void check_plannable(const Node& node) {
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     const Value& input = node.inputs[i];
@@ -88,16 +100,17 @@ Workers& workers_of(ThreadPool& threads) { return threads; }
 std::map<std::string, std::string> missing_ops(const Module& module, const Device& device,
                                                bool only_needed) {
   std::map<std::string, std::string> missing;
-  std::vector<const Graph*> graphs = {&module.graph};
-  for (const std::string& name : reachable_functions(module, module.graph)) {
-    graphs.push_back(&module.function(name).body);
-  }
-  for (const Graph* graph : graphs) {
-    const std::vector<bool> needed = needed_nodes(*graph);
-    for (const Node* node : graph->nodes()) {
-      if ((needed[node->id] || !only_needed) && !is_terminal(*node) &&
-          !device.has_kernel(node->op)) {
-        missing.try_emplace(node->op, node->name);
+  std::set<std::string> called;
+  for (std::vector pending = {&module.graph}; !pending.empty();) {
+    const Graph& graph = *pending.back();
+    pending.pop_back();
+    const std::vector<bool> needed = needed_nodes(graph);
+    for (const Node* node : graph.nodes()) {
+      if ((only_needed && !needed[node->id]) || is_terminal(*node)) continue;
+      if (!device.has_kernel(node->op)) missing.try_emplace(node->op, node->name);
+      for (const std::string& name : called_functions(*node)) {
+        if (module.functions.contains(name) && called.insert(name).second)
+          pending.push_back(&module.function(name).body);
       }
     }
   }
@@ -107,8 +120,9 @@ std::map<std::string, std::string> missing_ops(const Module& module, const Devic
 std::shared_ptr<const Plan> Planner::plan_main(std::span<const Node* const> parameters) {
   std::vector<std::string> lines;
   for (const auto& [op, node] : missing_ops(module_, device_, true)) {
-    lines.push_back(fmt::format("node '{}' needs op '{}', which is not supported{}", node, op,
-                                did_you_mean(op, module_.graph.ops().names(), 2)));
+    lines.push_back(
+        fmt::format("node '{}' needs op '{}', which is not supported{}", node, op,
+                    did_you_mean(op, module_.graph.ops().names(), op.size() < 8 ? 1 : 2)));
   }
   if (!lines.empty()) fail(ErrorCode::kUnimplemented, "{}", fmt::join(lines, "\n"));
   return plan(module_.graph, parameters);
@@ -155,7 +169,8 @@ std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* co
   std::vector<const Node*> nodes = graph.nodes();
   const std::vector<bool> needed = needed_nodes(graph);
   std::erase_if(nodes, [&](const Node* node) { return !needed[node->id]; });
-  const std::vector<int> stage = first_needing_result(graph, nodes);
+  const std::vector<int> stage =
+      &graph == &module_.graph ? after_unbounded(graph, nodes) : first_needing_result(graph, nodes);
   std::ranges::stable_sort(nodes, {}, [&](const Node* node) { return stage[node->id]; });
   std::size_t edge_count = 0;
   for (const Node* node : nodes) edge_count += node->inputs.size();

@@ -98,7 +98,8 @@ void Scheduler::run_ready(StepList& mine, Cancellation& cancellation, bool is_ca
     }
     const std::int64_t ns = estimates_.step_ns(step);
     const bool has_pile = mine.work_ns > 2 * kBatchNs && estimates_.step_ns(mine.last) < kCheapNs;
-    if (!mine.empty() && (ns >= kCheapNs || has_pile)) share(mine, cancellation);
+    const bool is_costly = ns >= kCheapNs || plan_.infos[step].is_unbounded;
+    if (!mine.empty() && (is_costly || has_pile)) share(mine, cancellation);
     if (is_timed_) {
       run_timed_step(frame_, step, estimates_, cancellation);
     } else {

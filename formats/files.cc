@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <deque>
 #include <fstream>
 #include <sstream>
 
@@ -19,11 +20,50 @@ namespace {
 
 std::error_code last_error() { return {errno, std::generic_category()}; }
 
+void refuse_folder(std::string_view action, const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (is_directory(path, ignored)) fail_to(action, std::make_error_code(std::errc::is_a_directory));
+}
+
+/// A file under a temporary name, which is removed unless it is published.
+class PartialFile {
+ public:
+  PartialFile(const std::filesystem::path& path, std::string_view bytes) : PartialFile(path) {
+    refuse_folder("write", path);
+    std::ofstream file(partial_, std::ios::binary);
+    if (!file) fail_to("write", last_error());
+    file.write(bytes.data(), std::ssize(bytes));
+    file.close();
+    if (!file) fail_to("write", last_error());
+  }
+  PartialFile(const PartialFile&) = delete;
+  PartialFile& operator=(const PartialFile&) = delete;
+  ~PartialFile() {
+    std::error_code ignored;
+    remove(partial_, ignored);
+  }
+
+  void publish() const {
+    std::error_code error;
+    rename(partial_, path_, error);
+    if (error) fail_to("write", error);
+  }
+
+ private:
+  // Delegating to this makes the destructor run even if writing throws.
+  explicit PartialFile(const std::filesystem::path& path) : path_(path) {
+    static std::atomic<int> count = 0;
+    partial_ = path.parent_path() / fmt::format(".headrace-{}-{}.partial", getpid(), count++);
+  }
+
+  std::filesystem::path path_;
+  std::filesystem::path partial_;
+};
+
 }  // namespace
 
 std::string read_file(const std::filesystem::path& path) {
-  std::error_code ignored;
-  if (is_directory(path, ignored)) fail_to("read", std::make_error_code(std::errc::is_a_directory));
+  refuse_folder("read", path);
   const std::ifstream file(path, std::ios::binary);
   if (!file) fail_to("read", last_error());
   std::ostringstream bytes;
@@ -32,19 +72,15 @@ std::string read_file(const std::filesystem::path& path) {
 }
 
 void write_file(const std::filesystem::path& path, std::string_view bytes) {
-  static std::atomic<int> count = 0;
-  const std::filesystem::path partial =
-      path.parent_path() / fmt::format(".headrace-{}-{}.partial", getpid(), count++);
-  std::ofstream file(partial, std::ios::binary);
-  if (!file) fail_to("write", last_error());
-  file.write(bytes.data(), std::ssize(bytes));
-  file.close();
-  std::error_code error = file ? std::error_code() : last_error();
-  if (!error) rename(partial, path, error);
-  if (!error) return;
-  std::error_code ignored;
-  remove(partial, ignored);
-  fail_to("write", error);
+  PartialFile(path, bytes).publish();
+}
+
+void write_files(const std::vector<FileContent>& files) {
+  std::deque<PartialFile> partials;
+  for (const FileContent& file : files)
+    with_file(file.path, [&] { partials.emplace_back(file.path, file.bytes); });
+  for (std::size_t i = 0; i < files.size(); ++i)
+    with_file(files[i].path, [&] { partials[i].publish(); });
 }
 
 }  // namespace headrace

@@ -23,15 +23,6 @@ std::optional<GraphFormat> format_of(const std::filesystem::path& path) {
   return std::nullopt;
 }
 
-template <class Action>
-auto with_file(const std::filesystem::path& path, const Action& action) {
-  try {
-    return action();
-  } catch (...) {
-    rethrow_in(path.string());
-  }
-}
-
 std::string_view utf8_text(std::string_view bytes) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))

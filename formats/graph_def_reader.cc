@@ -94,6 +94,16 @@ DType argument_dtype(const proto::FunctionDef::Signature::Arg& arg) {
   return read_dtype(arg.type());
 }
 
+void add_target_for_unknown_ops(const proto::FunctionDef& message, const OpRegistry& ops,
+                                std::vector<LooseNode>& nodes) {
+  LooseNode target{{"_Target", {}, {}, "unknown_effects" + std::string(kTargetSuffix)}};
+  for (const proto::NodeDef& node : message.node_def()) {
+    if (ops.find(node.op()).traits & kUnknownOp)
+      target.inputs.push_back({node.name(), kControlPort});
+  }
+  if (!target.inputs.empty()) nodes.push_back(std::move(target));
+}
+
 Function read_function(const proto::FunctionDef& message, int producer, const OpRegistry& ops) {
   std::vector<LooseNode> nodes;
   for (const auto& arg : message.signature().input_arg()) {
@@ -123,6 +133,9 @@ Function read_function(const proto::FunctionDef& message, int producer, const Op
     nodes.push_back({{"_Target", {}, {}, entry.key() + std::string(kTargetSuffix)},
                      {{entry.value(), kControlPort}}});
   }
+  // Older functions do not list their effects, and any op that we do not know may be one.
+  if (message.signature().is_stateful() && message.control_ret().empty())
+    add_target_for_unknown_ops(message, ops, nodes);
   return {assemble(ops, std::move(nodes)), read_attrs(message.attr())};
 }
 

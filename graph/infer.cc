@@ -125,7 +125,14 @@ std::vector<Type> infer_outputs(const Node& node) {
   if (node.has(kUnknownOp)) return node.outputs;
   std::vector<Type> types = declared_types(node, node.def->outputs);
   if (!node.def->shape_rule) return types;
-  std::vector<Shape> shapes = node.def->shape_rule(node);
+  std::vector<Shape> shapes;
+  try {
+    shapes = node.def->shape_rule(node);
+  } catch (const Error& error) {
+    // As with an op that we lack, only a run that needs the node is to fail.
+    if (error.code() == ErrorCode::kUnimplemented) return types;
+    throw;
+  }
   if (shapes.size() != types.size()) {
     reject("has {} outputs, but {} output shapes", types.size(), shapes.size());
   }

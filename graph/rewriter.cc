@@ -177,6 +177,12 @@ bool Rewriter::substitute(const Node& node, std::span<const Value> values, Nodes
   }
   drop_implied(graph_, added_, removal.waits);
   drop_implied(graph_, stand_ins, removal.waits);
+  // Handing a growing list of waits down a chain of rewrites would take quadratic time.
+  constexpr std::size_t kMostLooseWaits = 8;
+  if (removal.waits.size() > kMostLooseWaits) {
+    removal.waits = {
+        &graph_.add({"NoOp", {}, {}, graph_.unique_name(node.name + "/waits"), removal.waits})};
+  }
   // A node that was there before has other uses, which must not be held up: its new consumers wait.
   if (std::ranges::all_of(stand_ins, is_added)) {
     for (const Node* stand_in : stand_ins) {

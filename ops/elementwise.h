@@ -1,18 +1,31 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
+
+#include <headrace/node.h>
 
 #include "core/dispatch.h"
 #include "ops/lane_math.h"
 
 namespace headrace {
 
+/// What an op asks of its second operand, where that is an integer.
+enum class IntegerRule : std::uint8_t { kAny, kNonZero, kNonNegative };
+
+/// Throws unless the operand obeys the rule.
+void check_operand(IntegerRule rule, const Tensor& operand);
+
+/// For `Equal` and `NotEqual` as `==` and `!=` write them: the scalar result where shapes do not
+/// broadcast. For other nodes that is an error.
+std::optional<bool> result_on_mismatch(const Node& node);
+
 struct ElementwiseOp {
   const char* name;
   const char* signature;
   double ns_per_float = 0.15;  // in cache, on one core
-  bool divides = false;        // an integer zero as the second operand is an error
+  IntegerRule rule = IntegerRule::kAny;
 };
 
 /// A function of the C maths library, by its name there.
@@ -22,7 +35,8 @@ struct LibraryFunction {
 
 namespace lane {
 
-/// The one definition of each elementwise op: calls `define(op, types, function)` for each.
+/// The one definition of each elementwise op: calls `define(op, types, function)` for each, with
+/// a further `types, function` where other dtypes need another formula.
 /// An op on float also takes float16 and bfloat16, computing in float and rounding the result.
 template <class Define>
 void for_each_elementwise_op(const Define& define) {
@@ -44,20 +58,21 @@ void for_each_elementwise_op(const Define& define) {
   define({"Sub", kBinary}, kNumbers, []<class V>(V x, V y) { return x - y; });
   define({"Mul", kBinary}, kNumbers, []<class V>(V x, V y) { return x * y; });
   const auto quotient = []<class V>(V x, V y) { return divide(x, y); };
-  define({"Div", kBinary, 0.4, true}, kNumbers, quotient);
-  define({"RealDiv", kBinary, 0.4, true}, kNumbers, quotient);
-  define({"FloorDiv", kBinary, 2, true}, kReals, []<class V>(V x, V y) {
+  define({"Div", kBinary, 0.4, IntegerRule::kNonZero}, kNumbers, quotient);
+  define({"RealDiv", kBinary, 0.4, IntegerRule::kNonZero}, kNumbers, quotient);
+  define({"FloorDiv", kBinary, 2, IntegerRule::kNonZero}, kReals, []<class V>(V x, V y) {
     if constexpr (std::is_integral_v<V>) return divide(x, y) - V(rounded_up(remainder(x, y), y));
     else return floor(x / y);
   });
-  define({"FloorMod", kBinary, 5, true}, kReals, []<class V>(V x, V y) {
+  define({"FloorMod", kBinary, 5, IntegerRule::kNonZero}, kReals, []<class V>(V x, V y) {
     const V rest = lane::remainder(x, y);
     return select(rounded_up(rest, y), rest + y, rest);
   });
   define({"Maximum", kBinary}, kReals, []<class V>(V x, V y) { return max(x, y); });
   define({"Minimum", kBinary}, kReals, []<class V>(V x, V y) { return min(x, y); });
   define({"SquaredDifference", kBinary}, kSigned, []<class V>(V x, V y) { return (x - y) * (x - y); });
-  define({"Pow", kBinary, 6}, kFloats, LibraryFunction{"pow"});
+  define({"Pow", kBinary, 6, IntegerRule::kNonNegative}, kFloats, LibraryFunction{"pow"},
+         kSignedInts, []<class V>(V x, V y) { return integer_power(x, y); });
 
   define({"Neg", kUnary}, kSigned | kComplexes, []<class V>(V x) { return -x; });
   define({"Abs", kUnary}, kSigned, []<class V>(V x) { return abs(x); });

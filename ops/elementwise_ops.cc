@@ -22,37 +22,53 @@ Shape merged_inputs(const Node& node, int first) {
 bool always_broadcasts(const Node& node) {
   const auto count_if = [&](auto test) { return std::ranges::count_if(node.inputs, test); };
   if (count_if([](const Value& input) { return !input.shape().is_scalar(); }) <= 1) return true;
-  if (count_if([](const Value& input) { return !input.shape().is_fully_known(); }) > 0)
-    return false;
-  // Inference leaves the output unknown where it has found a mismatch.
-  return node.outputs[0].shape.is_fully_known();
+  return count_if([](const Value& input) { return !input.shape().is_fully_known(); }) == 0 &&
+         succeeds([&] { broadcast_inputs(node); });
 }
 
-bool never_divides_by_zero(const Node& node) {
-  const Value divisor = node.inputs[1];
-  if (!contains(kInts, divisor.dtype())) return true;
-  if (!divisor.constant()) return false;
-  const Tensor nonzero = cast(*divisor.constant(), DType::kBool);
-  return std::ranges::all_of(nonzero.values<bool>(), std::identity());
+Shape elementwise_shape(const Node& node) {
+  return result_on_mismatch(node).has_value() && !always_broadcasts(node) ? Shape::unknown()
+                                                                          : broadcast_inputs(node);
+}
+
+bool always_obeys(IntegerRule rule, const Value& operand) {
+  return rule == IntegerRule::kAny || !contains(kInts, operand.dtype()) ||
+         (operand.constant() && succeeds([&] { check_operand(rule, *operand.constant()); }));
 }
 
 void add_elementwise_op(OpRegistry& ops, const ElementwiseOp& op) {
   ops.add(OpDef(op.name, op.signature, kElementwise)
-              .shape(broadcast_inputs)
+              .shape(elementwise_shape)
               .cost([op](const Node& node) {
                 return op.ns_per_float * static_cast<double>(node.outputs[0].shape.num_elements());
               })
               .cannot_fail_if([op](const Node& node) {
-                return always_broadcasts(node) && (!op.divides || never_divides_by_zero(node));
+                return always_broadcasts(node) && always_obeys(op.rule, node.inputs.back());
               }));
 }
 
 }  // namespace
 
-void add_elementwise_ops(OpRegistry& ops) {
-  lane::for_each_elementwise_op([&](const ElementwiseOp& op, auto /*types*/, auto /*function*/) {
-    add_elementwise_op(ops, op);
+void check_operand(IntegerRule rule, const Tensor& operand) {
+  dispatch(kInts, operand.dtype(), [&]<class T>() {
+    for (const T value : operand.values<T>()) {
+      if (rule == IntegerRule::kNonZero && value == 0) reject("integer division by zero");
+      if (rule == IntegerRule::kNonNegative && lane::is_negative(value))
+        reject("an integer cannot be raised to the power {}", value);
+    }
   });
+}
+
+std::optional<bool> result_on_mismatch(const Node& node) {
+  constexpr std::string_view kAttr = "incompatible_shape_error";
+  if (!node.attrs.contains(kAttr) || node.attr<bool>(kAttr)) return std::nullopt;
+  if (node.op == "Equal" || node.op == "NotEqual") return node.op == "NotEqual";
+  return std::nullopt;
+}
+
+void add_elementwise_ops(OpRegistry& ops) {
+  lane::for_each_elementwise_op(
+      [&](const ElementwiseOp& op, auto... /*formulas*/) { add_elementwise_op(ops, op); });
   ops.add(OpDef("Cast", "x: SrcT -> y: DstT", kElementwise)
               .attr("Truncate", false)
               .shape(first_input_shape)

@@ -79,6 +79,14 @@ bool rounded_up(V remainder, V divisor) {
   return (remainder != V(0)) & (is_negative(remainder) != is_negative(divisor));
 }
 
+/// For an exponent that is not negative.
+template <class V>
+V integer_power(V base, V exponent) {
+  V result = 1;
+  for (; exponent > 0; exponent /= 2, base *= base) result *= exponent % 2 == 1 ? base : V(1);
+  return result;
+}
+
 /// 2^k, for a whole k that is the exponent of a normal number.
 template <class V>
 V power_of_two(V k) {

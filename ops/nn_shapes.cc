@@ -57,8 +57,7 @@ Shape ImageSweep::output_shape(bool channels_first) const {
 Window::Window(const Node& node)
     : channels_first_(is_channels_first(node)),
       strides_(spatial_attr(node, "strides")),
-      dilations_(node.attrs.contains("dilations") ? spatial_attr(node, "dilations")
-                                                  : PerAxis{1, 1}),
+      dilations_(node.inputs.size() > 1 ? spatial_attr(node, "dilations") : PerAxis{1, 1}),
       pool_size_(node.inputs.size() == 1 ? spatial_attr(node, "ksize") : PerAxis{}) {
   const auto& padding = node.attr<std::string>("padding");
   pads_to_same_size_ = padding == "SAME";

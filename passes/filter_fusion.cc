@@ -50,8 +50,12 @@ class MergedBody {
     std::vector<const Node*> actuals = element_;
     for (const Value& capture : predicate.captures) actuals.push_back(capture_argument(capture));
     const std::vector<const Node*> formals = source.arguments();
-    const auto dtype_of = [](const Node* node) { return node->outputs[0].dtype; };
-    if (!std::ranges::equal(formals, actuals, {}, dtype_of, dtype_of) || source.results().empty()) {
+    const auto always_fits = [](const Node* formal, const Node* actual) {
+      const Type& given = actual->outputs[0];
+      return Type{formal->outputs[0].dtype, given.shape.merged_with(formal->outputs[0].shape)} ==
+             given;
+    };
+    if (!std::ranges::equal(formals, actuals, always_fits) || source.results().empty()) {
       throw Error(ErrorCode::kInvalidArgument, "the predicate does not fit the element");
     }
     std::vector<const Node*> copies(source.id_limit());
@@ -137,17 +141,29 @@ Predicates merge_bodies(Rewriter& rewriter, const Node& filter, const Predicates
   return merged;
 }
 
-/// The filter that `filter` can absorb, if any.
-const Node* fusable_input(const Rewriter& rewriter, const Node& filter) {
-  const Node* input = filter.inputs[0].node;
-  return is_filter(*input) && rewriter.graph().use_count(*input) == 1 ? input : nullptr;
+/// Why `filter` cannot absorb the filter that is its input, or null if it can.
+const char* obstacle(const Graph& graph, const Node& filter) {
+  const Node& input = *filter.inputs[0].node;
+  if (graph.use_count(input) > 1) return "its input has two or more consumers";
+  const auto declared = [](const Node& node) {
+    Attrs attrs = node.attrs;
+    std::erase_if(attrs, [](const auto& attr) { return !attr.first.starts_with("output_"); });
+    return attrs;
+  };
+  return declared(input) == declared(filter) ? nullptr : "its input declares other element types";
+}
+
+bool absorbs_input(const Graph& graph, const Node& node) {
+  return is_filter(node) && is_filter(*node.inputs[0].node) && !obstacle(graph, node);
 }
 
 void fuse_chain(Rewriter& rewriter, const Node& last) {
   std::vector<const Node*> chain = {&last};
-  while (const Node* input = fusable_input(rewriter, *chain.back())) chain.push_back(input);
+  while (absorbs_input(rewriter.graph(), *chain.back()))
+    chain.push_back(chain.back()->inputs[0].node);
   const Value source = chain.back()->inputs[0];
-  if (is_filter(*source.node)) rewriter.decline(*chain.back(), "its input has several consumers");
+  if (is_filter(*source.node))
+    rewriter.decline(*chain.back(), obstacle(rewriter.graph(), *chain.back()));
   if (chain.size() == 1 || !rewriter.may_rewrite(last)) return;
 
   Predicates predicates;
@@ -172,8 +188,8 @@ void fuse_filters(Rewriter& rewriter, const PassContext& /*context*/) {
   rewriter.for_each_node([&](const Node& node) {
     if (!is_filter(node)) return;
     const std::vector<Use> uses = rewriter.graph().uses(node);
-    const bool is_absorbed_later =
-        uses.size() == 1 && uses[0].input == 0 && is_filter(*uses[0].consumer);
+    const bool is_absorbed_later = uses.size() == 1 && uses[0].input == 0 &&
+                                   absorbs_input(rewriter.graph(), *uses[0].consumer);
     if (!is_absorbed_later) fuse_chain(rewriter, node);
   });
 }

@@ -77,6 +77,7 @@ class Parser {
     const std::string_view name = word();
     const auto* preset = std::ranges::find(kPresets, name, &Preset::name);
     if (is_removal) {
+      if (is_reserved_name(name)) reject("'{}' is not a pass, so it cannot be removed", name);
       remove_pass(items, &find(name));
     } else if (name == "repeat") {
       if (!take('(')) reject("expected '(' after 'repeat'");

@@ -9,14 +9,19 @@
 namespace headrace {
 namespace {
 
+struct Fetch {
+  Value value;
+  std::vector<const Node*> waits = {};
+};
+
 /// A serialized dataset ends in a `_Retval`, which stands for its input.
-Value fetched_value(const Graph& graph, const std::string& name) {
+Fetch find_fetch(const Graph& graph, const std::string& name) {
   const auto [node_name, port] = parse_tensor_name(name);
   const Node& node = graph.node(node_name);
-  if (node.op == "_Retval" && port == 0) return node.inputs[0];
+  if (node.op == "_Retval" && port == 0) return {node.inputs[0], graph.control_inputs(node)};
   if (node.outputs.empty())
     reject("{} has no output to fetch; run it as a target", node.describe());
-  return graph.value(name);
+  return {graph.value(name)};
 }
 
 /// Only a placeholder's shape binds a feed: a constant, say, may be fed a tensor of another.
@@ -48,12 +53,10 @@ class Binder {
   Binder(const Graph& source, Graph& graph)
       : source_(source), graph_(graph), copies_(source.id_limit()) {}
 
-  void feed(const std::vector<Value>& values) {
+  void feed(const std::vector<Value>& values, const std::vector<const Node*>& targets) {
     for (const Value& value : values) {
       const Node& node = *value.node;
-      // A stateful node must still run where it is a target or a control input.
-      const bool is_replaced =
-          node.outputs.size() == 1 && (!node.has(kStateful) || node.has(kUnknownOp));
+      const bool is_replaced = node.outputs.size() == 1 && !must_still_run(node, targets);
       const std::string name =
           is_replaced ? node.name : fresh_name(fmt::format("{}/feed_{}", node.name, value.port));
       const auto [entry, is_new] = fed_.try_emplace({node.id, value.port});
@@ -67,8 +70,8 @@ class Binder {
     }
   }
 
-  void copy_what_is_needed(const std::vector<Value>& fetches, std::vector<const Node*> roots) {
-    for (const Value& fetch : fetches) {
+  void copy_what_is_needed(const std::vector<Fetch>& fetches, std::vector<const Node*> roots) {
+    for (const auto& [fetch, waits] : fetches) {
       if (!fed_.contains({fetch.node->id, fetch.port})) roots.push_back(fetch.node);
     }
     std::erase_if(roots, [&](const Node* root) { return copies_[root->id] != nullptr; });
@@ -78,7 +81,10 @@ class Binder {
       NodeSpec spec = source_.spec_of(*node);
       for (Value& input : spec.inputs) input = copy_of(input);
       for (const Node*& control : spec.control_inputs) control = copy_of(*control);
-      if (node->op == "_Retval") spec = {"NoOp", {}, {}, node->name, {spec.inputs[0].node}};
+      if (node->op == "_Retval") {
+        spec.control_inputs.push_back(spec.inputs[0].node);
+        spec = {"NoOp", {}, {}, node->name, spec.control_inputs};
+      }
       copies_[node->id] = &graph_.add(std::move(spec));
     }
   }
@@ -96,6 +102,14 @@ class Binder {
   }
 
  private:
+  /// As in TensorFlow, feeding a node does not excuse it as a target or as a control input.
+  bool must_still_run(const Node& fed, const std::vector<const Node*>& targets) const {
+    const bool does_nothing =
+        fed.inputs.empty() && source_.control_inputs(fed).empty() && !fed.has(kStateful);
+    return !does_nothing && (std::ranges::count(targets, &fed) > 0 ||
+                             std::ranges::count(source_.uses(fed), kControlPort, &Use::port) > 0);
+  }
+
   const Graph& source_;
   Graph& graph_;
   std::vector<const Node*> copies_;
@@ -109,9 +123,8 @@ Binding bind_signature(const Module& module, const Signature& signature) {
   const Graph& source = module.graph;
   const auto feeds =
       resolve(signature.feeds, "feed", [&](const std::string& name) { return source.value(name); });
-  const auto fetches = resolve(signature.fetches, "fetch", [&](const std::string& name) {
-    return fetched_value(source, name);
-  });
+  const auto fetches = resolve(signature.fetches, "fetch",
+                               [&](const std::string& name) { return find_fetch(source, name); });
   const auto targets = resolve(signature.targets, "target", [&](const std::string& name) {
     return &source.node(parse_tensor_name(name).node);
   });
@@ -119,14 +132,19 @@ Binding bind_signature(const Module& module, const Signature& signature) {
   Binding binding{Module(source.ops()), {}, {}, {}};
   Graph& graph = binding.module.graph;
   Binder binder(source, graph);
-  binder.feed(feeds);
-  binder.copy_what_is_needed(fetches, targets);
+  binder.feed(feeds, targets);
+  std::vector<const Node*> roots = targets;
+  for (const Fetch& fetch : fetches)
+    roots.insert(roots.end(), fetch.waits.begin(), fetch.waits.end());
+  binder.copy_what_is_needed(fetches, roots);
   for (const Value& feed : feeds) binding.feeds.push_back(binder.copy_of(feed).node);
-  for (const Value& fetch : fetches) {
+  for (auto [fetch, waits] : fetches) {
+    for (const Node*& wait : waits) wait = binder.copy_of(*wait);
     binding.fetches.push_back(&graph.add({"_Retval",
                                           {binder.copy_of(fetch)},
                                           {{"index", binding.fetches.size()}},
-                                          binder.fresh_name(fetch.node->name + "/fetch")}));
+                                          binder.fresh_name(fetch.node->name + "/fetch"),
+                                          waits}));
   }
   for (const Node* target : targets) {
     binding.targets.push_back(&graph.add({"_Target",

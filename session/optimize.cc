@@ -86,7 +86,10 @@ Module optimize(const Module& module, const Signature& signature, std::string_vi
   if (!pipeline.items.empty())
     made = optimize_binding(binding, pipeline, workers_of(*make_thread_pool(0, 0)));
   if (report) *report = made;
-  return unbind(std::move(binding), module, whole);
+  Module result = unbind(std::move(binding), module, whole);
+  // Folding can reveal that a node must fail, and a file with such a node would not load.
+  bind_signature(result, whole);
+  return result;
 }
 
 }  // namespace headrace

@@ -80,16 +80,20 @@ struct Session::Impl {
     std::uint64_t last_use;
   };
 
-  Impl(Module source, const SessionOptions& options)
+  Impl(Module source, Pipeline passes, std::shared_ptr<ThreadPool> pool,
+       std::shared_ptr<ResourceManager> state)
       : module(std::move(source)),
-        pipeline(Pipeline::parse(options.passes, pass_registry())),
-        threads(make_thread_pool(options.inter_op_threads, options.intra_op_threads)) {}
+        pipeline(std::move(passes)),
+        threads(std::move(pool)),
+        resources(std::move(state)) {
+    verify(module);
+  }
 
   Callable compile(const Signature& signature) {
     Binding binding = bind_signature(module, signature);
     check_all_fed(binding);
     PassReport report = optimize_binding(binding, pipeline, workers_of(*threads));
-    Planner planner(binding.module, cpu_device(), resources, threads);
+    Planner planner(binding.module, cpu_device(), *resources, threads);
     return Callable(
         std::make_shared<Callable::Impl>(planner.plan_main(binding.feeds), std::move(report)));
   }
@@ -97,7 +101,7 @@ struct Session::Impl {
   const Module module;
   const Pipeline pipeline;
   const std::shared_ptr<ThreadPool> threads;
-  ResourceManager resources;
+  const std::shared_ptr<ResourceManager> resources;
 
   std::mutex cache_mutex;  // guards the rest
   std::map<Signature, CacheEntry> cache;
@@ -105,20 +109,29 @@ struct Session::Impl {
 };
 
 Session::Session(Module module, const SessionOptions& options)
-    : impl_(std::make_unique<Impl>(std::move(module), options)) {
+    : impl_(std::make_unique<Impl>(
+          std::move(module), Pipeline::parse(options.passes, pass_registry()),
+          make_thread_pool(options.inter_op_threads, options.intra_op_threads),
+          std::make_shared<ResourceManager>())) {
   if (options.device == "cuda") fail(ErrorCode::kUnimplemented, "this build has no CUDA back end");
   if (options.device != "cpu") {
     reject("no device is named '{}'{}", options.device,
            did_you_mean(options.device, {"cpu", "cuda"}));
   }
-  verify(impl_->module);
 }
+
+Session::Session(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
 Session::Session(Session&& other) noexcept = default;
 Session& Session::operator=(Session&& other) noexcept = default;
 Session::~Session() = default;
 
 const Module& Session::module() const { return impl_->module; }
+
+Session Session::with_module(Module module) const {
+  return Session(
+      std::make_unique<Impl>(std::move(module), impl_->pipeline, impl_->threads, impl_->resources));
+}
 
 Callable Session::prepare(const Signature& signature) const {
   auto& cache = impl_->cache;

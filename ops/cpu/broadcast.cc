@@ -74,7 +74,7 @@ class Stage {
   }
 
  private:
-  static constexpr std::int64_t kLongestPeriod = 4 * kTile;
+  static constexpr std::int64_t kLongestPeriod = 4096;
 
   const void* fill(std::int64_t begin, std::int64_t count) {
     const DType dtype = input_.dtype();
@@ -145,11 +145,12 @@ struct Job {
   Loop::Function row_function() const {
     unsigned scalar_mask = 0;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (is_half(inputs[i]->dtype())) return nullptr;
       if (layout.strides[i].back() == 0) scalar_mask |= 1U << i;
     }
     const bool is_worth_tiles = layout.dims.back() < kShortRow && total > 8 * layout.dims.back();
-    return is_worth_tiles ? nullptr : loop.by_scalar_mask[scalar_mask];
+    const DType dtype = inputs.back()->dtype();
+    if (is_worth_tiles || dtype == DType::kBFloat16) return nullptr;
+    return (dtype == DType::kFloat16 ? loop.on_float16 : loop.by_scalar_mask)[scalar_mask];
   }
 
   const Loop& loop;

@@ -9,17 +9,12 @@
 namespace headrace::cpu {
 namespace {
 
-void check_no_zero(const Tensor& divisor) {
-  dispatch(kInts, divisor.dtype(), [&]<class T>() {
-    if (std::ranges::count(divisor.values<T>(), T(0)) > 0) reject("integer division by zero");
-  });
-}
-
 void output_broadcast(KernelContext& context, const Loop& loop, DType dtype,
                       std::span<const Tensor* const> inputs) {
   Shape shape = inputs[0]->shape();
   for (const Tensor* input : inputs.subspan(1)) shape = broadcast_shape(shape, input->shape());
-  if (loop.divides_integers && shape.num_elements() > 0) check_no_zero(*inputs[1]);
+  if (loop.rule != IntegerRule::kAny && shape.num_elements() > 0)
+    check_operand(loop.rule, *inputs[1]);
   run_broadcast(context, loop, inputs, dtype, shape,
                 context.allocate_output_in_place(0, dtype, shape));
 }
@@ -38,9 +33,18 @@ Kernel elementwise(const Loop& loop, DType input_dtype, DType dtype) {
     }
     if (ranks > 0 || !on_scalars) return output_broadcast(context, loop, dtype, inputs);
     // Pipelines call their functions on scalars, where working out a layout would be all the cost.
-    if (loop.divides_integers) check_no_zero(*inputs.back());
+    if (loop.rule != IntegerRule::kAny) check_operand(loop.rule, *inputs.back());
     on_scalars(context.allocate_output(0, dtype, inputs[0]->shape()).mutable_data(), data.data(),
                1);
+  };
+}
+
+Kernel with_result_on_mismatch(Kernel comparison, bool result) {
+  return [comparison = std::move(comparison), result](KernelContext& context) {
+    const Shape& a = context.input(0).shape();
+    const Shape& b = context.input(1).shape();
+    if (a == b || succeeds([&] { broadcast_shape(a, b); })) return comparison(context);
+    context.set_output(0, Tensor::scalar(result));
   };
 }
 
@@ -50,6 +54,8 @@ Kernel make_elementwise(const KernelSetup& setup) {
   const Loop& loop = find_loop(node.op, input_dtype);
   const DType dtype = node.outputs[0].dtype;
   if (node.inputs.size() == 1) return elementwise<1>(loop, input_dtype, dtype);
+  if (const auto result = result_on_mismatch(node))
+    return with_result_on_mismatch(elementwise<2>(loop, input_dtype, dtype), *result);
   if (node.inputs.size() == 2) return elementwise<2>(loop, input_dtype, dtype);
   return elementwise<3>(loop, input_dtype, dtype);
 }
@@ -129,7 +135,7 @@ Kernel make_bias_add(const KernelSetup& setup) {
 }  // namespace
 
 void add_elementwise_kernels(Device& device) {
-  lane::for_each_elementwise_op([&](const ElementwiseOp& op, auto /*types*/, auto /*function*/) {
+  lane::for_each_elementwise_op([&](const ElementwiseOp& op, auto... /*formulas*/) {
     device.add(op.name, make_elementwise);
   });
   device.add("Cast", make_cast);

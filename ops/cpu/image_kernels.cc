@@ -24,14 +24,22 @@ void output_image(KernelContext& context, const Window& window, const Tensor& im
 }
 
 /// Calls `visit` with the channels under each tap of one output pixel, or null for padding.
-template <class T, class Visit>
+/// Padding can be skipped only where the taps are not dilated.
+template <bool kVisitsPadding, class T, class Visit>
 void for_each_tap(const ImageSweep& sweep, const T* image, std::int64_t pixel, const Visit& visit) {
   const std::int64_t out_col = pixel % sweep.cols.output;
   const std::int64_t out_row = pixel / sweep.cols.output % sweep.rows.output;
   const std::int64_t batch = pixel / sweep.cols.output / sweep.rows.output;
-  for (std::int64_t row_tap = 0; row_tap < sweep.rows.taps; ++row_tap) {
+  const auto taps = [](const Sweep& axis, std::int64_t at) {
+    if (kVisitsPadding) return std::pair<std::int64_t, std::int64_t>(0, axis.taps);
+    const std::int64_t first = axis.position(at, 0);
+    return std::pair(std::max<std::int64_t>(0, -first), std::min(axis.taps, axis.input - first));
+  };
+  const auto [first_row_tap, end_row_tap] = taps(sweep.rows, out_row);
+  const auto [first_col_tap, end_col_tap] = taps(sweep.cols, out_col);
+  for (std::int64_t row_tap = first_row_tap; row_tap < end_row_tap; ++row_tap) {
     const std::int64_t row = sweep.rows.position(out_row, row_tap);
-    for (std::int64_t col_tap = 0; col_tap < sweep.cols.taps; ++col_tap) {
+    for (std::int64_t col_tap = first_col_tap; col_tap < end_col_tap; ++col_tap) {
       const std::int64_t col = sweep.cols.position(out_col, col_tap);
       const bool is_inside =
           row >= 0 && row < sweep.rows.input && col >= 0 && col < sweep.cols.input;
@@ -64,7 +72,7 @@ void convolve(const KernelContext& context, const ImageSweep& sweep, const T* im
       const std::int64_t count = std::min(kTilePixels, pixels - first);
       T* patch = patches.data();
       for (std::int64_t pixel = first; pixel < first + count; ++pixel) {
-        for_each_tap(sweep, image, pixel, [&](const T* channels) {
+        for_each_tap<true>(sweep, image, pixel, [&](const T* channels) {
           patch = channels ? std::copy_n(channels + group * group_channels, group_channels, patch)
                            : std::fill_n(patch, group_channels, T(0));
         });
@@ -97,14 +105,14 @@ Kernel make_conv2d(const KernelSetup& setup) {
 template <class T>
 void max_pool(const KernelContext& context, const ImageSweep& sweep, const T* image, T* out) {
   const std::int64_t channels = sweep.channels;
-  const double ns = static_cast<double>(sweep.rows.taps * sweep.cols.taps) *
+  const double ns = static_cast<double>(std::min(sweep.rows.taps, sweep.rows.input) *
+                                        std::min(sweep.cols.taps, sweep.cols.input)) *
                     (3 + kNsPerByte * sizeof(T) * channels);
   context.parallel_for(output_pixels(sweep), ns, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t pixel = begin; pixel < end; ++pixel) {
       T* __restrict best = out + pixel * channels;
       std::fill_n(best, channels, std::numeric_limits<T>::lowest());
-      for_each_tap(sweep, image, pixel, [&](const T* values) {
-        if (!values) return;
+      for_each_tap<false>(sweep, image, pixel, [&](const T* values) {
         for (std::int64_t i = 0; i < channels; ++i) best[i] = lane::max(best[i], values[i]);
       });
     }

@@ -22,6 +22,16 @@ void add_variable_kernels(Device& device);
 /// Reading or writing one byte in a core's own cache. Kernels estimate their work with it.
 inline constexpr double kNsPerByte = 0.025;
 
+/// Asks for the memory that a stream will need shortly after these bytes. The processor's own
+/// prefetcher stops at each page. Spread through a loop this costs nothing; in bursts it stalls.
+inline void prefetch_ahead(const void* data, std::int64_t bytes) {
+  constexpr std::int64_t kDistance = 2048;
+  constexpr std::int64_t kCacheLine = 64;
+  for (std::int64_t offset = 0; offset < bytes; offset += kCacheLine) {
+    __builtin_prefetch(static_cast<const std::byte*>(data) + kDistance + offset);
+  }
+}
+
 constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 /// The product of the dimensions from `begin` up to `end`.

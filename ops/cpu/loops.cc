@@ -2,10 +2,14 @@
 
 #include <map>
 
-#include "ops/elementwise.h"
+#include "ops/cpu/float16_loops.h"
+#include "ops/cpu/kernels.h"
 
 namespace headrace::cpu {
 namespace {
+
+/// These get further forms of each loop. The rest are too rare to be worth the code.
+constexpr auto kCommonTypes = kFloats | TypeList<std::int32_t, std::int64_t>();
 
 /// The compiler vectorizes over bytes, but not over bools in memory.
 template <class T>
@@ -26,6 +30,10 @@ class Reader {
     }
   }
 
+  void prefetch(std::int64_t first, std::int64_t count) const {
+    if constexpr (!kIsScalar) prefetch_ahead(data_ + first, count * std::int64_t{sizeof(T)});
+  }
+
  private:
   const Stored<T>* data_;
   Stored<T> scalar_{};
@@ -37,8 +45,20 @@ void apply(void* out, std::int64_t count, Readers... in) {
   // C++ promotes narrow integers, but the op's result has its operands' type.
   using Out = Stored<std::conditional_t<std::is_same_v<Result, bool>, bool, T>>;
   auto* result = static_cast<Out*>(out);
+  std::int64_t done = 0;
+  if constexpr (contains(kCommonTypes | kComplexes, kDTypeOf<T>)) {
+    constexpr std::int64_t kBlock = std::is_same_v<Result, bool> ? 64 : 256 / sizeof(T);
+    for (; done + kBlock <= count; done += kBlock) {
+      (in.prefetch(done, kBlock), ...);
+      prefetch_ahead(result + done, kBlock * sizeof(Out));
 #pragma GCC ivdep
-  for (std::int64_t i = 0; i < count; ++i) result[i] = static_cast<Out>(Function()(in[i]...));
+#pragma GCC unroll 1
+      for (std::int64_t i = 0; i < kBlock; ++i)
+        result[done + i] = static_cast<Out>(Function()(in[done + i]...));
+    }
+  }
+#pragma GCC ivdep
+  for (std::int64_t i = done; i < count; ++i) result[i] = static_cast<Out>(Function()(in[i]...));
 }
 
 template <class Function, class T, int kScalarMask>
@@ -56,32 +76,43 @@ void run(void* out, const void* const* in, std::int64_t count) {
 
 template <class T, class Function>
 Loop compile(const ElementwiseOp& op, const Function& function) {
-  Loop loop{{}, op.ns_per_float, op.divides && std::is_integral_v<T>};
+  Loop loop{{}, {}, op.ns_per_float, std::is_integral_v<T> ? op.rule : IntegerRule::kAny};
   if constexpr (std::is_same_v<Function, LibraryFunction>) {
     loop.by_scalar_mask[0] = library_loop(function.name, kDTypeOf<T>);
   } else {
     loop.by_scalar_mask[0] = run<Function, T, 0>;
-    // Other dtypes are rare enough to have their scalars spread over a tile, which saves code.
-    if constexpr (std::is_invocable_v<Function, T, T> &&
-                  contains(kFloats | TypeList<std::int32_t, std::int64_t>(), kDTypeOf<T>)) {
+    if constexpr (std::is_invocable_v<Function, T, T> && contains(kCommonTypes, kDTypeOf<T>)) {
       loop.by_scalar_mask[1] = run<Function, T, 1>;
       loop.by_scalar_mask[2] = run<Function, T, 2>;
     }
+#ifdef __F16C__
+    if constexpr (std::is_same_v<T, float> && requires {
+                    { function(T(), T()) } -> std::same_as<float>;
+                  }) {
+      loop.on_float16 = {run_on_float16<Function, 0>, run_on_float16<Function, 1>,
+                         run_on_float16<Function, 2>};
+    }
+#endif
   }
   return loop;
+}
+
+using LoopTable = std::map<std::pair<std::string_view, DType>, Loop>;
+
+template <class... Ts, class Function, class... More>
+void add_loops(LoopTable& table, const ElementwiseOp& op, TypeList<Ts...> /*types*/,
+               const Function& function, const More&... more) {
+  (table.emplace(LoopTable::key_type(op.name, kDTypeOf<Ts>), compile<Ts>(op, function)), ...);
+  if constexpr (sizeof...(More) > 0) add_loops(table, op, more...);
 }
 
 }  // namespace
 
 const Loop& find_loop(std::string_view op, DType dtype) {
-  static const auto* const loops = [] {
-    auto* table = new std::map<std::pair<std::string_view, DType>, Loop>;
-    lane::for_each_elementwise_op([&]<class... Ts>(const ElementwiseOp& def,
-                                                   TypeList<Ts...> /*types*/,
-                                                   const auto& function) {
-      (table->emplace(std::pair(std::string_view(def.name), kDTypeOf<Ts>),
-                      compile<Ts>(def, function)),
-       ...);
+  static const LoopTable* const loops = [] {
+    auto* table = new LoopTable;
+    lane::for_each_elementwise_op([&](const ElementwiseOp& def, const auto&... formulas) {
+      add_loops(*table, def, formulas...);
     });
     return table;
   }();

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include <headrace/dtype.h>
+#include "ops/elementwise.h"
 
 namespace headrace::cpu {
 
@@ -18,8 +18,10 @@ struct Loop {
   /// Bit i of the index says that operand i is one value for all elements. Only entry 0 is
   /// always there.
   std::array<Function, 1 << kMaxOperands> by_scalar_mask{};
+  /// The same on float16, which a float loop may have for speed.
+  std::array<Function, 1 << kMaxOperands> on_float16{};
   double ns_per_float = 0;
-  bool divides_integers = false;
+  IntegerRule rule = IntegerRule::kAny;
 };
 
 /// The loop that computes `op` on `dtype`; for a 16-bit float, the float loop. Throws if there is

@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "core/dispatch.h"
+#include "ops/cpu/kernels.h"
 #include "ops/cpu/reduce.h"
 #include "ops/lane_math.h"
 
@@ -70,6 +71,7 @@ void fold_rows(void* to, const void* from, std::int64_t rows, std::int64_t lengt
       std::array<T, kLanes> lanes;
       lanes.fill(total);
       for (; done + kLanes <= length; done += kLanes) {
+        prefetch_ahead(row + done, kLanes * sizeof(T));
 #pragma GCC unroll 1
         for (int i = 0; i < kLanes; ++i) lanes[i] = kCombine(lanes[i], row[done + i]);
       }

@@ -99,5 +99,24 @@ TEST_F(Cli, BadInputExitsWithTwoAndWritesNothing) {
   EXPECT_EQ(folder.names(), before);
 }
 
+TEST_F(Cli, AnInitNodeIsNotRunAgainAsASink) {
+  const std::string counter = folder.write("counter.hr", R"(headrace 1
+v = VariableV2() dtype=int32
+one = Const() value=int32<>[1]
+init = Assign(v, one)
+bump = AssignAdd(v, one)
+y = Neg(v))");
+  EXPECT_EQ(output_of({"run", counter, "--init", "init", "--init", "bump"}), "y = int32[] {-2}\n");
+}
+
+TEST_F(Cli, AFailedWriteLeavesEarlierOutputs) {
+  std::filesystem::create_directory(folder / "out1.npy");
+  folder.write("out0.npy", "earlier");
+  EXPECT_EQ(
+      run_headrace({"run", model, "--fetch", "six", "--fetch", "six", "--out", folder / ""}).status,
+      2);
+  EXPECT_EQ(read_file(folder / "out0.npy"), "earlier");
+}
+
 }  // namespace
 }  // namespace headrace

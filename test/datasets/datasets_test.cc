@@ -139,5 +139,35 @@ TEST(SerializedDatasets, RunBehindTensorFlowsIterators) {
   }
 }
 
+TEST_F(Datasets, AnEndlessPipelineDoesNotHoldUpAnotherNodesError) {
+  const Expr next = DatasetExpr::one_shot(builder, [](Builder& body) {
+    return DatasetExpr::range(body, 1).repeat().filter([](Expr x) { return x > 0; });
+  })[0];
+  const Expr bad = 1 / builder.constant(0);
+  for (const int threads : {1, 4}) {
+    EXPECT_THAT(
+        error_of([&] { Session(module, {"default", threads}).run({next.name(), bad.name()}); }),
+        HasSubstr("division by zero"));
+  }
+}
+
+TEST_F(Datasets, FiltersHoldElementsToTheirDeclaredShapeFusedOrNot) {
+  const Expr x = builder.placeholder("x", DType::kInt64);
+  const Expr source = DatasetExpr::from_tensors({x}).handle();
+  const auto accept = builder.function(
+      "accept", {{DType::kInt64}},
+      [](Builder& body, const auto& /*element*/) { return std::vector{body.constant(true)}; });
+  const Attrs attrs = {{"predicate", accept.function},
+                       {"output_types", std::vector{DType::kInt64}},
+                       {"output_shapes", std::vector{Shape{1}}}};
+  const Expr last =
+      builder.op("FilterDataset", {builder.op("FilterDataset", {source}, attrs)}, attrs);
+  for (const char* passes : {"none", "default"}) {
+    const Session session(module, {.passes = passes});
+    EXPECT_THAT(drain(session.run({last.name()}, {{"x", tensor("int64<2>[1]")}})[0]),
+                ElementsAre("error"));
+  }
+}
+
 }  // namespace
 }  // namespace headrace

@@ -94,7 +94,7 @@ TEST_F(Executor, IntraOpCountsHoldForEachSession) {
 
 TEST_F(Executor, TheFirstErrorCancelsTheRunButNotTheSession) {
   const Signature signature = probes(2000);
-const Callable callable = Session(module, {"none", 4}).prepare(signature);
+  const Callable callable = Session(module, {"none", 4}).prepare(signature);
   std::atomic<int> calls = 0;
   probe = [&](KernelContext& /*context*/) {
     if (++calls == 3) throw Error(ErrorCode::kIo, "the third");
@@ -122,7 +122,7 @@ TEST_F(Executor, WritesInPlaceOnlyWhereNothingCanSee) {
   const Expr shared = x + 1;
   const Expr flat = builder.op("Reshape", {shared, builder.constant(-1)});
   const Signature signature{{"x"}, {(-(-shared) * 2).name(), (flat + shared).name(), (-x).name()}};
-const Callable callable = Session(module, {"none"}).prepare(signature);
+  const Callable callable = Session(module, {"none"}).prepare(signature);
   const Tensor fed = tensor("float32<100>[1]");
   const std::vector<Tensor> first = callable({fed});
   callable({tensor("float32<100>[5]")});

@@ -115,7 +115,7 @@ def binary_cases():
     for ops, dtypes, ulps in [
         ("AddV2 Sub Mul Equal", reals + SMALL_INTS + UNSIGNED + COMPLEXES, 0),
         ("Add NotEqual Less LessEqual Greater GreaterEqual SquaredDifference", reals, 0),
-        ("Maximum Minimum", reals + [np.uint8], 0.5),
+        ("Maximum Minimum", [*reals, np.uint8], 0.5),
         ("SigmoidGrad TanhGrad ReluGrad", [np.float32, np.float64], 2),
         ("Pow", FLOATS, 5),
         ("LogicalAnd LogicalOr Equal", [np.bool_], 0),
@@ -131,6 +131,10 @@ def binary_cases():
             case(op, random(12, dtype), nonzero(random(12, dtype)))
         case(op, [1, 2], [1, 0], fails=True)
     case("RealDiv", np.float32([1, -1, 0]), np.float32(0))
+    case("Pow", [2, -3, 0, 7], [10, 3, 0, 1])
+    case("Pow", [2], [-1], fails=True)
+    for op in ("Equal", "NotEqual"):
+        case(op, [1, 2], [1, 2, 3], incompatible_shape_error=False)
     case("Add", [b"a", b"\xff"], b"b")
     case("Equal", [[b"a"], [b"b"]], [b"a", b"", b"b"])
 

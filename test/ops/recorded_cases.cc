@@ -63,7 +63,9 @@ void check_case(const nlohmann::json& row, const SessionOptions& options, bool f
     const Tensor wanted = tensor(row["outputs"][port]);
     expect_close(session.run({name}, feeds)[0], wanted, row["ulps"]);
     const Type inferred = session.module().graph.value(name).type();
-    EXPECT_TRUE(feeds_inputs ? inferred.admits(wanted) : inferred == Type::of(wanted))
+    // A comparison that tolerates any shapes is the one op whose shape is left open.
+    const bool is_open = feeds_inputs || row["attrs"] == "incompatible_shape_error=false";
+    EXPECT_TRUE(is_open ? inferred.admits(wanted) : inferred == Type::of(wanted))
         << to_string(inferred);
   }
 }

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "test/support/helpers.h"
 
 namespace headrace {
@@ -174,6 +176,16 @@ b = AssignAdd(v, one))"));
   session.run({}, {}, {"a", "b"});
   session.run({}, {}, {"a", "b"});
   EXPECT_EQ(session.run({"v"})[0], Tensor::scalar(5));
+}
+
+TEST(IdentityElimination, DoesNotPileUpWaitsAlongAChain) {
+  std::string text = "y0 = Placeholder() dtype=int32\n";
+  for (int i = 1; i <= 100; ++i) {
+    text += fmt::format("a{0} = NoOp()\ny{0} = Identity(y{1}, ^a{0})\n", i, i - 1);
+  }
+  const Graph graph = optimize(parse(text), {}, "identity_elimination").graph;
+  for (const Node* node : graph.nodes()) EXPECT_LT(graph.control_inputs(*node).size(), 10);
+  EXPECT_THAT(graph.reachable_from(std::array{&graph.node("y100")}), testing::Each(true));
 }
 
 }  // namespace

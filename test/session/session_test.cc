@@ -131,5 +131,34 @@ unused = Abs(sum))");
   EXPECT_EQ(session.module().graph.find("unused"), nullptr);
 }
 
+TEST(Optimize, KeepsWhatASerializedResultWaitsFor) {
+  const Module module = parse(R"(
+zero = Const() value=int32<>[0]
+bad = Div(zero, zero)
+y = Identity(zero, ^bad)
+result = _Retval(y) index=0)");
+  EXPECT_THAT(error_of([&] { Session(optimize(module)).run({"result"}); }),
+              HasSubstr("division by zero"));
+}
+
+TEST(Session, AFedNodeStillRunsForThoseThatWaitForIt) {
+  const Session session(parse(R"(
+v = VariableV2() dtype=int32
+one = Const() value=int32<>[1]
+set = Assign(v, one)
+y = Identity(one, ^set)
+z = AddV2(v, y, ^y))"));
+  EXPECT_EQ(session.run({"z"}, {{"y", Tensor::scalar(10)}})[0], Tensor::scalar(11));
+}
+
+TEST(Session, WhatIsUnsupportedFailsOnlyARunThatNeedsIt) {
+  const Session session(parse(R"(
+x = Const() value=float32<1,1,1,2>[1]
+depthwise = MaxPool(x) ksize=[1,1,1,2] strides=[1,1,1,2] padding="VALID"
+huge = MaxPool(x) ksize=[1,2000000000,2000000000,1] strides=[1,1,1,1] padding="SAME")"));
+  EXPECT_EQ(session.run({"huge"}), session.run({"x"}));
+  error_of([&] { session.run({"depthwise"}); }, ErrorCode::kUnimplemented);
+}
+
 }  // namespace
 }  // namespace headrace

@@ -83,7 +83,8 @@ class Graph {
 };
 
 /// A body whose parameters are `_Arg` nodes and whose results are `_Retval` nodes. Its stateful
-/// nodes always run, and so do the control inputs of its `_Target` nodes.
+/// nodes always run, and so do the control inputs of its `_Target` nodes. An unknown op counts only
+/// where one of those, or a result, needs it.
 struct Function {
   Graph body;
   Attrs attrs = {};

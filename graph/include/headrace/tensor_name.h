@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string_view>
 
 namespace headrace {
@@ -17,14 +18,15 @@ struct TensorName {
 /// becomes a node name that no graph has.
 constexpr TensorName parse_tensor_name(std::string_view text) noexcept {
   if (text.starts_with('^')) return {text.substr(1), kControlPort};
-  constexpr int kOverflowingWeight = 1'000'000'000;
-  int port = 0;
-  int weight = 1;
-  for (std::size_t i = text.size(); i-- > 0; weight *= 10) {
-    const int digit = text[i] - '0';
-    if (digit < 0 || digit > 9 || weight == kOverflowingWeight) {
-      if (text[i] == ':' && weight > 1) return {{text.data(), i}, port};
-      break;
+  constexpr std::ptrdiff_t kMostDigits = 9;  // more could overflow
+  const char* const end = text.data() + text.size();
+  unsigned port = 0;
+  unsigned weight = 1;
+  for (const char* at = end; at != text.data(); weight *= 10) {
+    const unsigned digit = static_cast<unsigned char>(*--at) - unsigned{'0'};
+    if (digit > 9) {
+      if (*at != ':' || end - at == 1 || end - at > kMostDigits + 1) break;
+      return {std::string_view(text.data(), at), static_cast<int>(port)};
     }
     port += digit * weight;
   }

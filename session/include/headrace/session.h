@@ -71,6 +71,10 @@ class Session {
 
   const Module& module() const;
 
+  /// A session for another module, such as this one with more nodes, that has the same passes and
+  /// shares this one's variables, iterators and threads.
+  Session with_module(Module module) const;
+
   /// Leaves out what the signature does not need, runs the passes and makes the kernels. The most
   /// recently used signatures are cached.
   Callable prepare(const Signature& signature) const;
@@ -82,6 +86,7 @@ class Session {
 
  private:
   struct Impl;
+  explicit Session(std::unique_ptr<Impl> impl);
   std::unique_ptr<Impl> impl_;
 };
 
