@@ -3,6 +3,7 @@ project(headrace VERSION 0.1.0 LANGUAGES CXX)
 
 set(HEADRACE_ARCH native CACHE STRING "The instruction set to build for: native, or a baseline such as x86-64-v3")
 option(HEADRACE_DEVELOPMENT "Build the tests, benchmarks and examples" OFF)
+option(HEADRACE_PYTHON "Build the Python package, for the interpreter in Python_EXECUTABLE" OFF)
 
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
@@ -36,6 +37,10 @@ target_compile_definitions(headrace_cli PRIVATE HEADRACE_VERSION="${PROJECT_VERS
 add_executable(headrace_program cli/main.cc)
 target_link_libraries(headrace_program PRIVATE headrace_cli)
 set_target_properties(headrace_program PROPERTIES OUTPUT_NAME headrace)
+
+if(HEADRACE_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(HEADRACE_DEVELOPMENT)
   enable_testing()

@@ -7,8 +7,10 @@ BUILD := cmake --build --preset release --parallel $(JOBS)
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cc')
 DEV_ENV := build/venv-dev
 TF_ENV := build/venv-tensorflow
+IN_PLACE := PYTHONPATH=$(abspath build/python)
 
-.PHONY: program demo test bench lint format fixtures configure clean
+.PHONY: program demo test test-tensorflow package race bench lint format fixtures configure \
+	configure-python clean
 
 program: configure
 	$(BUILD) --target headrace_program
@@ -17,20 +19,34 @@ demo: configure
 	$(BUILD) --target headrace_program headrace_demo
 	build/bin/headrace_demo
 
-test: configure
+test: configure-python
 	$(BUILD)
 	ctest --preset release --parallel $(JOBS)
+	$(IN_PLACE) $(DEV_ENV)/bin/pytest
+
+# The tests that need TensorFlow itself, which `make test` skips.
+test-tensorflow: package $(TF_ENV)
+	$(IN_PLACE) $(TF_ENV)/bin/pytest test/python/test_with_tensorflow.py
+
+# The Python package, left in build/python for PYTHONPATH.
+package: configure-python
+	$(BUILD) --target _native
+
+# make race ARGS="--only Bincount"
+race: package $(TF_ENV)
+	$(IN_PLACE) $(TF_ENV)/bin/python -m bench.race $(ARGS)
 
 # make bench ARGS=--benchmark_filter=filter_chain
 bench: configure
 	$(BUILD) --target headrace_bench
 	build/bin/headrace_bench --benchmark_min_time=0.2 $(ARGS)
 
-lint: configure $(DEV_ENV)
+lint: configure-python
 	scripts/install-packages git clang-format-19 clang-tidy-19
 	clang-format-19 --dry-run --Werror $(CXX_FILES)
 	$(DEV_ENV)/bin/ruff format --check
 	$(DEV_ENV)/bin/ruff check
+	$(DEV_ENV)/bin/mypy
 	$(BUILD) --target headrace_formats
 	run-clang-tidy-19 -quiet -j $(JOBS) -p build '^(?!.*\.pb\.cc$$)'
 
@@ -48,8 +64,12 @@ configure:
 	@scripts/install-packages $(PACKAGES)
 	@test -f build/build.ninja || cmake --preset release
 
+configure-python: configure $(DEV_ENV)
+	@grep -q _native build/build.ninja || \
+		cmake --preset release -DHEADRACE_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(DEV_ENV))/bin/python
+
 build/venv-%: requirements/%.txt
-	scripts/install-packages python3-venv
+	scripts/install-packages python3-venv python3-dev
 	python3 -m venv $@
 	$@/bin/pip install --quiet --requirement $<
 	touch $@

@@ -1,0 +1,84 @@
+"""Times Headrace against TensorFlow on the same GraphDefs."""
+
+import argparse
+import os
+import platform
+import re
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+import headrace as hr
+
+from .report import Result, summary_table, write_report
+from .sides import check_agreement, headrace_side, tensorflow_side
+from .timing import median_seconds, memory_bandwidth
+from .workloads import Row, all_rows
+
+# Rows that touch this much are past the last-level cache of the machines that we run on.
+STREAMING_BYTES = 64 << 20
+
+
+def race(row: Row, blocks: int, bandwidth: dict[str, float]) -> Result:
+    with tf.Graph().as_default() as graph:
+        model = row.build()
+    ours = headrace_side(graph.as_graph_def(), row, model)
+    # Only a kernel can use intra-op threads, and a large one always gains from them.
+    intras = (0, 1) if 0 < model.bytes_read < STREAMING_BYTES else (0,)
+    theirs = [
+        tensorflow_side(graph, row, model, inter, intra)
+        for inter in row.tensorflow_threads
+        for intra in intras
+    ]
+    for side in theirs:
+        check_agreement(ours, side, model)
+
+    # A short heat picks TensorFlow's two best settings, and the better of them in the race counts.
+    heat = median_seconds([side.step for side in theirs], 3)
+    finalists = [theirs[i] for i in sorted(range(len(theirs)), key=heat.__getitem__)[:2]]
+    seconds, *their_seconds = median_seconds([side.step for side in [ours, *finalists]], blocks)
+    best = min(their_seconds)
+
+    moved = model.bytes_read + model.bytes_written
+    limit = bandwidth["copy" if 2 * model.bytes_written > model.bytes_read else "read"]
+    share = moved / seconds / limit if moved >= STREAMING_BYTES else None
+    setting = finalists[their_seconds.index(best)].setting
+    return Result(row.group, row.name, seconds, best, setting, best / seconds, share)
+
+
+def describe_machine() -> dict[str, Any]:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return {
+        "cpu": model[1] if model else platform.machine(),
+        "cores": len(os.sched_getaffinity(0)),
+        "python": platform.python_version(),
+        "headrace": hr.__version__,
+        "tensorflow": tf.__version__,
+        "bytes_per_second": memory_bandwidth(),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="race", description=__doc__)
+    parser.add_argument("--only", default="", help="a regular expression for 'group: row name'")
+    parser.add_argument("--blocks", type=int, default=15, help="timed blocks for each side")
+    parser.add_argument("--out", type=Path, default=Path("build/race"))
+    options = parser.parse_args()
+    rows = [row for row in all_rows() if re.search(options.only, f"{row.group}: {row.name}")]
+    if not rows:
+        parser.error(f"no row matches {options.only!r}")
+
+    tf.get_logger().setLevel("ERROR")
+    machine = describe_machine()
+    print(machine)
+    results = []
+    for row in rows:
+        results.append(race(row, options.blocks, machine["bytes_per_second"]))
+        print(results[-1].table_line(), flush=True)
+    write_report(results, machine, options.out)
+    print(f"\n{summary_table(results)}\n\nWritten to {options.out}: race.json, race.md, race.png")
+
+
+if __name__ == "__main__":
+    main()

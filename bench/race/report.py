@@ -1,0 +1,80 @@
+"""The race's results as JSON, a table and a plot."""
+
+import json
+import statistics
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+
+@dataclass
+class Result:
+    group: str
+    name: str
+    headrace_seconds: float
+    tensorflow_seconds: float
+    tensorflow_setting: str
+    speedup: float
+    bandwidth_share: float | None  # for rows too large for the cache
+
+    def table_line(self) -> str:
+        share = "" if self.bandwidth_share is None else f"{self.bandwidth_share:.0%}"
+        times = f"{self.headrace_seconds * 1e6:,.2f} | {self.tensorflow_seconds * 1e6:,.1f}"
+        return f"| {self.name} | {times} | {self.speedup:.2f} | {share} |"
+
+
+def _by_group(results: list[Result]) -> dict[str, list[Result]]:
+    groups: dict[str, list[Result]] = {}
+    for result in results:
+        groups.setdefault(result.group, []).append(result)
+    return groups
+
+
+def _geomean(results: list[Result]) -> float:
+    return statistics.geometric_mean(result.speedup for result in results)
+
+
+def summary_table(results: list[Result]) -> str:
+    lines = ["| Group | Rows | Geomean speedup | Worst | Best |", "|---|--:|--:|--:|--:|"]
+    for group, rows in _by_group(results).items():
+        speedups = [row.speedup for row in rows]
+        figures = f"{_geomean(rows):.2f} | {min(speedups):.2f} | {max(speedups):.2f}"
+        lines.append(f"| {group} | {len(rows)} | {figures} |")
+    return "\n".join(lines)
+
+
+def _full_table(results: list[Result]) -> str:
+    head = "| Row | Headrace, µs | TensorFlow, µs | Speedup | Of bandwidth |\n|---|--:|--:|--:|--:|"
+    return "\n".join([head, *(result.table_line() for result in results)])
+
+
+def _plot(results: list[Result], path: Path) -> None:
+    groups = _by_group(results)
+    figure = Figure(figsize=(8, 1.2 + 0.5 * len(groups)), layout="constrained")
+    axes = figure.subplots()
+    for line, rows in enumerate(groups.values()):
+        spread = [line + 0.5 * ((index + 0.5) / len(rows) - 0.5) for index in range(len(rows))]
+        axes.scatter([row.speedup for row in rows], spread, s=12, color="tab:blue", alpha=0.6)
+        axes.vlines(_geomean(rows), line - 0.35, line + 0.35, color="black")
+    axes.axvline(1, color="tab:red", linewidth=1)
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}x"))
+    axes.set_yticks(range(len(groups)), list(groups))
+    axes.invert_yaxis()
+    axes.set_xlabel(
+        "Speedup over TensorFlow at its best setting (a dot per row, a bar at the geomean)"
+    )
+    figure.savefig(path, dpi=120)
+
+
+def write_report(results: list[Result], machine: dict[str, Any], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    data = {"machine": machine, "rows": [asdict(result) for result in results]}
+    (folder / "race.json").write_text(json.dumps(data, indent=1) + "\n")
+    (folder / "race.md").write_text(
+        f"{summary_table(results)}\n\n{_full_table(results)}\n", "utf-8"
+    )
+    _plot(results, folder / "race.png")

@@ -1,0 +1,62 @@
+"""Timing in alternating blocks, so that a busy moment on the machine hits every side alike."""
+
+import gc
+import os
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+Step = Callable[[], Any]
+
+BLOCK_SECONDS = 0.01
+WARM_UP_SECONDS = 0.003  # also lets the other side's threads stop spinning
+
+
+def _runs_within(step: Step, seconds: float) -> int:
+    runs, deadline = 0, time.perf_counter() + seconds
+    while runs == 0 or time.perf_counter() < deadline:
+        step()
+        runs += 1
+    return runs
+
+
+def _seconds_per_run(step: Step, runs: int) -> float:
+    start = time.perf_counter()
+    for _ in range(runs):
+        step()
+    return (time.perf_counter() - start) / runs
+
+
+def median_seconds(steps: Sequence[Step], blocks: int) -> list[float]:
+    """For each step, the median over its blocks of the time of one run."""
+    runs = [_runs_within(step, BLOCK_SECONDS) for step in steps]
+    samples: list[list[float]] = [[] for _ in steps]
+    gc.disable()
+    try:
+        for _ in range(blocks):
+            for step, count, seen in zip(steps, runs, samples, strict=True):
+                _runs_within(step, WARM_UP_SECONDS)
+                seen.append(_seconds_per_run(step, count))
+    finally:
+        gc.enable()
+    return [statistics.median(seen) for seen in samples]
+
+
+def memory_bandwidth() -> dict[str, float]:
+    """Bytes per second on all cores, over 512 MiB: for reading, and for copying (counted twice)."""
+    cores = len(os.sched_getaffinity(0))
+    source = np.ones((cores, 2**27 // cores), np.int32)
+    target = np.zeros_like(source)
+    with ThreadPoolExecutor(cores) as pool:
+        read, copy = median_seconds(
+            [
+                lambda: list(pool.map(np.max, source)),
+                lambda: list(pool.map(np.copyto, target, source)),
+            ],
+            9,
+        )
+    return {"read": source.nbytes / read, "copy": 2 * source.nbytes / copy}

@@ -1,0 +1,33 @@
+find_package(Python 3.11 COMPONENTS Interpreter Development.Module NumPy)
+if(NOT Python_FOUND)
+  message(FATAL_ERROR "The Python package needs Python 3.11 or later, with its headers and NumPy. "
+                      "On Debian or Ubuntu:\n  sudo apt-get install python3-dev\n")
+endif()
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_STRIP_TRAILING_WHITESPACE OUTPUT_VARIABLE nanobind_ROOT)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cc)
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN headrace ${sources})
+# nanobind's own sources are not ours to merge or to lint.
+get_directory_property(nanobind_targets BUILDSYSTEM_TARGETS)
+list(REMOVE_ITEM nanobind_targets _native)
+set_target_properties(${nanobind_targets} PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(_native PRIVATE headrace_cli Python::NumPy)
+target_compile_definitions(_native PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
+
+if(SKBUILD)
+  set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+  install(TARGETS _native LIBRARY DESTINATION headrace)
+  install(TARGETS headrace LIBRARY DESTINATION headrace/lib)
+else()
+  # The build folder gets a package that can be imported in place, of links to the Python files.
+  set(package ${CMAKE_CURRENT_BINARY_DIR}/headrace)
+  set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  file(MAKE_DIRECTORY ${package})
+  file(GLOB files CONFIGURE_DEPENDS headrace/*.py headrace/*.pyi headrace/py.typed)
+  foreach(file IN LISTS files)
+    cmake_path(GET file FILENAME name)
+    file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
+  endforeach()
+endif()

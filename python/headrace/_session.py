@@ -1,0 +1,90 @@
+"""Running graphs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from . import _native
+from ._graph import Graph, Name, Names, name_of, names_of
+from ._structure import flatten, rebuild
+
+_SEQUENCES = (list, tuple)
+_MOST_CACHED_STEPS = 256
+
+_Signature = tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]
+# A step, and the positions of the fetches that have no value and so are only run.
+_Prepared = tuple[_native.Step, list[int]]
+
+
+class Session:
+    """A graph with its variables, iterators and threads. Any number of threads may run it at once.
+
+    A thread count of 0 is the number of cores; for `intra_op_threads`, no more than
+    `inter_op_threads`. Nodes that are added to the graph later can be run too.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        passes: str = "default",
+        inter_op_threads: int = 0,
+        intra_op_threads: int = 0,
+        device: str = "cpu",
+    ) -> None:
+        if not isinstance(graph, Graph):
+            raise TypeError(f"expected a Graph, such as hr.load gives, not {type(graph).__name__}")
+        self._graph = graph
+        size = len(graph)
+        native = _native.Session(graph._scope, passes, inter_op_threads, intra_op_threads, device)
+        self._latest = (size, native)
+        self._steps: dict[_Signature, _Prepared] = {}
+
+    def run(
+        self, fetches: Any = (), feeds: Mapping[Any, Any] | None = None, targets: Names = ()
+    ) -> Any:
+        """Returns NumPy values in the form of `fetches`: a name, or nested lists and dicts.
+
+        `targets` are run for their effect. So is a fetch that has no output, and it gives None.
+        """
+        feeds = feeds or {}
+        is_single = isinstance(fetches, Name)
+        leaves = [fetches] if is_single else [] if fetches is None else flatten(fetches, _SEQUENCES)
+        signature = (
+            tuple(map(name_of, feeds)),
+            tuple(map(name_of, leaves)),
+            tuple(names_of(targets)),
+        )
+        step, blanks = self._steps.get(signature) or self._prepare(signature)
+        results = step(*feeds.values())
+        for position in blanks:
+            results.insert(position, None)
+        if is_single:
+            return results[0]
+        return None if fetches is None else rebuild(fetches, iter(results), _SEQUENCES)
+
+    def make_callable(
+        self, fetches: Names = (), feeds: Names = (), targets: Names = ()
+    ) -> Callable[..., list[Any]]:
+        """The cheapest way to run: a function from the feeds, in order, to a list of results."""
+        return self._current().prepare(names_of(feeds), names_of(fetches), names_of(targets))
+
+    def _current(self) -> _native.Session:
+        """The native session works on a copy of the graph, which may have grown since."""
+        size, native = self._latest
+        if size != len(self._graph):
+            size = len(self._graph)
+            native = native.with_graph(self._graph._scope)
+            self._latest = (size, native)
+        return native
+
+    def _prepare(self, signature: _Signature) -> _Prepared:
+        feeds, fetches, targets = signature
+        native = self._current()
+        blanks = [i for i, name in enumerate(fetches) if not native.has_outputs(name)]
+        valued = [name for name in fetches if native.has_outputs(name)]
+        prepared = native.prepare(feeds, valued, [*targets, *(fetches[i] for i in blanks)]), blanks
+        if len(self._steps) >= _MOST_CACHED_STEPS:
+            self._steps.clear()  # the native cache still has those that were used last
+        self._steps[signature] = prepared
+        return prepared

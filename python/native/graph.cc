@@ -1,0 +1,169 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <headrace/formats.h>
+#include <headrace/session.h>
+
+#include "core/fail.h"
+#include "graph/analysis.h"
+#include "python/native/attrs.h"
+#include "python/native/handles.h"
+
+namespace headrace::python {
+namespace {
+
+using ScopePtr = std::shared_ptr<Scope>;
+
+ScopePtr main_scope(Module module) {
+  const auto document = std::make_shared<Document>(std::move(module));
+  return std::make_shared<Scope>(Scope{document, &document->module.graph, &document->builder});
+}
+
+std::vector<NodeHandle> handles(const ScopePtr& scope, const std::vector<const Node*>& nodes) {
+  std::vector<NodeHandle> result;
+  for (const Node* node : nodes) result.push_back({scope, node});
+  return result;
+}
+
+/// The node goes into the innermost graph that its inputs come from.
+NodeHandle add_node(ScopePtr scope, const std::string& op, const std::vector<PortHandle>& inputs,
+                    const nb::dict& attrs, const std::string& name,
+                    const std::vector<NodeHandle>& after) {
+  const auto enter = [&](const NodeHandle& node, int port) {
+    if (&Builder::inner(scope->builder(), node.scope->builder()) != scope->writable)
+      scope = node.scope;
+    return node.expr(port);
+  };
+  std::vector<Expr> exprs;
+  std::vector<Expr> controls;
+  for (const auto& [node, port] : inputs) exprs.push_back(enter(node, port));
+  for (const NodeHandle& node : after) controls.push_back(enter(node, kControlPort));
+  if (scope->graph().find(name)) reject("duplicate name: another node is named '{}'", name);
+  const Expr added = scope->builder().op(op, exprs, attrs_from_python(attrs), controls);
+  return {scope, &(name.empty() ? added : added.named(name)).node()};
+}
+
+void bind_node(nb::module_& module) {
+  nb::class_<NodeHandle>(module, "Node")
+      .def_prop_ro("scope", [](const NodeHandle& self) { return self.scope; })
+      .def_prop_ro(
+          "address",
+          [](const NodeHandle& self) { return reinterpret_cast<std::uintptr_t>(self.node); })
+      .def_prop_ro("name", [](const NodeHandle& self) { return self.get().name; })
+      .def_prop_ro("op", [](const NodeHandle& self) { return self.get().op; })
+      .def_prop_ro("device", [](const NodeHandle& self) { return self.get().device; })
+      .def_prop_ro("origins", [](const NodeHandle& self) { return self.get().origins; })
+      .def_prop_ro("attrs",
+                   [](const NodeHandle& self) { return attrs_to_python(self.get().attrs); })
+      .def_prop_ro("output_count", [](const NodeHandle& self) { return self.get().outputs.size(); })
+      .def_prop_ro("inputs",
+                   [](const NodeHandle& self) {
+                     std::vector<PortHandle> inputs;
+                     for (const Value& input : self.get().inputs)
+                       inputs.emplace_back(NodeHandle{self.scope, input.node}, input.port);
+                     return inputs;
+                   })
+      .def_prop_ro("control_inputs",
+                   [](const NodeHandle& self) {
+                     return handles(self.scope, self.scope->graph().control_inputs(self.get()));
+                   })
+      .def("dtype", [](const NodeHandle& self,
+                       int port) { return to_string(self.get().outputs.at(port).dtype); })
+      .def("shape", [](const NodeHandle& self, int port) {
+        return shape_to_python(self.get().outputs.at(port).shape);
+      });
+}
+
+void bind_scope(nb::module_& module) {
+  nb::class_<Scope>(module, "Scope")
+      .def("nodes", [](const ScopePtr& self) { return handles(self, self->graph().nodes()); })
+      .def("sinks", [](const ScopePtr& self) { return handles(self, sinks(self->graph())); })
+      .def("size", [](const Scope& self) { return self.graph().size(); })
+      .def("contains", [](const Scope& self,
+                          const std::string& name) { return self.graph().find(name) != nullptr; })
+      .def("node",
+           [](const ScopePtr& self, const std::string& name) {
+             return NodeHandle{self, &self->graph().node(name)};
+           })
+      .def("value",
+           [](const ScopePtr& self, const std::string& name) {
+             const Value value = self->graph().value(name);
+             return PortHandle({self, value.node}, value.port);
+           })
+      .def("functions",
+           [](const ScopePtr& self) {
+             std::map<std::string, std::vector<NodeHandle>> functions;
+             for (const auto& [name, function] : self->document->module.functions) {
+               functions[name] =
+                   handles(std::make_shared<Scope>(Scope{self->document, &function.body, nullptr}),
+                           function.body.nodes());
+             }
+             return functions;
+           })
+      .def("unsupported_ops",
+           [](const Scope& self) { return unsupported_ops(self.document->module); })
+      .def("add", add_node)
+      .def("save",
+           [](const Scope& self, const std::filesystem::path& path) {
+             save_module(self.document->module, path);
+           })
+      .def("to_text",
+           [](const Scope& self) {
+             return serialize_module(self.document->module, GraphFormat::kHr);
+           })
+      .def("to_graph_def", [](const Scope& self) {
+        const std::string bytes = serialize_module(self.document->module, GraphFormat::kGraphDef);
+        return nb::bytes(bytes.data(), bytes.size());
+      });
+}
+
+auto optimize_scope(const Scope& scope, const std::vector<std::string>& feeds,
+                    const std::vector<std::string>& fetches,
+                    const std::vector<std::string>& targets, const std::string& passes) {
+  const Module source = scope.document->module;  // another thread may add to the original
+  const nb::gil_scoped_release release;
+  PassReport report;
+  Module result = optimize(source, {feeds, fetches, targets}, passes, &report);
+  std::vector<std::tuple<std::string, int, int, double>> rows;
+  for (const auto& [name, runs, rewrites, seconds] : report.passes)
+    rows.emplace_back(name, runs, rewrites, seconds);
+  return std::pair(main_scope(std::move(result)), rows);
+}
+
+}  // namespace
+
+const Graph& Scope::graph() const {
+  if (!readable) reject("a value of a dataset's function was used outside that function");
+  return *readable;
+}
+
+Builder& Scope::builder() const {
+  graph();
+  if (!writable) reject("a finished function cannot be added to");
+  return *writable;
+}
+
+void bind_graph(nb::module_& module) {
+  bind_node(module);
+  bind_scope(module);
+  const nb::call_guard<nb::gil_scoped_release> without_gil;
+  module.def("empty_graph", [] { return main_scope(Module(op_registry())); });
+  module.def(
+      "load", [](const std::filesystem::path& path) { return main_scope(load_module(path)); },
+      without_gil);
+  module.def("parse", [](const nb::bytes& bytes, bool is_hr) {
+    return main_scope(parse_module({bytes.c_str(), bytes.size()},
+                                   is_hr ? GraphFormat::kHr : GraphFormat::kGraphDef));
+  });
+  module.def("optimize", optimize_scope);
+  module.def("is_elementwise", [](const std::string& op) {
+    return (op_registry().find(op).traits & kElementwise) != 0;
+  });
+}
+
+}  // namespace headrace::python

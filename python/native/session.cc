@@ -1,0 +1,107 @@
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <headrace/datasets.h>
+#include <headrace/session.h>
+
+#include "core/fail.h"
+#include "python/native/arrays.h"
+#include "python/native/handles.h"
+
+namespace headrace::python {
+namespace {
+
+using Names = std::vector<std::string>;
+
+class Step {
+ public:
+  Step(const Session& session, const Signature& signature) : callable_(session.prepare(signature)) {
+    for (const std::string& feed : signature.feeds)
+      labels_.push_back(fmt::format("the feed for '{}'", feed));
+  }
+
+  std::vector<Tensor> run(const nb::args& values) const {
+    if (values.size() != labels_.size()) {
+      throw nb::type_error(fmt::format("this callable takes {} feeds, but was given {}",
+                                       labels_.size(), values.size())
+                               .c_str());
+    }
+    std::vector<Tensor> feeds(labels_.size());
+    std::vector<nb::object> owners(labels_.size());
+    for (std::size_t i = 0; i < feeds.size(); ++i) {
+      BorrowedTensor feed = borrow_tensor(values[i], callable_.feed_types()[i].dtype, labels_[i]);
+      feeds[i] = std::move(feed.tensor);
+      owners[i] = std::move(feed.owner);
+    }
+    std::vector<Tensor> results;
+    run_interruptibly([&](std::function<bool()> should_cancel) {
+      callable_.run(feeds, results, {std::move(should_cancel)});
+    });
+    return results;
+  }
+
+ private:
+  Callable callable_;
+  Names labels_;
+};
+
+class ElementIterator {
+ public:
+  explicit ElementIterator(const Tensor& dataset) : iterator_(dataset) {}
+
+  /// The components, or None at the end.
+  nb::object next() {
+    if (is_running_) reject("the iterator is already running, in another thread");
+    is_running_ = true;
+    const auto stop = [](bool* flag) { *flag = false; };
+    const std::unique_ptr<bool, decltype(stop)> stopper(&is_running_);
+    const bool has_element = run_interruptibly(
+        [&](const auto& should_cancel) { return iterator_.next(element_, should_cancel); });
+    return has_element ? nb::object(to_numpy(element_)) : nb::none();
+  }
+
+ private:
+  DatasetIterator iterator_;
+  std::vector<Tensor> element_;
+  bool is_running_ = false;  // guarded by the GIL
+};
+
+}  // namespace
+
+void bind_session(nb::module_& module) {
+  nb::class_<ElementIterator>(module, "ElementIterator").def("next", &ElementIterator::next);
+
+  nb::class_<Step>(module, "Step")
+      .def("__call__",
+           [](const Step& self, const nb::args& feeds) {
+             std::vector<Tensor> results = self.run(feeds);
+             return to_numpy(results);
+           })
+      .def("iterate", [](const Step& self, const nb::args& feeds) {
+        return ElementIterator(self.run(feeds).at(0));
+      });
+
+  nb::class_<Session>(module, "Session")
+      .def("__init__",
+           [](Session* self, const Scope& scope, const std::string& passes, int inter, int intra,
+              const std::string& device) {
+             new (self) Session(scope.document->module, {passes, inter, intra, device});
+           })
+      .def("with_graph",
+           [](const Session& self, const Scope& scope) {
+             return self.with_module(scope.document->module);
+           })
+      .def("has_outputs",
+           [](const Session& self, const std::string& name) {
+             const Node* node = self.module().graph.find(name);
+             return !node || !node->outputs.empty() || node->op == "_Retval";
+           })
+      .def(
+          "prepare",
+          [](const Session& self, const Names& feeds, const Names& fetches, const Names& targets) {
+            return Step(self, {feeds, fetches, targets});
+          },
+          nb::call_guard<nb::gil_scoped_release>());
+}
+
+}  // namespace headrace::python

@@ -1,0 +1,25 @@
+from pathlib import Path
+
+import pytest
+
+import headrace as hr
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def root():
+    return ROOT
+
+
+@pytest.fixture
+def identity():
+    """Makes a callable that returns its one feed of a dtype."""
+
+    def make(dtype, shape=None):
+        graph = hr.Graph()
+        x = graph.placeholder("x", dtype, shape)
+        step = hr.Session(graph, "none").make_callable(hr.op("Identity", x), feeds=x)
+        return lambda value: step(value)[0]
+
+    return make

@@ -1,0 +1,37 @@
+"""The examples in the manual run as they are written."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
+def test_python_examples(page):
+    subprocess.run([sys.executable, "-c", "\n".join(blocks(page, "python"))], cwd=ROOT, check=True)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        command
+        for page in PAGES
+        for block in blocks(page, "sh")
+        for command in re.findall(r"^(?:build/bin/)?headrace (.*)", block, re.MULTILINE)
+    ],
+)
+def test_commands(arguments):
+    command = [sys.executable, "-m", "headrace", *shlex.split(arguments, comments=True)]
+    subprocess.run(command, cwd=ROOT, check=True)
