@@ -13,11 +13,14 @@ headrace_layer(core VECTORIZED LIBRARIES Eigen3::Eigen)
 headrace_layer(graph USES core LIBRARIES Boost::headers)
 headrace_layer(ops USES graph)
 headrace_layer(ops/cpu VECTORIZED USES ops LIBRARIES Eigen3::Eigen sleef)
-headrace_layer(passes USES ops)
+headrace_layer(passes USES ops LIBRARIES ${CMAKE_DL_LIBS})
 headrace_layer(executor USES ops LIBRARIES TBB::tbb)
 headrace_layer(datasets USES ops)
 headrace_layer(formats USES ops LIBRARIES protobuf::libprotobuf)
 headrace_layer(session USES ops/cpu passes executor datasets formats)
+headrace_layer(workbench USES session LIBRARIES nlohmann_json::nlohmann_json)
+# Reports are not hot, and JSON is slow to compile with optimization.
+target_compile_options(headrace_workbench PRIVATE -O1)
 
 protobuf_generate(TARGET headrace_formats PROTOS formats/graph_def.proto IMPORT_DIRS .)
 set_source_files_properties(${PROJECT_BINARY_DIR}/formats/graph_def.pb.cc
@@ -26,8 +29,8 @@ target_include_directories(headrace_formats SYSTEM PRIVATE ${PROJECT_BINARY_DIR}
 
 headrace_library(headrace)
 
-add_library(headrace_cli STATIC cli/cli.cc cli/info.cc cli/inputs.cc cli/lists.cc cli/opt.cc
-                                cli/output.cc cli/run.cc)
+add_library(headrace_cli STATIC cli/cli.cc cli/info.cc cli/inputs.cc cli/lists.cc cli/measure.cc
+                                cli/opt.cc cli/output.cc cli/run.cc)
 target_link_libraries(headrace_cli PUBLIC headrace headrace_settings
                                    PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Nothing here is hot, and its two libraries are slow to compile with optimization.
@@ -37,6 +40,8 @@ target_compile_definitions(headrace_cli PRIVATE HEADRACE_VERSION="${PROJECT_VERS
 add_executable(headrace_program cli/main.cc)
 target_link_libraries(headrace_program PRIVATE headrace_cli)
 set_target_properties(headrace_program PROPERTIES OUTPUT_NAME headrace)
+
+include(cmake/install.cmake)
 
 if(HEADRACE_PYTHON)
   add_subdirectory(python)

@@ -17,8 +17,11 @@ constexpr const char* kExamples = R"(Examples:
   headrace run model.pb --feed x=x.npy --fetch y --out results
   headrace run dataset.pb --take 5
   headrace opt model.pb --fetch y --passes default,-cse -o model.hr
+  headrace check model.pb --plugin my_pass.so --passes default,my_pass
+  headrace compare model.pb --ablate --html report.html
+  headrace sweep model.pb --threads 1,2,50
 
-Exit status: 0 when done; 2 for bad usage, bad input or a failed run.)";
+Exit status: 0 when done; 1 if results differ; 2 for bad usage, bad input or a failed run.)";
 
 class Program {
  public:
@@ -31,13 +34,18 @@ class Program {
     add_opt();
     add_graph(add("info",
                   "Show a graph's inputs, likely outputs and ops, and the ops that Headrace lacks",
-                  "  headrace info model.pb", info_command));
+                  "  headrace info model.pb", info_command))
+        .required();
+    add_compare();
+    add_check();
+    add_sweep();
     add("passes", "List the passes, their options and the presets", "  headrace passes",
         passes_command);
     add("ops", "List the ops", "  headrace ops --json", ops_command);
   }
 
-  int run(const std::vector<std::string>& arguments) {
+  int run(const std::vector<std::string>& arguments,
+          const std::function<void(const std::string&)>& load_python_plugin) {
     try {
       app_.parse(std::vector(arguments.rbegin(), arguments.rend()));
     } catch (const CLI::Success& request) {
@@ -48,19 +56,27 @@ class Program {
     }
     reject_extras();
     if (app_.get_subcommands().empty()) reject("a command is needed\n\n{}", app_.help());
-    actions_.at(app_.get_subcommands()[0])(options_);
+    for (const std::string& plugin : options_.plugins) {
+      const bool is_python = plugin.ends_with(".py");
+      if (is_python && !load_python_plugin)
+        reject("plugin {}: for a .py plugin, run `python -m headrace`", plugin);
+      is_python ? load_python_plugin(plugin) : load_plugin(plugin);
+    }
+    const int status = actions_.at(app_.get_subcommands()[0])(options_);
     if (std::fflush(stdout) != 0) fail(ErrorCode::kIo, "cannot write to standard output");
-    return 0;
+    return status;
   }
 
  private:
-  using Action = void (*)(const Options&);
+  using Action = int (*)(const Options&);
 
   CLI::App& add(const std::string& name, const std::string& summary, const std::string& examples,
                 Action action) {
     CLI::App& command = *app_.add_subcommand(name, summary);
     command.footer("Examples:\n" + examples);
     command.add_flag("--json", options_.json, "Print JSON");
+    add_list(command, "--plugin", options_.plugins, "FILE",
+             "A C++ or Python file of passes and ops");
     actions_[&command] = action;
     return command;
   }
@@ -72,15 +88,14 @@ class Program {
         ->option_text(form);
   }
 
-  void add_graph(CLI::App& command) {
-    command
-        .add_option("GRAPH", options_.graph,
-                    "A GraphDef (.pb, .pbtxt), a serialized dataset or an .hr file")
-        ->required();
+  CLI::Option& add_graph(CLI::App& command) {
+    return *command.add_option("GRAPH", options_.graph,
+                               "A GraphDef (.pb, .pbtxt), a serialized dataset, an .hr file, or "
+                               "generated:wide, :deep, :variables or :filters");
   }
 
-  void add_signature(CLI::App& command) {
-    add_graph(command);
+  void add_signature(CLI::App& command, bool needs_graph = true) {
+    add_graph(command).required(needs_graph);
     add_list(command, "--fetch", options_.fetches, "NAME",
              "A tensor to compute; by default, the graph's sinks");
     add_list(command, "--target", options_.targets, "NODE", "A node to run for its effect");
@@ -93,6 +108,8 @@ class Program {
         .add_option("--passes", session.passes,
                     "none, default, fast, or a list such as default,-cse")
         ->option_text("LIST");
+    command.add_option("--device", session.device, "Where kernels run")->option_text("cpu");
+    if (command.get_name() == "sweep") return;
     command
         .add_option("--threads", session.inter_op_threads,
                     "The most nodes in flight; by default, the cores")
@@ -100,7 +117,71 @@ class Program {
     command
         .add_option("--intra-threads", session.intra_op_threads, "The most threads on one kernel")
         ->option_text("N");
-    command.add_option("--device", session.device, "Where kernels run")->option_text("cpu");
+  }
+
+  void add_baseline(CLI::App& command) {
+    command
+        .add_option("--baseline", options_.baseline,
+                    "The passes to hold these against; by default, none")
+        ->option_text("LIST");
+    command
+        .add_option("--tolerance", options_.tolerance,
+                    "For inexact passes: the error allowed, as a share of a tensor's largest value")
+        ->option_text("1e-4");
+  }
+
+  void add_html(CLI::App& command) {
+    command.add_option("--html", options_.html, "Also write a self-contained page")
+        ->option_text("FILE");
+  }
+
+  void add_compare() {
+    CLI::App& command =
+        add("compare", "Check the results, then time the passes against a baseline",
+            "  headrace compare model.pb --ablate --html report.html\n"
+            "  headrace compare model.pb --plugin mine.so --baseline default --passes default,mine",
+            compare_command);
+    add_signature(command);
+    add_baseline(command);
+    command.add_flag("--ablate", options_.ablate, "Also time each pass's own share");
+    add_html(command);
+  }
+
+  void add_check() {
+    CLI::App& command = add(
+        "check", "Test that the passes leave the results alone, and find the rewrite that does not",
+        "  headrace check model.pb --plugin mine.so --passes default,mine --reduce small.hr\n"
+        "  headrace check --random 200 --plugin mine.so --passes mine",
+        check_command);
+    add_signature(command, false);
+    add_baseline(command);
+    command
+        .add_option("--random", options_.random, "Use this many generated graphs in place of GRAPH")
+        ->check(CLI::Range(1, std::numeric_limits<int>::max()))
+        ->option_text("N");
+    command
+        .add_option("--reduce", options_.output, "Write the smallest graph that shows a difference")
+        ->option_text("FILE.hr");
+  }
+
+  void add_sweep() {
+    CLI::App& command =
+        add("sweep", "Time a grid of thread and client counts; by default on generated:wide",
+            "  headrace sweep model.pb --threads 1,2,50 --clients 1,8\n"
+            "  headrace sweep generated:variables --threads 1,50 --html sweep.html",
+            sweep_command);
+    add_signature(command, false);
+    const auto add_counts = [&](const std::string& flag, std::vector<int>& counts,
+                                const std::string& help) {
+      command.add_option(flag, counts, help)
+          ->delimiter(',')
+          ->allow_extra_args(false)
+          ->option_text("N,N");
+    };
+    add_counts("--threads", options_.thread_counts, "Inter-op thread counts");
+    add_counts("--intra-threads", options_.intra_counts, "Intra-op thread counts");
+    add_counts("--clients", options_.client_counts, "How many threads run the session at once");
+    add_html(command);
   }
 
   void add_run() {
@@ -111,6 +192,9 @@ class Program {
             "  headrace run dataset.pb --take 5",
             run_command);
     add_signature(command);
+    command.add_option("--trace", options_.trace, "Write a Chrome or Perfetto trace of the run")
+        ->option_text("FILE.json");
+    command.add_flag("--profile", options_.profile, "Print the time by op and by source node");
     command
         .add_option("--out", options_.output,
                     "Write out0.npy, out1.npy ... here, in the order of --fetch")
@@ -128,6 +212,10 @@ class Program {
             "  headrace opt model.hr --passes constant_folding:max_bytes=4096,dead_code",
             opt_command);
     add_signature(command);
+    command.add_flag("--print-changes", options_.print_changes,
+                     "Print a diff for each pass that changed something");
+    command.add_flag("--explain", options_.explain,
+                     "Say which rewrites fired, and why near misses did not");
     command
         .add_option("-o,--output", options_.output,
                     ".hr, .pb, .pbtxt or .dot; by default, print .hr text")
@@ -161,9 +249,10 @@ class Program {
 
 }  // namespace
 
-int run_program(const std::vector<std::string>& arguments) {
+int run_program(const std::vector<std::string>& arguments,
+                const std::function<void(const std::string&)>& load_python_plugin) {
   try {
-    return Program().run(arguments);
+    return Program().run(arguments, load_python_plugin);
   } catch (const std::exception& error) {
     std::fflush(stdout);
     fmt::print(stderr, "headrace: {}\n", error.what());

@@ -16,15 +16,34 @@ struct Options {
   std::vector<std::string> inits;
   std::vector<std::string> init_feeds;
   SessionOptions session;
-  std::string output;  // a file for `opt`, a folder for `run`
+  std::string output;  // a file for `opt` and `check`, a folder for `run`
   std::int64_t take = -1;
   bool json = false;
+  std::vector<std::string> plugins;
+
+  std::string trace;
+  bool profile = false;
+  bool print_changes = false;
+  bool explain = false;
+
+  std::string baseline = "none";
+  double tolerance = 1e-4;
+  bool ablate = false;
+  int random = 0;
+  std::string html;
+  std::vector<int> thread_counts;  // these three for `sweep`
+  std::vector<int> intra_counts;
+  std::vector<int> client_counts;
 };
 
-void run_command(const Options& options);
-void opt_command(const Options& options);
-void info_command(const Options& options);
-void passes_command(const Options& options);
-void ops_command(const Options& options);
+// Each returns the exit status.
+int run_command(const Options& options);
+int opt_command(const Options& options);
+int info_command(const Options& options);
+int compare_command(const Options& options);
+int check_command(const Options& options);
+int sweep_command(const Options& options);
+int passes_command(const Options& options);
+int ops_command(const Options& options);
 
 }  // namespace headrace::cli

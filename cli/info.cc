@@ -1,10 +1,8 @@
 #include <fmt/format.h>
 
-#include <headrace/formats.h>
-
 #include "cli/commands.h"
-#include "cli/inputs.h"
 #include "cli/output.h"
+#include "workbench/generated.h"
 
 namespace headrace::cli {
 namespace {
@@ -24,7 +22,7 @@ struct Summary {
         if (!node->has(kBoundary)) ++op_counts[node->op];
       }
     }
-    const Signature sinks = default_outputs(graph);
+    const Signature sinks = workbench::default_outputs(graph);
     for (const std::string& name : sinks.fetches) {
       const Node& node = graph.node(parse_tensor_name(name).node);
       outputs.emplace_back(name,
@@ -54,17 +52,18 @@ void print_section(std::string_view title, const NamedTypes& values) {
 
 }  // namespace
 
-void info_command(const Options& options) {
-  const Module module = load_module(options.graph);
+int info_command(const Options& options) {
+  const Module module = workbench::load_or_generate(options.graph);
   const Summary summary(module);
   if (options.json) {
-    return print_json({{"nodes", module.graph.size()},
-                       {"functions", module.functions.size()},
-                       {"inputs", to_json(summary.inputs)},
-                       {"outputs", to_json(summary.outputs)},
-                       {"targets", summary.targets},
-                       {"ops", summary.op_counts},
-                       {"missing_ops", summary.missing_ops}});
+    print_json({{"nodes", module.graph.size()},
+                {"functions", module.functions.size()},
+                {"inputs", to_json(summary.inputs)},
+                {"outputs", to_json(summary.outputs)},
+                {"targets", summary.targets},
+                {"ops", summary.op_counts},
+                {"missing_ops", summary.missing_ops}});
+    return 0;
   }
   fmt::print("{}: {} nodes, {} functions\n", options.graph, module.graph.size(),
              module.functions.size());
@@ -75,6 +74,7 @@ void info_command(const Options& options) {
   for (const auto& [op, count] : summary.op_counts) fmt::print("{:>7}  {}\n", count, op);
   fmt::print("ops that Headrace lacks: {}{}\n", summary.missing_ops.empty() ? "none" : "",
              fmt::join(summary.missing_ops, ", "));
+  return 0;
 }
 
 }  // namespace headrace::cli

@@ -27,7 +27,7 @@ std::vector<std::string> arg_names(const std::vector<ArgDef>& args) {
 
 }  // namespace
 
-void passes_command(const Options& options) {
+int passes_command(const Options& options) {
   Json list = Json::array();
   for (const std::string& name : pass_registry().names()) {
     const Pass& pass = pass_registry().find(name);
@@ -42,13 +42,17 @@ void passes_command(const Options& options) {
     for (const auto& [option, value] : defaults.items())
       fmt::print("{:<22}  :{}={}\n", "", option, value.dump());
   }
-  if (options.json) return print_json(list);
+  if (options.json) {
+    print_json(list);
+    return 0;
+  }
   fmt::print("\n");
   for (const auto& [name, passes] : kPresets)
     fmt::print("{:<22}= {}\n", name, passes.empty() ? "no passes" : passes);
+  return 0;
 }
 
-void ops_command(const Options& options) {
+int ops_command(const Options& options) {
   Json list = Json::array();
   for (const std::string& name : op_registry().names()) {
     const OpDef& def = op_registry().find(name);
@@ -64,6 +68,7 @@ void ops_command(const Options& options) {
                     {"elementwise", (def.traits & kElementwise) != 0}});
   }
   if (options.json) print_json(list);
+  return 0;
 }
 
 }  // namespace headrace::cli

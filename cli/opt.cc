@@ -4,6 +4,8 @@
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "core/fail.h"
+#include "workbench/explain.h"
+#include "workbench/generated.h"
 
 namespace headrace::cli {
 namespace {
@@ -14,7 +16,8 @@ int node_count(const Module& module) {
   return count;
 }
 
-Module optimize_file(const Module& source, const Options& options, PassReport& report) {
+Module optimize_file(const Module& source, const Options& options, const PassHooks& hooks,
+                     PassReport& report) {
   Signature signature{{}, options.fetches, options.targets};
   for (const std::string& feed : options.feeds) signature.feeds.push_back(feed_name(feed));
   for (const std::string& feed : options.init_feeds) {
@@ -25,40 +28,60 @@ Module optimize_file(const Module& source, const Options& options, PassReport& r
     signature.targets.insert(signature.targets.end(), options.inits.begin(), options.inits.end());
   }
   try {
-    return optimize(source, signature, options.session.passes, &report);
+    return optimize_with(hooks, source, signature, options.session.passes, &report);
   } catch (...) {
     rethrow_in(options.graph);
   }
 }
 
+void print_summary(const Json& summary, const Options& options) {
+  for (const Json& change : summary.value("changes", Json::array())) {
+    fmt::print("=== {}\n{}\n", change["pass"].get<std::string>(),
+               change["diff"].get<std::string>());
+  }
+  for (const Json& event : summary.value("explanation", Json::array())) {
+    fmt::print("{} {}: {}\n", event["pass"].get<std::string>(),
+               event["fired"] ? "fired" : "declined", event["text"].get<std::string>());
+  }
+  if (options.explain) fmt::print("\n");
+  workbench::Table table = {{"pass", "runs", "rewrites", "time"}};
+  for (const Json& pass : summary["passes"]) {
+    table.push_back({pass["name"], pass["runs"].dump(), pass["rewrites"].dump(),
+                     workbench::duration_text(pass["seconds"])});
+  }
+  if (table.size() > 1) print_table(table);
+  fmt::print("{} nodes -> {} nodes{}\n", summary["nodes_before"].dump(),
+             summary["nodes_after"].dump(),
+             options.output.empty() ? "" : ", written to " + options.output);
+}
+
 }  // namespace
 
-void opt_command(const Options& options) {
-  const Module source = load_module(options.graph);
+int opt_command(const Options& options) {
+  const Module source = workbench::load_or_generate(options.graph);
+  const bool is_watched = options.print_changes || options.explain;
+  workbench::Explanation explanation;
   PassReport report;
-  const Module result = optimize_file(source, options, report);
+  const Module result = optimize_file(
+      source, options, is_watched ? explanation.hooks(options.print_changes) : PassHooks(), report);
   warn_if_unsettled(report);
-  if (options.output.empty() && !options.json)
-    return fmt::print("{}", serialize_module(result, GraphFormat::kHr));
+  if (options.output.empty() && !options.json && !is_watched) {
+    fmt::print("{}", serialize_module(result, GraphFormat::kHr));
+    return 0;
+  }
   if (!options.output.empty()) save_module(result, options.output);
 
-  if (options.json) {
-    Json passes = Json::array();
-    for (const auto& [name, runs, rewrites, seconds] : report.passes) {
-      passes.push_back(
-          {{"name", name}, {"runs", runs}, {"rewrites", rewrites}, {"seconds", seconds}});
-    }
-    return print_json({{"nodes_before", node_count(source)},
-                       {"nodes_after", node_count(result)},
-                       {"passes", passes}});
-  }
-  if (!report.passes.empty())
-    fmt::print("{:<24}{:>6}{:>10}{:>10}\n", "pass", "runs", "rewrites", "ms");
+  Json summary = {{"nodes_before", node_count(source)},
+                  {"nodes_after", node_count(result)},
+                  {"passes", Json::array()}};
   for (const auto& [name, runs, rewrites, seconds] : report.passes) {
-    fmt::print("{:<24}{:>6}{:>10}{:>10.2f}\n", name, runs, rewrites, 1000 * seconds);
+    summary["passes"].push_back(
+        {{"name", name}, {"runs", runs}, {"rewrites", rewrites}, {"seconds", seconds}});
   }
-  fmt::print("{} nodes -> {} nodes, written to {}\n", node_count(source), node_count(result),
-             options.output);
+  if (options.print_changes) summary["changes"] = explanation.diffs();
+  if (options.explain) summary["explanation"] = explanation.events();
+  options.json ? print_json(summary) : print_summary(summary, options);
+  return 0;
 }
 
 }  // namespace headrace::cli

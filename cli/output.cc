@@ -22,8 +22,23 @@ Json element_json(const T& value) {
 
 }  // namespace
 
-void print_json(const Json& json) {
-  fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace));
+std::string json_text(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+void print_json(const Json& json) { fmt::print("{}", json_text(json)); }
+
+void print_table(const workbench::Table& table) {
+  std::vector<std::size_t> widths(table[0].size());
+  for (const auto& row : table) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const auto& row : table) {
+    fmt::print("{:<{}}", row[0], widths[0]);
+    for (std::size_t i = 1; i < row.size(); ++i) fmt::print("  {:>{}}", row[i], widths[i]);
+    fmt::print("\n");
+  }
+  fmt::print("\n");
 }
 
 Json type_json(const Type& type) {

@@ -1,15 +1,14 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
-#include <headrace/node.h>
-#include <headrace/pass.h>
+#include "workbench/tables.h"
 
 namespace headrace::cli {
 
-using Json = nlohmann::ordered_json;
+using workbench::Json;
 
+std::string json_text(const Json& json);
 void print_json(const Json& json);
+void print_table(const workbench::Table& table);
 
 /// {"dtype", "shape"}. An unknown dimension is null, and so is a shape of unknown rank.
 Json type_json(const Type& type);

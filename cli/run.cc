@@ -6,6 +6,7 @@
 #include "cli/output.h"
 #include "core/fail.h"
 #include "formats/files.h"
+#include "workbench/profile.h"
 
 namespace headrace::cli {
 namespace {
@@ -43,7 +44,7 @@ Json tensor_json(const Tensor& tensor, const OutputFolder& folder) {
   return json;
 }
 
-void report_elements(const Tensor& dataset, const Options& options) {
+Json report_elements(const Tensor& dataset, const Options& options) {
   OutputFolder folder(options.output);
   DatasetIterator iterator(dataset);
   Json elements = Json::array();
@@ -63,10 +64,10 @@ void report_elements(const Tensor& dataset, const Options& options) {
     }
   }
   folder.write();
-  if (options.json) print_json({{"elements", elements}});
+  return {{"elements", elements}};
 }
 
-void report_outputs(const std::vector<std::string>& names, const std::vector<Tensor>& results,
+Json report_outputs(const std::vector<std::string>& names, const std::vector<Tensor>& results,
                     const Options& options) {
   if (options.take >= 0) reject("--take needs a dataset as the only output");
   OutputFolder folder(options.output);
@@ -81,41 +82,49 @@ void report_outputs(const std::vector<std::string>& names, const std::vector<Ten
       fmt::print("{} = {}\n", names[i], to_string(results[i], kShownElements));
     }
   }
-  if (options.json) print_json({{"outputs", outputs}});
+  return {{"outputs", outputs}};
+}
+
+void print_profile(const std::string& heading, const Json& rows) {
+  constexpr std::size_t kShownRows = 20;
+  workbench::Table table = {{heading, "calls", "time", "share"}};
+  for (const Json& row : rows) {
+    if (table.size() > kShownRows) break;
+    table.push_back({row["name"], row["calls"].dump(), workbench::duration_text(row["seconds"]),
+                     fmt::format("{:.1f}%", 100 * row["share"].get<double>())});
+  }
+  print_table(table);
+}
+
+void run_subject(workbench::Subject& subject, const Options& options) {
+  subject.apply_defaults();
+  const Instruments instruments{
+      {}, options.profile || !options.trace.empty() ? std::make_shared<Trace>() : nullptr};
+  const workbench::Instance instance(subject, options.session, instruments);
+  warn_if_unsettled(instance.callable().pass_report());
+  if (instruments.trace) instruments.trace->take_events();  // those of the init runs
+  const std::vector<Tensor> results = instance.run();
+  const workbench::Events events =
+      instruments.trace ? instruments.trace->take_events() : workbench::Events();
+  if (!options.trace.empty())
+    write_files({{options.trace, json_text(workbench::chrome_trace(*instruments.trace, events))}});
+
+  Json report = workbench::is_dataset(results) ? report_elements(results[0], options)
+                                               : report_outputs(subject.fetches, results, options);
+  if (options.profile) report["profile"] = workbench::profile(*instruments.trace, events);
+  if (options.json) return print_json(report);
+  if (!options.profile) return;
+  fmt::print("\n");
+  print_profile("op", report["profile"]["by_op"]);
+  print_profile("source node", report["profile"]["by_node"]);
 }
 
 }  // namespace
 
-void run_command(const Options& options) {
-  const Session session(load_module(options.graph), options.session);
-  const Feeds feeds = load_feeds(options.feeds);
-  const Feeds init_feeds = load_feeds(options.init_feeds);
-  try {
-    Signature signature{{}, options.fetches, options.targets};
-    if (options.fetches.empty() && options.targets.empty()) {
-      signature = default_outputs(session.module().graph);
-      for (const std::string& init : options.inits) {
-        const auto is_init = [&](const std::string& name) {
-          return parse_tensor_name(name).node == parse_tensor_name(init).node;
-        };
-        std::erase_if(signature.fetches, is_init);
-        std::erase_if(signature.targets, is_init);
-      }
-    }
-    signature.feeds = feeds.names;
-    const Callable callable = session.prepare(signature);
-    warn_if_unsettled(callable.pass_report());
-    for (const std::string& init : options.inits)
-      session.prepare({init_feeds.names, {}, {init}})(init_feeds.values);
-    const std::vector<Tensor> results = callable(feeds.values);
-    if (results.size() == 1 && results[0].dtype() == DType::kVariant) {
-      report_elements(results[0], options);
-    } else {
-      report_outputs(signature.fetches, results, options);
-    }
-  } catch (...) {
-    rethrow_in(options.graph);
-  }
+int run_command(const Options& options) {
+  workbench::Subject subject = load_subject(options);
+  with_file(options.graph, [&] { run_subject(subject, options); });
+  return 0;
 }
 
 }  // namespace headrace::cli

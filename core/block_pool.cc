@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstdlib>
 #include <mutex>
@@ -74,6 +75,18 @@ constinit thread_local ThreadCache thread_cache;
 constinit std::mutex shared_mutex;
 constinit BlockCache shared_cache;
 
+constinit std::atomic<int> meter_count = 0;
+constinit std::atomic<std::int64_t> metered_bytes = 0;
+constinit std::atomic<std::int64_t> metered_peak = 0;
+
+void meter(std::int64_t change) {
+  if (meter_count.load(std::memory_order_relaxed) == 0) return;
+  const std::int64_t now = metered_bytes += change;
+  for (std::int64_t peak = metered_peak;
+       now > peak && !metered_peak.compare_exchange_weak(peak, now);) {
+  }
+}
+
 void open_thread_cache() {
   struct Closer {
     ~Closer() {
@@ -96,6 +109,13 @@ void* allocate_from_system(std::size_t bytes) {
 
 }  // namespace
 
+PeakMemoryMeter::PeakMemoryMeter() {
+  metered_bytes = metered_peak = 0;
+  ++meter_count;
+}
+PeakMemoryMeter::~PeakMemoryMeter() { --meter_count; }
+std::int64_t PeakMemoryMeter::peak_bytes() const { return metered_peak; }
+
 void* acquire_block(std::size_t bytes) {
   // The kernel would grant more, and kill the process when the pages are touched.
   static const auto physical_bytes =
@@ -103,6 +123,7 @@ void* acquire_block(std::size_t bytes) {
   if (bytes > physical_bytes) {
     fail(ErrorCode::kResourceExhausted, "{} bytes are more than this machine's memory", bytes);
   }
+  meter(static_cast<std::int64_t>(bytes));
   const SizeClass size(bytes);
   if (void* block = thread_cache.blocks.take(size)) return block;
   {
@@ -117,6 +138,7 @@ void* acquire_block(std::size_t bytes) {
 }
 
 void release_block(void* block, std::size_t bytes) noexcept {
+  meter(-static_cast<std::int64_t>(bytes));
   const SizeClass size(bytes);
   ThreadCache& cache = thread_cache;
   if (!cache.opened) open_thread_cache();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace headrace {
 
@@ -11,6 +12,17 @@ inline constexpr std::size_t kBlockAlignment = 64;
 /// acquired with.
 void* acquire_block(std::size_t bytes);
 void release_block(void* block, std::size_t bytes) noexcept;
+
+/// While one exists, follows how far the bytes in use, on all threads, rise above where they began.
+class PeakMemoryMeter {
+ public:
+  PeakMemoryMeter();
+  PeakMemoryMeter(const PeakMemoryMeter&) = delete;
+  PeakMemoryMeter& operator=(const PeakMemoryMeter&) = delete;
+  ~PeakMemoryMeter();
+
+  std::int64_t peak_bytes() const;
+};
 
 /// Uninitialized working memory for a kernel.
 template <class T>

@@ -1,9 +1,7 @@
-#include <numeric>
-
-#include "core/fail.h"
 #include "datasets/dataset.h"
 #include "datasets/kernels.h"
 #include "ops/function_runtime.h"
+#include "ops/fused_filter.h"
 
 // The stages that call a function on each element.
 namespace headrace {
@@ -79,18 +77,13 @@ Kernel make_map(const KernelSetup& setup) {
   };
 }
 
-Kernel filter(const KernelSetup& setup, const std::vector<FunctionRef>& names,
-              const std::vector<std::int64_t>& capture_counts) {
-  const std::int64_t captures = std::ssize(setup.node.inputs) - 1;
-  const auto is_in_range = [&](std::int64_t count) { return count >= 0 && count <= captures; };
-  if (names.size() != capture_counts.size() || !std::ranges::all_of(capture_counts, is_in_range) ||
-      std::reduce(capture_counts.begin(), capture_counts.end()) != captures) {
-    reject("capture_counts must divide the {} captures among the {} predicates", captures,
-           names.size());
-  }
+Kernel make_filter(const KernelSetup& setup) {
   std::vector<Closure> prepared;
-  prepared.reserve(names.size());
-  for (const FunctionRef& name : names) prepared.push_back({setup.functions.prepare(name), {}});
+  std::vector<std::size_t> capture_counts;
+  for (const Predicate& predicate : predicates_of(setup.node)) {
+    prepared.push_back({setup.functions.prepare(predicate.function), {}});
+    capture_counts.push_back(predicate.captures.size());
+  }
   return [prepared, capture_counts,
           declared = DeclaredElement(setup.node)](KernelContext& context) {
     std::vector<Closure> predicates = prepared;
@@ -107,14 +100,7 @@ Kernel filter(const KernelSetup& setup, const std::vector<FunctionRef>& names,
 
 void add_function_stage_kernels(Device& device) {
   device.add("MapDataset", make_map);
-  device.add("FilterDataset", [](const KernelSetup& setup) {
-    return filter(setup, {setup.node.attr<FunctionRef>("predicate")},
-                  {std::ssize(setup.node.inputs) - 1});
-  });
-  device.add("_FusedFilterDataset", [](const KernelSetup& setup) {
-    return filter(setup, setup.node.list_attr<FunctionRef>("predicates"),
-                  setup.node.list_attr<std::int64_t>("capture_counts"));
-  });
+  for (const char* op : {"FilterDataset", kFusedFilterOp}) device.add(op, make_filter);
 }
 
 }  // namespace headrace

@@ -17,7 +17,10 @@ struct IteratorResource final : Object {
   std::unique_lock<std::timed_mutex> lock(Cancellation& cancellation) {
     constexpr std::chrono::nanoseconds kPatience = std::chrono::milliseconds(10);
     std::unique_lock held(mutex, std::try_to_lock);
-    while (!held && !held.try_lock_for(kPatience)) cancellation.check(kPatience.count());
+    if (held) return held;
+    count_as_waiting([&] {
+      while (!held.try_lock_for(kPatience)) cancellation.check(kPatience.count());
+    });
     return held;
   }
 

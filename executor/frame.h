@@ -12,6 +12,8 @@ class Frame final : public FunctionCaller {
  public:
   explicit Frame(const Plan& plan);
 
+  const Plan& plan() const { return plan_; }
+
   /// Checks the parameters' types and lends them to the run.
   void bind(std::span<const Tensor> arguments, std::span<const Tensor> captures = {});
 

@@ -12,6 +12,7 @@
 namespace headrace {
 
 class ThreadPool;
+class Trace;
 
 /// A graph made ready to run: kernels in an order that respects every edge, and a numbered slot for
 /// every value. It is immutable, so any number of runs share it, and needs the graph no longer.
@@ -56,6 +57,8 @@ struct Plan {
   std::vector<int> input_slots;
   std::vector<int> use_counts;  // by slot; being a result is a use that never ends
   std::shared_ptr<ThreadPool> threads;
+  std::shared_ptr<Trace> trace;  // usually null
+  int first_traced_step = 0;     // where this plan's steps begin among the trace's
 };
 
 }  // namespace headrace

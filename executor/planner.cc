@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "executor/frame.h"
 #include "executor/thread_pool.h"
+#include "executor/trace.h"
 #include "graph/analysis.h"
 
 namespace headrace {
@@ -154,6 +155,10 @@ std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* co
   constexpr int kNone = -1;
   auto plan = std::make_shared<Plan>();
   plan->threads = threads_;
+  if (trace_ && &graph == &module_.graph) {
+    plan->trace = trace_;
+    plan->first_traced_step = static_cast<int>(trace_->steps().size());
+  }
   std::vector<int> first_slot(graph.id_limit(), kNone);
   for (const Node* parameter : parameters) {
     first_slot[parameter->id] = static_cast<int>(plan->parameters.size());
@@ -187,10 +192,18 @@ std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* co
       predecessors.push_back(input.node);
       plan->input_slots.push_back(use(input));
     }
+    std::vector<int> traced_predecessors;
     for (const Node* predecessor : predecessors) {
       if (step_of[predecessor->id] == kNone) continue;
       plan->infos[step_of[predecessor->id]].successors.push_back(step);
       ++info.predecessor_count;
+      if (plan->trace)
+        traced_predecessors.push_back(plan->first_traced_step + step_of[predecessor->id]);
+    }
+    if (plan->trace) {
+      trace_->add_step({node.name, node.op,
+                        node.origins.empty() ? std::vector{node.name} : node.origins,
+                        traced_predecessors});
     }
     first_slot[node.id] = static_cast<int>(plan->use_counts.size());
     plan->use_counts.resize(plan->use_counts.size() + node.outputs.size());

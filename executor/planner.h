@@ -11,13 +11,20 @@ namespace headrace {
 /// See ThreadPool, whose header brings oneTBB with it.
 std::shared_ptr<ThreadPool> make_thread_pool(int inter, int intra);
 Workers& workers_of(ThreadPool& threads);
+int core_count();
+/// The inter-op and intra-op counts, with each 0 replaced by its default. Throws past the limit.
+std::pair<int, int> resolve_thread_counts(int inter, int intra);
 
 /// Makes the plans of one module, and prepares each of its functions at most once.
 class Planner final : public FunctionRuntime {
  public:
   Planner(const Module& module, const Device& device, ResourceManager& resources,
-          std::shared_ptr<ThreadPool> threads)
-      : module_(module), device_(device), resources_(resources), threads_(std::move(threads)) {}
+          std::shared_ptr<ThreadPool> threads, std::shared_ptr<Trace> trace)
+      : module_(module),
+        device_(device),
+        resources_(resources),
+        threads_(std::move(threads)),
+        trace_(std::move(trace)) {}
 
   /// Plans the main graph, whose `parameters` are given for each run. Throws, naming them all, if
   /// it needs ops that have no kernel.
@@ -32,6 +39,7 @@ class Planner final : public FunctionRuntime {
   const Device& device_;
   ResourceManager& resources_;
   std::shared_ptr<ThreadPool> threads_;
+  std::shared_ptr<Trace> trace_;
   std::map<std::string, std::shared_ptr<const PreparedFunction>>
       functions_;  // null while being made
   int nesting_ = 0;

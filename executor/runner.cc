@@ -24,7 +24,7 @@ class Runner::RunState {
     frame_.bind(feeds);
     std::int64_t fed_elements = 0;
     for (const Tensor& feed : feeds) fed_elements += feed.size();
-    const bool is_timed = estimates_.begin_run(fed_elements);
+    const bool is_timed = estimates_.begin_run(fed_elements) || plan_.trace;
     const int steps = static_cast<int>(plan_.steps.size());
     if (estimates_.favors_threads() && plan_.threads->inter() > 1) {
       scheduler_.run(is_timed, cancellation);

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "executor/thread_pool.h"
+#include "executor/trace.h"
 
 namespace headrace {
 namespace {
@@ -20,7 +21,10 @@ constexpr std::int64_t kHelperShiftNs = 50'000'000;
 void run_timed_step(Frame& frame, int step, WorkEstimates& estimates, Cancellation& cancellation) {
   const auto start = std::chrono::steady_clock::now();
   frame.run_step(step, cancellation);
-  const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - start;
+  const auto end = std::chrono::steady_clock::now();
+  if (const Plan& plan = frame.plan(); plan.trace)
+    plan.trace->record(plan.first_traced_step + step, start, end);
+  const std::chrono::nanoseconds elapsed = end - start;
   estimates.record(step, elapsed.count());
   cancellation.check(elapsed.count());
 }

@@ -8,12 +8,11 @@
 #include <oneapi/tbb/info.h>
 
 #include "core/fail.h"
+#include "executor/planner.h"
 #include "executor/shared_loop.h"
 
 namespace headrace {
 namespace {
-
-int core_count() { return tbb::info::default_concurrency(); }
 
 int checked_count(int count, int fallback) {
   const int limit = std::max(256, 4 * core_count());  // oneTBB starts no more than this
@@ -38,13 +37,20 @@ void add_workers(int count) {
 
 }  // namespace
 
+int core_count() { return tbb::info::default_concurrency(); }
+
+std::pair<int, int> resolve_thread_counts(int inter, int intra) {
+  inter = checked_count(inter, core_count());
+  return {inter, checked_count(intra, std::min(inter, core_count()))};
+}
+
 struct ThreadPool::Loops {
   std::vector<SharedLoop> all;
 };
 
 ThreadPool::ThreadPool(int inter, int intra)
-    : inter_(checked_count(inter, core_count())),
-      intra_(checked_count(intra, std::min(inter_, core_count()))),
+    : inter_(resolve_thread_counts(inter, intra).first),
+      intra_(resolve_thread_counts(inter, intra).second),
       arena_(std::max(inter_, intra_)),
       loops_(std::make_shared<Loops>(Loops{std::vector<SharedLoop>(std::max(inter_, intra_))})) {
   add_workers(std::max(inter_, intra_) - 1);

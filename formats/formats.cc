@@ -2,6 +2,7 @@
 #include <optional>
 
 #include <headrace/formats.h>
+#include <headrace/rewriter.h>
 
 #include "core/fail.h"
 #include "formats/codecs.h"
@@ -21,6 +22,20 @@ std::optional<GraphFormat> format_of(const std::filesystem::path& path) {
     if (extension == text) return GraphFormat::kGraphDefText;
   }
   return std::nullopt;
+}
+
+void expand_own_ops(Module& module, Graph& graph) {
+  Rewriter rewriter(module, graph);
+  rewriter.for_each_node([&](const Node& node) {
+    if (node.def->export_rule) rewriter.replace(node, node.def->export_rule(node, rewriter));
+  });
+}
+
+/// With only the ops that TensorFlow has, where ours say how.
+Module for_tensorflow(Module module) {
+  expand_own_ops(module, module.graph);
+  for (auto& entry : module.functions) expand_own_ops(module, entry.second.body);
+  return module;
 }
 
 std::string_view utf8_text(std::string_view bytes) {
@@ -46,7 +61,7 @@ Module parse_module(std::string_view bytes, GraphFormat format, const OpRegistry
 std::string serialize_module(const Module& module, GraphFormat format) {
   if (format == GraphFormat::kHr) return write_hr(module);
   if (format == GraphFormat::kDot) return write_dot(module);
-  return write_graph_def(module, format == GraphFormat::kGraphDefText);
+  return write_graph_def(for_tensorflow(module), format == GraphFormat::kGraphDefText);
 }
 
 Module load_module(const std::filesystem::path& path, const OpRegistry& ops) {

@@ -46,9 +46,12 @@ std::string shape_text(const Shape& shape) {
   return "<" + bracketed.substr(1, bracketed.size() - 2) + ">";
 }
 
-std::string attrs_text(const Attrs& attrs);
+constexpr std::int64_t kAllValues = std::numeric_limits<std::int64_t>::max();
+
+std::string attrs_text(const Attrs& attrs, std::int64_t most_values = kAllValues);
 
 struct AttrPrinter {
+  std::int64_t most_values;
   template <class T>
   std::string operator()(const T& value) const {
     return element_text(value);
@@ -61,13 +64,14 @@ struct AttrPrinter {
   std::string operator()(const Shape& shape) const { return shape_text(shape); }
   std::string operator()(const Tensor& tensor) const {
     std::string text = to_string(tensor.dtype()) + shape_text(tensor.shape()) + "[";
+    const std::int64_t count = is_uniform(tensor) ? 1 : tensor.size();
     dispatch(kElementTypes, tensor.dtype(), [&]<class T>() {
-      for (const T& value : tensor.values<T>().first(is_uniform(tensor) ? 1 : tensor.size())) {
+      for (const T& value : tensor.values<T>().first(std::min(count, most_values))) {
         text += text.ends_with('[') ? "" : ",";
         text += element_text(value);
       }
     });
-    return text + "]";
+    return text + (count > most_values ? ",...]" : "]");
   }
   std::string operator()(const FunctionRef& function) const {
     const std::string name = "@" + name_text(function.name);
@@ -84,15 +88,16 @@ struct AttrPrinter {
   }
 };
 
-std::string attrs_text(const Attrs& attrs) {
+std::string attrs_text(const Attrs& attrs, std::int64_t most_values) {
   std::string text;
   for (const auto& [name, value] : attrs) {
-    text += fmt::format(" {}={}", name_text(name), std::visit(AttrPrinter(), value.variant()));
+    text += fmt::format(" {}={}", name_text(name),
+                        std::visit(AttrPrinter{most_values}, value.variant()));
   }
   return text;
 }
 
-std::string node_text(const Graph& graph, const Node& node) {
+std::string node_text(const Graph& graph, const Node& node, std::int64_t most_values = kAllValues) {
   std::vector<std::string> inputs;
   inputs.reserve(node.inputs.size());
   for (const auto& [producer, port] : node.inputs) {
@@ -100,16 +105,21 @@ std::string node_text(const Graph& graph, const Node& node) {
   }
   for (const Node* control : graph.control_inputs(node))
     inputs.push_back("^" + name_text(control->name));
-  std::string text = fmt::format("{} = {}({}){}", name_text(node.name), name_text(node.op),
-                                 fmt::join(inputs, ", "), attrs_text(explicit_attrs(node)));
+  std::string text =
+      fmt::format("{} = {}({}){}", name_text(node.name), name_text(node.op),
+                  fmt::join(inputs, ", "), attrs_text(explicit_attrs(node), most_values));
   if (!node.device.empty()) text += " on " + headrace::quoted(node.device);
-  if (node.origins.empty()) return text;
+  if (node.origins.empty() || most_values != kAllValues) return text;
   std::vector<std::string> origins;
   std::ranges::transform(node.origins, std::back_inserter(origins), name_text);
   return fmt::format("{} from ({})", text, fmt::join(origins, ", "));
 }
 
 }  // namespace
+
+std::string summarize_node(const Graph& graph, const Node& node, std::int64_t most_values) {
+  return node_text(graph, node, most_values);
+}
 
 std::string write_hr(const Module& module) {
   std::string text = fmt::format("headrace {}\n", kHrVersion);

@@ -229,9 +229,12 @@ std::vector<Use> Graph::uses(const Node& node) const {
   return uses;
 }
 
-NodeSpec Graph::spec_of(const Node& node) const {
-  return {node.op,     node.inputs, node.attrs, node.name, control_inputs(node),
-          node.device, node.origins};
+NodeSpec Graph::spec_of(const Node& node, std::span<const Node* const> copies) const {
+  NodeSpec spec{node.op,     node.inputs, node.attrs, node.name, control_inputs(node),
+                node.device, node.origins};
+  for (Value& input : spec.inputs) input.node = copies[input.node->id];
+  for (const Node*& control : spec.control_inputs) control = copies[control->id];
+  return spec;
 }
 
 }  // namespace headrace

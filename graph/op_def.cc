@@ -1,7 +1,7 @@
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 
-#include <headrace/op_def.h>
+#include <headrace/node.h>
 
 #include "core/fail.h"
 
@@ -74,6 +74,11 @@ OpDef& OpDef::cost(std::function<double(const Node&)> rule) {
 
 OpDef& OpDef::cannot_fail_if(std::function<bool(const Node&)> rule) {
   cannot_fail_rule = std::move(rule);
+  return *this;
+}
+
+OpDef& OpDef::exported_as(std::function<std::vector<Value>(const Node&, Rewriter&)> rule) {
+  export_rule = std::move(rule);
   return *this;
 }
 

@@ -168,6 +168,7 @@ bool Rewriter::substitute(const Node& node, std::span<const Value> values, Nodes
     return false;
   }
 
+  if (observer_.rewritten) observer_.rewritten(node, stand_ins);
   const int first_added_id = added_.empty() ? graph_.id_limit() : added_.front()->id;
   const auto is_added = [&](const Node* other) { return other->id >= first_added_id; };
   Removal removal = is_wrapped ? Removal() : plan_removal(graph_, editor, node, stand_ins);
@@ -211,6 +212,7 @@ bool Rewriter::erase_if_dead(const Node& node) {
   GraphEditor editor(graph_);
   editor.check_owns(node);
   if (graph_.use_count(node) > 0 || !is_removable(node) || !may_rewrite(node)) return false;
+  if (observer_.rewritten) observer_.rewritten(node, {});
   editor.erase(node);
   ++rewrite_count_;
   return true;

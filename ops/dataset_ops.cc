@@ -1,3 +1,4 @@
+#include "ops/fused_filter.h"
 #include "ops/schemas.h"
 
 namespace headrace {
@@ -30,7 +31,8 @@ void add_dataset_ops(OpRegistry& ops) {
   ops.add(dataset("FilterDataset", "input_dataset: variant, other_arguments: *Targuments"));
   // Ours. It tries `predicates` in order, each of which returns one or more bools that must all be
   // true; `capture_counts` divides the arguments among them.
-  ops.add(dataset("_FusedFilterDataset", "input_dataset: variant, other_arguments: *Targuments"));
+  ops.add(dataset(kFusedFilterOp, "input_dataset: variant, other_arguments: *Targuments")
+              .exported_as(expand_fused_filter));
 
   // These tune how TensorFlow runs a pipeline, and leave its elements as they are.
   for (const char* name : {"OptionsDataset", "ModelDataset", "FinalizeDataset"}) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -26,6 +27,19 @@ struct Variable final : Object {
   Tensor value;      // has no value until it is assigned
 };
 
+/// The time that all threads of the process have spent waiting for variables and iterators.
+double seconds_spent_waiting();
+
+/// Calls `wait`, and adds its time to that total.
+void count_as_waiting(const std::function<void()>& wait);
+
+template <class Mutex>
+std::unique_lock<Mutex> lock_resource(Mutex& mutex) {
+  std::unique_lock lock(mutex, std::try_to_lock);
+  if (!lock) count_as_waiting([&] { lock.lock(); });
+  return lock;
+}
+
 /// The T that a resource tensor points to.
 template <class T>
 T& resource_of(const Tensor& tensor) {
@@ -48,6 +62,9 @@ class ResourceManager {
     if (!handle) handle = std::make_shared<T>(name, args...);
     return Tensor::holding(DType::kResource, handle);
   }
+
+  /// The values of the initialized variables, by name.
+  std::map<std::string, Tensor> variable_values();
 
  private:
   std::mutex mutex_;

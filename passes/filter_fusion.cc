@@ -1,36 +1,14 @@
 #include <algorithm>
 
+#include "ops/fused_filter.h"
 #include "passes/builtin_passes.h"
 
 namespace headrace {
 namespace {
 
-constexpr const char* kFusedOp = "_FusedFilterDataset";
-
-struct Predicate {
-  FunctionRef function;
-  std::vector<Value> captures;
-};
 using Predicates = std::vector<Predicate>;
 
-bool is_filter(const Node& node) { return node.op == "FilterDataset" || node.op == kFusedOp; }
-
-void append_predicates(const Node& filter, Predicates& predicates) {
-  auto capture = filter.inputs.begin() + 1;
-  if (filter.op != kFusedOp) {
-    predicates.push_back({filter.attr<FunctionRef>("predicate"), {capture, filter.inputs.end()}});
-    return;
-  }
-  const auto functions = filter.list_attr<FunctionRef>("predicates");
-  const auto counts = filter.list_attr<std::int64_t>("capture_counts");
-  for (std::size_t i = 0; i < functions.size(); ++i) {
-    if (i >= counts.size() || counts[i] < 0 || counts[i] > filter.inputs.end() - capture) {
-      throw Error(ErrorCode::kInvalidArgument, "capture_counts does not match the inputs");
-    }
-    predicates.push_back({functions[i], {capture, capture + counts[i]}});
-    capture += counts[i];
-  }
-}
+bool is_filter(const Node& node) { return node.op == "FilterDataset" || node.op == kFusedFilterOp; }
 
 /// One function that has the results of several predicates, in their order.
 class MergedBody {
@@ -62,10 +40,8 @@ class MergedBody {
     for (std::size_t i = 0; i < formals.size(); ++i) copies[formals[i]->id] = actuals[i];
     for (const Node* node : source.nodes()) {
       if (copies[node->id]) continue;
-      NodeSpec spec = source.spec_of(*node);
+      NodeSpec spec = source.spec_of(*node, copies);
       spec.name = function_.body.unique_name(spec.name);
-      for (Value& input : spec.inputs) input.node = copies[input.node->id];
-      for (const Node*& control : spec.control_inputs) control = copies[control->id];
       if (node->op == "_Retval")
         spec.attrs.at("index") = result_count_ + node->attr<std::int64_t>("index");
       copies[node->id] = &function_.body.add(std::move(spec));
@@ -123,8 +99,9 @@ Safety safety_of(const Module& module, const Node& filter, const Predicate& pred
 /// Joins each predicate that is pure and cannot fail to the one before it.
 Predicates merge_bodies(Rewriter& rewriter, const Node& filter, const Predicates& predicates) {
   std::vector<Safety> safety;
-  for (const Predicate& predicate : predicates)
+  for (const Predicate& predicate : predicates) {
     safety.push_back(safety_of(rewriter.module(), filter, predicate));
+  }
   Predicates merged;
   for (std::size_t first = 0, end = 1; first < predicates.size(); first = end++) {
     while (safety[first] != Safety::kMustStayApart && end < safety.size() &&
@@ -144,13 +121,11 @@ Predicates merge_bodies(Rewriter& rewriter, const Node& filter, const Predicates
 /// Why `filter` cannot absorb the filter that is its input, or null if it can.
 const char* obstacle(const Graph& graph, const Node& filter) {
   const Node& input = *filter.inputs[0].node;
-  if (graph.use_count(input) > 1) return "its input has two or more consumers";
-  const auto declared = [](const Node& node) {
-    Attrs attrs = node.attrs;
-    std::erase_if(attrs, [](const auto& attr) { return !attr.first.starts_with("output_"); });
-    return attrs;
-  };
-  return declared(input) == declared(filter) ? nullptr : "its input declares other element types";
+  const int uses = graph.use_count(input);
+  if (uses > 1)
+    return uses == 2 ? "its input has two consumers" : "its input has several consumers";
+  return element_attrs(input) == element_attrs(filter) ? nullptr
+                                                       : "its input declares other element types";
 }
 
 bool absorbs_input(const Graph& graph, const Node& node) {
@@ -167,9 +142,10 @@ void fuse_chain(Rewriter& rewriter, const Node& last) {
   if (chain.size() == 1 || !rewriter.may_rewrite(last)) return;
 
   Predicates predicates;
-  for (auto filter = chain.rbegin(); filter != chain.rend(); ++filter)
-    append_predicates(**filter, predicates);
-  NodeSpec fused{kFusedOp, {source}};
+  for (auto filter = chain.rbegin(); filter != chain.rend(); ++filter) {
+    std::ranges::move(predicates_of(**filter), std::back_inserter(predicates));
+  }
+  NodeSpec fused{kFusedFilterOp, {source}};
   Attr::List functions;
   Attr::List capture_counts;
   for (const Predicate& predicate : merge_bodies(rewriter, last, predicates)) {
@@ -177,10 +153,8 @@ void fuse_chain(Rewriter& rewriter, const Node& last) {
     capture_counts.emplace_back(predicate.captures.size());
     fused.inputs.insert(fused.inputs.end(), predicate.captures.begin(), predicate.captures.end());
   }
-  fused.attrs = {{"predicates", functions}, {"capture_counts", capture_counts}};
-  for (const char* name : {"output_types", "output_shapes"}) {
-    if (last.attrs.contains(name)) fused.attrs.emplace(name, last.attrs.at(name));
-  }
+  fused.attrs = element_attrs(last);
+  fused.attrs.insert({{"predicates", functions}, {"capture_counts", capture_counts}});
   rewriter.replace(last, rewriter.add(std::move(fused)));
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include <fmt/format.h>
+
 #include "core/fail.h"
 #include "passes/dataset_options.h"
 
@@ -15,9 +17,22 @@ constexpr int kMaxRounds = 16;
 /// Which nodes a pass may rewrite.
 enum class Scope : std::uint8_t { kAll, kUnlessTurnedOff, kWhereTurnedOn };
 
+std::string describe_replacement(const Graph& graph, std::span<const Node* const> nodes) {
+  std::vector<std::string> parts;
+  for (const Node* node : nodes) {
+    std::vector<std::string> inputs;
+    for (const Value& input : node->inputs) inputs.push_back(input.name());
+    // A new node has a made-up name for now, which would say nothing.
+    const bool is_new = graph.use_count(*node) == 0;
+    parts.push_back(is_new ? fmt::format("{}({})", node->op, fmt::join(inputs, ", ")) : node->name);
+  }
+  return parts.empty() ? "erased" : fmt::format("{}", fmt::join(parts, ", "));
+}
+
 class Manager {
  public:
-  Manager(Module& module, const Evaluator& evaluate) : module_(module), evaluate_(evaluate) {}
+  Manager(Module& module, const Evaluator& evaluate, const PassHooks& hooks)
+      : module_(module), evaluate_(evaluate), hooks_(hooks) {}
 
   int run_item(const Pipeline::Item& item) {
     if (!item.pass) return run_to_fixed_point(item.group);
@@ -30,7 +45,7 @@ class Manager {
     const std::size_t function_count = module_.functions.size();
     int rewrites = 0;
     try {
-      rewrites = run_on_graph(pass, options, scope, module_.graph);
+      rewrites = run_on_graph(pass, options, scope, "", module_.graph);
       rewrites += run_on_functions(pass, options, scope);
     } catch (...) {
       rethrow_in(fmt::format("pass '{}'", pass.name));
@@ -46,6 +61,7 @@ class Manager {
     entry->rewrites += rewrites;
     entry->seconds +=
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    if (rewrites > 0 && hooks_.on_change) hooks_.on_change(&pass, module_);
     return rewrites;
   }
 
@@ -74,7 +90,7 @@ class Manager {
     int rewrites = 0;
     for (auto* entry : functions) {
       try {
-        rewrites += run_on_graph(pass, options, scope, entry->second.body);
+        rewrites += run_on_graph(pass, options, scope, entry->first, entry->second.body);
       } catch (...) {
         rethrow_in(fmt::format("function '{}'", entry->first));
       }
@@ -82,14 +98,27 @@ class Manager {
     return rewrites;
   }
 
-  int run_on_graph(const Pass& pass, const Attrs& options, Scope scope, Graph& graph) {
+  int run_on_graph(const Pass& pass, const Attrs& options, Scope scope, const std::string& function,
+                   Graph& graph) {
+    const auto choices = scope == Scope::kAll ? std::nullopt : std::optional(DatasetOptions(graph));
     Rewriter::Observer observer;
-    if (scope != Scope::kAll) {
-      observer.allows = [&pass, scope, choices = DatasetOptions(graph)](const Node& node) {
-        return scope == Scope::kWhereTurnedOn ? choices.turns_on(node, pass.name)
-                                              : !choices.turns_off(node, pass.name);
+    if (hooks_.on_event) {
+      observer.declined = [&](const Node& node, std::string_view reason) {
+        hooks_.on_event({&pass, function, node.name, node.op, false, std::string(reason)});
+      };
+      observer.rewritten = [&](const Node& node, std::span<const Node* const> replacement) {
+        hooks_.on_event(
+            {&pass, function, node.name, node.op, true, describe_replacement(graph, replacement)});
       };
     }
+    observer.allows = [&](const Node& node) {
+      if (scope == Scope::kWhereTurnedOn && !choices->turns_on(node, pass.name)) return false;
+      if (scope == Scope::kUnlessTurnedOff && choices->turns_off(node, pass.name)) {
+        if (observer.declined) observer.declined(node, "the dataset's options turn this pass off");
+        return false;
+      }
+      return !hooks_.allows || hooks_.allows(pass);
+    };
     Rewriter rewriter(module_, graph, observer);
     pass.run(rewriter, {options, evaluate_});
     rewriter.finish();
@@ -98,6 +127,7 @@ class Manager {
 
   Module& module_;
   const Evaluator& evaluate_;
+  const PassHooks& hooks_;
   PassReport report_;
 };
 
@@ -111,8 +141,9 @@ std::set<std::string> passes_that_datasets_request(const Module& module) {
 }  // namespace
 
 PassReport run_passes(const Pipeline& pipeline, const PassRegistry& registry, Module& module,
-                      const Evaluator& evaluate) {
-  Manager manager(module, evaluate);
+                      const Evaluator& evaluate, const PassHooks& hooks) {
+  if (hooks.on_change) hooks.on_change(nullptr, module);
+  Manager manager(module, evaluate, hooks);
   for (const Pipeline::Item& item : pipeline.items) manager.run_item(item);
   if (!pipeline.has_preset) return manager.report();
   // A dataset may also name TensorFlow's passes that we do not have, which change no result.

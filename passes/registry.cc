@@ -6,20 +6,23 @@
 
 namespace headrace {
 
-void PassRegistry::add(Pass pass) {
+void PassRegistry::add(Pass pass) { insert(std::move(pass), false); }
+void PassRegistry::replace(Pass pass) { insert(std::move(pass), true); }
+
+void PassRegistry::insert(Pass pass, bool may_replace) {
   const std::string name = pass.name;
   if (name.empty() || !std::ranges::all_of(name, is_name_character) || is_reserved_name(name)) {
     reject("'{}' cannot be the name of a pass", name);
   }
   const std::lock_guard lock(mutex_);
-  if (!passes_.emplace(name, std::move(pass)).second)
-    reject("pass '{}' is already registered", name);
+  if (!may_replace && passes_.contains(name)) reject("pass '{}' is already registered", name);
+  passes_[name] = &all_.emplace_back(std::move(pass));
 }
 
 const Pass& PassRegistry::find(std::string_view name) const {
   {
     const std::lock_guard lock(mutex_);
-    if (const auto found = passes_.find(name); found != passes_.end()) return found->second;
+    if (const auto found = passes_.find(name); found != passes_.end()) return *found->second;
   }
   std::vector<std::string> candidates = names();
   for (const Preset& preset : kPresets) candidates.emplace_back(preset.name);

@@ -13,13 +13,12 @@ nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN headrace ${
 get_directory_property(nanobind_targets BUILDSYSTEM_TARGETS)
 list(REMOVE_ITEM nanobind_targets _native)
 set_target_properties(${nanobind_targets} PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
-target_link_libraries(_native PRIVATE headrace_cli Python::NumPy)
+target_link_libraries(_native PRIVATE headrace_cli Python::NumPy nlohmann_json::nlohmann_json)
 target_compile_definitions(_native PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
 
 if(SKBUILD)
   set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)
   install(TARGETS _native LIBRARY DESTINATION headrace)
-  install(TARGETS headrace LIBRARY DESTINATION headrace/lib)
 else()
   # The build folder gets a package that can be imported in place, of links to the Python files.
   set(package ${CMAKE_CURRENT_BINARY_DIR}/headrace)

@@ -78,9 +78,9 @@ class Binder {
     const std::vector<bool> needed = source_.reachable_from(roots, cuts_);
     for (const Node* node : source_.nodes()) {
       if (!needed[node->id]) continue;
-      NodeSpec spec = source_.spec_of(*node);
-      for (Value& input : spec.inputs) input = copy_of(input);
-      for (const Node*& control : spec.control_inputs) control = copy_of(*control);
+      NodeSpec spec = source_.spec_of(*node, copies_);
+      for (std::size_t i = 0; i < spec.inputs.size(); ++i)
+        spec.inputs[i] = copy_of(node->inputs[i]);
       if (node->op == "_Retval") {
         spec.control_inputs.push_back(spec.inputs[0].node);
         spec = {"NoOp", {}, {}, node->name, spec.control_inputs};
@@ -118,6 +118,16 @@ class Binder {
 };
 
 }  // namespace
+
+std::vector<const Node*> Binding::unfed_placeholders() const {
+  const std::set<const Node*> fed(feeds.begin(), feeds.end());
+  std::vector<const Node*> nodes = module.graph.nodes();
+  std::erase_if(nodes, [&](const Node* node) {
+    return !node->has(kBoundary) || !node->inputs.empty() || node->outputs.empty() ||
+           fed.contains(node);
+  });
+  return nodes;
+}
 
 Binding bind_signature(const Module& module, const Signature& signature) {
   const Graph& source = module.graph;

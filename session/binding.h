@@ -12,6 +12,8 @@ struct Binding {
   std::vector<const Node*> feeds;
   std::vector<const Node*> fetches;
   std::vector<const Node*> targets;
+
+  std::vector<const Node*> unfed_placeholders() const;
 };
 
 Binding bind_signature(const Module& module, const Signature& signature);

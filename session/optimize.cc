@@ -7,6 +7,7 @@
 #include "executor/planner.h"
 #include "ops/resources.h"
 #include "passes/manager.h"
+#include "session/instruments.h"
 
 namespace headrace {
 namespace {
@@ -66,17 +67,25 @@ Signature whole_nodes(const Module& module, const Signature& signature) {
 
 }  // namespace
 
-PassReport optimize_binding(Binding& binding, const Pipeline& pipeline, Workers& workers) {
+PassReport optimize_binding(Binding& binding, const Pipeline& pipeline, Workers& workers,
+                            const PassHooks& hooks) {
   make_reads_explicit(binding.module.graph);
   for (auto& entry : binding.module.functions) make_reads_explicit(entry.second.body);
-  return run_passes(pipeline, pass_registry(), binding.module,
-                    [&](const Node& node, std::span<const Tensor> inputs) {
-                      return evaluate(node, inputs, workers);
-                    });
+  return run_passes(
+      pipeline, pass_registry(), binding.module,
+      [&](const Node& node, std::span<const Tensor> inputs) {
+        return evaluate(node, inputs, workers);
+      },
+      hooks);
 }
 
 Module optimize(const Module& module, const Signature& signature, std::string_view passes,
                 PassReport* report) {
+  return optimize_with({}, module, signature, passes, report);
+}
+
+Module optimize_with(const PassHooks& hooks, const Module& module, const Signature& signature,
+                     std::string_view passes, PassReport* report) {
   const Pipeline pipeline = Pipeline::parse(passes, pass_registry());
   verify(module);
   bind_signature(module, signature);  // checks the names and ports as they were given
@@ -84,7 +93,7 @@ Module optimize(const Module& module, const Signature& signature, std::string_vi
   Binding binding = bind_signature(module, whole);
   PassReport made;
   if (!pipeline.items.empty())
-    made = optimize_binding(binding, pipeline, workers_of(*make_thread_pool(0, 0)));
+    made = optimize_binding(binding, pipeline, workers_of(*make_thread_pool(0, 0)), hooks);
   if (report) *report = made;
   Module result = unbind(std::move(binding), module, whole);
   // Folding can reveal that a node must fail, and a file with such a node would not load.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <headrace/ops.h>
+#include <headrace/plugin.h>
 #include <headrace/session.h>
 
 #include "datasets/kernels.h"
@@ -9,6 +11,7 @@
 #include "executor/runner.h"
 #include "ops/cpu/kernels.h"
 #include "ops/resources.h"
+#include "session/instruments.h"
 #include "session/optimize.h"
 
 namespace headrace {
@@ -19,14 +22,9 @@ constexpr std::size_t kMostCachedPlans = 256;
 
 /// Checked before the passes, which might remove the need, so that all pipelines agree.
 void check_all_fed(const Binding& binding) {
-  const std::set<const Node*> fed(binding.feeds.begin(), binding.feeds.end());
   std::vector<std::string> missing;
-  for (const Node* node : binding.module.graph.nodes()) {
-    if (node->has(kBoundary) && node->inputs.empty() && !node->outputs.empty() &&
-        !fed.contains(node)) {
-      missing.push_back(fmt::format("'{}' ({})", node->name, to_string(node->outputs[0])));
-    }
-  }
+  for (const Node* node : binding.unfed_placeholders())
+    missing.push_back(fmt::format("'{}' ({})", node->name, to_string(node->outputs[0])));
   if (!missing.empty()) reject("missing feed for placeholder {}", fmt::join(missing, ", "));
 }
 
@@ -41,6 +39,11 @@ Device& cpu_device() {
     return cpu;
   }();
   return *device;
+}
+
+void load_plugin(const std::filesystem::path& path) {
+  Registries registries{op_registry(), cpu_device(), pass_registry()};
+  load_plugin(path, registries);
 }
 
 std::vector<std::string> unsupported_ops(const Module& module) {
@@ -92,8 +95,8 @@ struct Session::Impl {
   Callable compile(const Signature& signature) {
     Binding binding = bind_signature(module, signature);
     check_all_fed(binding);
-    PassReport report = optimize_binding(binding, pipeline, workers_of(*threads));
-    Planner planner(binding.module, cpu_device(), *resources, threads);
+    PassReport report = optimize_binding(binding, pipeline, workers_of(*threads), hooks);
+    Planner planner(binding.module, cpu_device(), *resources, threads, trace);
     return Callable(
         std::make_shared<Callable::Impl>(planner.plan_main(binding.feeds), std::move(report)));
   }
@@ -101,7 +104,9 @@ struct Session::Impl {
   const Module module;
   const Pipeline pipeline;
   const std::shared_ptr<ThreadPool> threads;
-  const std::shared_ptr<ResourceManager> resources;
+  std::shared_ptr<ResourceManager> resources;
+  PassHooks hooks;
+  std::shared_ptr<Trace> trace;
 
   std::mutex cache_mutex;  // guards the rest
   std::map<Signature, CacheEntry> cache;
@@ -127,6 +132,14 @@ Session& Session::operator=(Session&& other) noexcept = default;
 Session::~Session() = default;
 
 const Module& Session::module() const { return impl_->module; }
+
+Session Instruments::make_session(Module module, const SessionOptions& options) const {
+  Session session(std::move(module), options);
+  session.impl_->hooks = hooks;
+  session.impl_->trace = trace;
+  if (resources) session.impl_->resources = resources;
+  return session;
+}
 
 Session Session::with_module(Module module) const {
   return Session(

@@ -43,7 +43,7 @@ Kernel make_handle(const KernelSetup& setup) {
 Kernel make_read(const KernelSetup& setup) {
   return [dtype = setup.node.outputs[0].dtype](KernelContext& context) {
     Variable& variable = variable_of(context, dtype);
-    const std::lock_guard lock(variable.mutex);
+    const auto lock = lock_resource(variable.mutex);
     context.set_output(0, initialized_value(variable));
   };
 }
@@ -55,7 +55,7 @@ Kernel make_snapshot(const KernelSetup& setup) {
 
 void is_initialized(KernelContext& context) {
   auto& variable = resource_of<Variable>(context.input(0));
-  const std::lock_guard lock(variable.mutex);
+  const auto lock = lock_resource(variable.mutex);
   context.set_output(0, Tensor::scalar(variable.value.has_value()));
 }
 
@@ -65,7 +65,7 @@ Kernel make_assign(const KernelSetup& setup) {
     Tensor value = context.input(1).owned();
     Variable& variable = variable_of(context, value.dtype());
     if (outputs_ref) context.set_output(0, context.input(0));
-    const std::lock_guard lock(variable.mutex);
+    const auto lock = lock_resource(variable.mutex);
     if (validates) {
       check_fits(variable,
                  variable.value.has_value() ? variable.value.shape() : variable.declared_shape,
@@ -82,7 +82,7 @@ Kernel update(const KernelSetup& setup, std::string_view op) {
     const Tensor& change = context.input(1);
     Variable& variable = variable_of(context, dtype);
     if (outputs_ref) context.set_output(0, context.input(0));
-    const std::lock_guard lock(variable.mutex);
+    const auto lock = lock_resource(variable.mutex);
     Tensor& value = initialized_value(variable);
     if (value.shape() != change.shape()) check_fits(variable, value.shape(), change);
     void* data = value.mutable_data();

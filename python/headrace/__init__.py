@@ -16,7 +16,9 @@ from ._errors import (
 )
 from ._graph import Graph, PassStats, load, optimize
 from ._nodes import Node, Value, op
+from ._passes import Rewriter, cmake_dir, graph_pass, load_plugin, pattern
 from ._session import Session
+from ._workbench import check, compare, sweep
 
 __version__: str = _native.version
 
@@ -33,11 +35,19 @@ __all__ = [
     "OutOfRangeError",
     "PassStats",
     "ResourceExhaustedError",
+    "Rewriter",
     "Session",
     "UnimplementedError",
     "Value",
+    "check",
+    "cmake_dir",
+    "compare",
     "data",
+    "graph_pass",
     "load",
+    "load_plugin",
     "op",
     "optimize",
+    "pattern",
+    "sweep",
 ]

@@ -18,6 +18,7 @@ class Node:
     output_count: int
     inputs: list[_Port]
     control_inputs: list[Node]
+    consumers: list[Node]
     def dtype(self, port: int, /) -> str: ...
     def shape(self, port: int, /) -> tuple[int | None, ...] | None: ...
 
@@ -75,6 +76,18 @@ class Session:
         self, feeds: Sequence[str], fetches: Sequence[str], targets: Sequence[str], /
     ) -> Step: ...
 
+class Subject:
+    def __init__(
+        self,
+        scope: Scope,
+        fetches: list[str],
+        targets: list[str],
+        feeds: dict[str, Any],
+        inits: list[str],
+        init_feeds: dict[str, Any],
+        /,
+    ) -> None: ...
+
 def empty_graph() -> Scope: ...
 def load(path: _Path, /) -> Scope: ...
 def parse(data: bytes, is_hr: bool, /) -> Scope: ...
@@ -82,4 +95,45 @@ def optimize(
     scope: Scope, feeds: list[str], fetches: list[str], targets: list[str], passes: str, /
 ) -> tuple[Scope, list[tuple[str, int, int, float]]]: ...
 def is_elementwise(op: str, /) -> bool: ...
-def run_program(arguments: list[str], /) -> int: ...
+def run_program(arguments: list[str], load_python_plugin: Callable[[str], None], /) -> int: ...
+def add_pass(
+    name: str,
+    summary: str,
+    op: str | None,
+    run: Callable[..., None],
+    options: dict[str, tuple[str, Any]],
+    is_exact: bool,
+    replaces: bool,
+    /,
+) -> None: ...
+def replace(node: Node, values: list[_Port], /) -> bool: ...
+def replace_by_node(node: Node, replacement: Node, /) -> bool: ...
+def decline(node: Node, reason: str, /) -> None: ...
+def load_plugin(path: _Path, /) -> None: ...
+def generate(source: str, /) -> Scope: ...
+def check(
+    subject: Subject, passes: str, baseline: str, tolerance: float, reduce: str, /
+) -> str: ...
+def check_random(
+    count: int, passes: str, baseline: str, tolerance: float, reduce: str, /
+) -> str: ...
+def compare(
+    subject: Subject,
+    passes: str,
+    baseline: str,
+    tolerance: float,
+    inter: int,
+    intra: int,
+    ablate: bool,
+    html: str,
+    /,
+) -> str: ...
+def sweep(
+    subject: Subject,
+    passes: str,
+    threads: list[int],
+    intra: list[int],
+    clients: list[int],
+    html: str,
+    /,
+) -> str: ...

@@ -33,6 +33,11 @@ class Node:
         return [Node(handle) for handle in self._handle.control_inputs]
 
     @property
+    def consumers(self) -> list[Node]:
+        """One for each data or control edge. In a pass, a fetch counts as a consumer."""
+        return [Node(handle) for handle in self._handle.consumers]
+
+    @property
     def outputs(self) -> list[Value]:
         return [Value(self._handle, port) for port in range(self._handle.output_count)]
 

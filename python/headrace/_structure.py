@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-
 _Kinds = tuple[type[Any], ...]
 
 

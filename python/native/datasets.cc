@@ -35,10 +35,8 @@ std::vector<PortHandle> to_ports(const std::shared_ptr<Scope>& scope,
 std::vector<Expr> trace(const Scope& outer, const nb::callable& function,
                         const std::vector<Expr>& arguments) {
   Builder& body = arguments.at(0).builder();
-  const auto scope = std::make_shared<Scope>(Scope{outer.document, &body.graph(), &body});
-  const auto close = [](Scope* open) { *open = {open->document, nullptr, nullptr}; };
-  const std::unique_ptr<Scope, decltype(close)> closer(scope.get());
-  return to_exprs(nb::cast<std::vector<PortHandle>>(function(to_ports(scope, arguments))));
+  const TemporaryScope scope({outer.document, outer.module, &body.graph(), &body});
+  return to_exprs(nb::cast<std::vector<PortHandle>>(function(to_ports(scope.get(), arguments))));
 }
 
 }  // namespace

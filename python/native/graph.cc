@@ -19,21 +19,25 @@ namespace {
 
 using ScopePtr = std::shared_ptr<Scope>;
 
-ScopePtr main_scope(Module module) {
-  const auto document = std::make_shared<Document>(std::move(module));
-  return std::make_shared<Scope>(Scope{document, &document->module.graph, &document->builder});
-}
-
 std::vector<NodeHandle> handles(const ScopePtr& scope, const std::vector<const Node*>& nodes) {
   std::vector<NodeHandle> result;
   for (const Node* node : nodes) result.push_back({scope, node});
   return result;
 }
 
+NodeHandle add_in_pass(const ScopePtr& scope, NodeSpec spec, const std::vector<PortHandle>& inputs,
+                       const std::vector<NodeHandle>& after) {
+  for (const auto& [node, port] : inputs) spec.inputs.push_back(node.get().output(port));
+  for (const NodeHandle& node : after) spec.control_inputs.push_back(&node.get());
+  return {scope, &scope->rewriter->add(std::move(spec))};
+}
+
 /// The node goes into the innermost graph that its inputs come from.
 NodeHandle add_node(ScopePtr scope, const std::string& op, const std::vector<PortHandle>& inputs,
                     const nb::dict& attrs, const std::string& name,
                     const std::vector<NodeHandle>& after) {
+  if (scope->rewriter)
+    return add_in_pass(scope, {op, {}, attrs_from_python(attrs), name}, inputs, after);
   const auto enter = [&](const NodeHandle& node, int port) {
     if (&Builder::inner(scope->builder(), node.scope->builder()) != scope->writable)
       scope = node.scope;
@@ -72,6 +76,13 @@ void bind_node(nb::module_& module) {
                    [](const NodeHandle& self) {
                      return handles(self.scope, self.scope->graph().control_inputs(self.get()));
                    })
+      .def_prop_ro("consumers",
+                   [](const NodeHandle& self) {
+                     std::vector<NodeHandle> consumers;
+                     for (const Use& use : self.scope->graph().uses(self.get()))
+                       consumers.push_back({self.scope, use.consumer});
+                     return consumers;
+                   })
       .def("dtype", [](const NodeHandle& self,
                        int port) { return to_string(self.get().outputs.at(port).dtype); })
       .def("shape", [](const NodeHandle& self, int port) {
@@ -97,27 +108,28 @@ void bind_scope(nb::module_& module) {
            })
       .def("functions",
            [](const ScopePtr& self) {
+             if (self->rewriter)
+               reject("a pass is given each function in turn, and cannot look into the others");
              std::map<std::string, std::vector<NodeHandle>> functions;
-             for (const auto& [name, function] : self->document->module.functions) {
-               functions[name] =
-                   handles(std::make_shared<Scope>(Scope{self->document, &function.body, nullptr}),
-                           function.body.nodes());
+             for (const auto& [name, function] : self->whole_module().functions) {
+               functions[name] = handles(
+                   std::make_shared<Scope>(Scope{self->document, self->module, &function.body}),
+                   function.body.nodes());
              }
              return functions;
            })
       .def("unsupported_ops",
-           [](const Scope& self) { return unsupported_ops(self.document->module); })
+           [](const Scope& self) { return unsupported_ops(self.whole_module()); })
       .def("add", add_node)
       .def("save",
            [](const Scope& self, const std::filesystem::path& path) {
-             save_module(self.document->module, path);
+             save_module(self.whole_module(), path);
            })
-      .def("to_text",
-           [](const Scope& self) {
-             return serialize_module(self.document->module, GraphFormat::kHr);
-           })
+      .def(
+          "to_text",
+          [](const Scope& self) { return serialize_module(self.whole_module(), GraphFormat::kHr); })
       .def("to_graph_def", [](const Scope& self) {
-        const std::string bytes = serialize_module(self.document->module, GraphFormat::kGraphDef);
+        const std::string bytes = serialize_module(self.whole_module(), GraphFormat::kGraphDef);
         return nb::bytes(bytes.data(), bytes.size());
       });
 }
@@ -125,7 +137,7 @@ void bind_scope(nb::module_& module) {
 auto optimize_scope(const Scope& scope, const std::vector<std::string>& feeds,
                     const std::vector<std::string>& fetches,
                     const std::vector<std::string>& targets, const std::string& passes) {
-  const Module source = scope.document->module;  // another thread may add to the original
+  const Module source = scope.whole_module();  // another thread may add to the original
   const nb::gil_scoped_release release;
   PassReport report;
   Module result = optimize(source, {feeds, fetches, targets}, passes, &report);
@@ -137,8 +149,28 @@ auto optimize_scope(const Scope& scope, const std::vector<std::string>& feeds,
 
 }  // namespace
 
+ScopePtr main_scope(Module module) {
+  const auto document = std::make_shared<Document>(std::move(module));
+  return std::make_shared<Scope>(
+      Scope{document, &document->module, &document->module.graph, &document->builder});
+}
+
+const Node& NodeHandle::get() const {
+  scope->graph();
+  if (node->is_erased) reject("stale node handle: {} has been erased", node->describe());
+  return *node;
+}
+
+const Module& Scope::whole_module() const {
+  graph();
+  return *module;
+}
+
 const Graph& Scope::graph() const {
-  if (!readable) reject("a value of a dataset's function was used outside that function");
+  if (!readable)
+    reject(
+        "stale node handle: a node of a pass or of a dataset's function was used outside that "
+        "function");
   return *readable;
 }
 

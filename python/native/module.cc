@@ -1,3 +1,4 @@
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -12,6 +13,11 @@ NB_MODULE(_native, module) {
   python::bind_graph(module);
   python::bind_datasets(module);
   python::bind_session(module);
-  module.def("run_program", headrace::cli::run_program);
+  python::bind_passes(module);
+  python::bind_workbench(module);
+  module.def("run_program", headrace::cli::run_program,
+             nanobind::call_guard<nanobind::gil_scoped_release>());
+  // Registered passes keep their modules, and so our objects in them, until the process ends.
+  nanobind::set_leak_warnings(false);
   module.attr("version") = HEADRACE_VERSION;
 }

@@ -15,6 +15,8 @@ void bind_errors();
 void bind_graph(nb::module_& module);
 void bind_datasets(nb::module_& module);
 void bind_session(nb::module_& module);
+void bind_passes(nb::module_& module);
+void bind_workbench(nb::module_& module);
 
 /// Lets Python's signal handlers run during long work, and says whether one has raised.
 class SignalPoll {

@@ -85,12 +85,10 @@ void bind_session(nb::module_& module) {
       .def("__init__",
            [](Session* self, const Scope& scope, const std::string& passes, int inter, int intra,
               const std::string& device) {
-             new (self) Session(scope.document->module, {passes, inter, intra, device});
+             new (self) Session(scope.whole_module(), {passes, inter, intra, device});
            })
-      .def("with_graph",
-           [](const Session& self, const Scope& scope) {
-             return self.with_module(scope.document->module);
-           })
+      .def("with_graph", [](const Session& self,
+                            const Scope& scope) { return self.with_module(scope.whole_module()); })
       .def("has_outputs",
            [](const Session& self, const std::string& name) {
              const Node* node = self.module().graph.find(name);

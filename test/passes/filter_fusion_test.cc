@@ -100,10 +100,7 @@ TEST(DatasetOptions, ApplyOnTopOfPresetsOnly) {
   const auto with_options = [](const char* file) {
     Module loaded = load_module(source_path(file));
     const Value last = loaded.graph.node("dataset").inputs[0];
-    NodeSpec second = loaded.graph.spec_of(*last.node);
-    second.name = "another_filter";
-    second.inputs = {last};
-    loaded.graph.add(second);
+    loaded.graph.add({"FilterDataset", {last}, last.node->attrs, "another_filter"});
     return optimize(loaded, {.fetches = {"another_filter"}}, "none");
   };
   EXPECT_FALSE(fuses(with_options("test/data/fusion_off.pb"), "fast"));

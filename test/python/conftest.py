@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,3 +25,16 @@ def identity():
         return lambda value: step(value)[0]
 
     return make
+
+
+@pytest.fixture
+def headrace():
+    """Runs `python -m headrace`, and checks its exit status."""
+
+    def run(*arguments, status=0, cwd=None):
+        command = [sys.executable, "-m", "headrace", *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, check=False, cwd=cwd)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return run

@@ -32,6 +32,8 @@ def test_python_examples(page):
         for command in re.findall(r"^(?:build/bin/)?headrace (.*)", block, re.MULTILINE)
     ],
 )
-def test_commands(arguments):
-    command = [sys.executable, "-m", "headrace", *shlex.split(arguments, comments=True)]
-    subprocess.run(command, cwd=ROOT, check=True)
+def test_commands(arguments, headrace, tmp_path):
+    for folder in ("examples", "test"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    status = 1 if arguments.endswith("# exits with 1") else 0
+    headrace(*shlex.split(arguments, comments=True), status=status, cwd=tmp_path)

@@ -1,7 +1,5 @@
 import os
 import signal
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -98,11 +96,6 @@ def test_a_long_run_releases_the_gil_and_answers_ctrl_c(make_work):
         signal.signal(signal.SIGINT, previous)
 
 
-def test_the_module_is_the_program(root):
-    def run(*arguments):
-        command = [sys.executable, "-m", "headrace", *arguments]
-        return subprocess.run(command, capture_output=True, text=True, check=False)
-
-    assert run("run", root / "test/data/endless.pb", "--take", "1").stdout == "int32[] {5}\n"
-    failed = run("info", "absent.pb")
-    assert (failed.returncode, "absent.pb" in failed.stderr) == (2, True)
+def test_the_module_is_the_program(root, headrace):
+    assert headrace("run", root / "test/data/endless.pb", "--take", "1").stdout == "int32[] {5}\n"
+    assert "absent.pb" in headrace("info", "absent.pb", status=2).stderr

@@ -48,7 +48,7 @@ def test_from_tf_yields_what_tensorflow_does():
 def test_tensorflow_runs_what_we_export(root, path, init, fetch, feeds):
     import tensorflow as tf
 
-    graph = hr.optimize(hr.load(root / path), "default,-filter_fusion")
+    graph = hr.optimize(hr.load(root / path))
     with tf.Graph().as_default():
         tf.import_graph_def(tf.compat.v1.GraphDef.FromString(graph.to_graph_def()), name="")
         theirs, ours = tf.compat.v1.Session(), hr.Session(graph)

@@ -67,8 +67,8 @@ class Graph {
   std::vector<bool> reachable_from(std::span<const Node* const> roots,
                                    std::span<const Value> cuts = {}) const;
 
-  /// What would add this node again, here or, with its inputs mapped, in another graph.
-  NodeSpec spec_of(const Node& node) const;
+  /// What would add this node again, in a graph that has `copies[n.id]` for each node n before it.
+  NodeSpec spec_of(const Node& node, std::span<const Node* const> copies) const;
 
   /// The `_Arg` and `_Retval` nodes, in the order of their `index` attributes.
   std::vector<const Node*> arguments() const;

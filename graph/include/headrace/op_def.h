@@ -13,6 +13,8 @@
 namespace headrace {
 
 struct Node;
+struct Value;
+class Rewriter;
 
 /// What passes and the executor may assume of an op. An op without kStateful is pure: its outputs
 /// depend only on its inputs and attributes.
@@ -56,6 +58,10 @@ struct OpDef {
   /// Without a rule, a node of this op may always fail.
   OpDef& cannot_fail_if(std::function<bool(const Node&)> rule);
 
+  /// For an op that TensorFlow lacks: adds nodes that it has and returns their values, which take
+  /// the place of this op's when a GraphDef is written.
+  OpDef& exported_as(std::function<std::vector<Value>(const Node&, Rewriter&)> rule);
+
   std::string name;
   std::vector<ArgDef> inputs;
   std::vector<ArgDef> outputs;
@@ -64,6 +70,7 @@ struct OpDef {
   std::function<std::vector<Shape>(const Node&)> shape_rule;
   std::function<double(const Node&)> cost_rule;
   std::function<bool(const Node&)> cannot_fail_rule;
+  std::function<std::vector<Value>(const Node&, Rewriter&)> export_rule;
 };
 
 /// Thread-safe. Definitions are never removed, so pointers to them stay valid.

@@ -17,6 +17,8 @@ class Rewriter {
   struct Observer {
     std::function<bool(const Node&)> allows;  // if set, may veto the rewrite of a node
     std::function<void(const Node&, std::string_view reason)> declined;
+    /// Called just before the change. The replacement is empty where a dead node is erased.
+    std::function<void(const Node&, std::span<const Node* const> replacement)> rewritten;
   };
 
   /// `graph` is the module's main graph or the body of one of its functions.

@@ -20,17 +20,14 @@ constexpr TensorName parse_tensor_name(std::string_view text) noexcept {
   if (text.starts_with('^')) return {text.substr(1), kControlPort};
   constexpr std::ptrdiff_t kMostDigits = 9;  // more could overflow
   const char* const end = text.data() + text.size();
-  unsigned port = 0;
-  unsigned weight = 1;
-  for (const char* at = end; at != text.data(); weight *= 10) {
-    const unsigned digit = static_cast<unsigned char>(*--at) - unsigned{'0'};
-    if (digit > 9) {
-      if (*at != ':' || end - at == 1 || end - at > kMostDigits + 1) break;
-      return {std::string_view(text.data(), at), static_cast<int>(port)};
-    }
-    port += digit * weight;
+  const char* digits = end;
+  while (digits != text.data() && static_cast<unsigned char>(digits[-1] - '0') <= 9) --digits;
+  if (digits == end || digits == text.data() || digits[-1] != ':' || end - digits > kMostDigits) {
+    return {text, 0};
   }
-  return {text, 0};
+  int port = *digits - '0';
+  for (const char* at = digits + 1; at != end; ++at) port = 10 * port + (*at - '0');
+  return {std::string_view(text.data(), digits - 1), port};
 }
 
 }  // namespace headrace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -40,13 +41,19 @@ class PassRegistry {
  public:
   /// Throws if the name is taken, or is not made of letters, digits and underscores.
   void add(Pass pass);
+  /// The same, but takes over the name. Sessions that were made earlier keep the pass that they
+  /// had.
+  void replace(Pass pass);
   /// Throws with the nearest name.
   const Pass& find(std::string_view name) const;
   std::vector<std::string> names() const;
 
  private:
+  void insert(Pass pass, bool may_replace);
+
   mutable std::mutex mutex_;
-  std::map<std::string, Pass, std::less<>> passes_;
+  std::deque<Pass> all_;
+  std::map<std::string, const Pass*, std::less<>> passes_;
 };
 
 /// The process's passes: the built-in ones, and those that have been added to it.

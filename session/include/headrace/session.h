@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
@@ -15,6 +16,9 @@ namespace headrace {
 
 /// The process's CPU kernels: the built-in ones, and those that have been added to it.
 Device& cpu_device();
+
+/// Loads a plugin into the process's ops, kernels and passes. See plugin.h.
+void load_plugin(const std::filesystem::path& path);
 
 /// What a run is given and what it is asked for. Feeds and fetches are tensor names ("x", "x:1");
 /// targets are nodes that run for their effect. Any tensor may be fed.
@@ -85,6 +89,7 @@ class Session {
                           const RunOptions& options = {}) const;
 
  private:
+  friend struct Instruments;
   struct Impl;
   explicit Session(std::unique_ptr<Impl> impl);
   std::unique_ptr<Impl> impl_;

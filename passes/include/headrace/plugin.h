@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+
+#include <headrace/kernel.h>
+#include <headrace/pattern.h>
+
+namespace headrace {
+
+/// What a plugin adds to.
+struct Registries {
+  OpRegistry& ops;
+  Device& cpu;
+  PassRegistry& passes;
+};
+
+/// Loads a shared library for good, and calls its HEADRACE_PLUGIN. A second load does nothing.
+/// Throws if it was built for another version of this interface.
+void load_plugin(const std::filesystem::path& path, Registries& registries);
+
+}  // namespace headrace
+
+/// Begins a plugin's one function: `HEADRACE_PLUGIN(registries) { registries.passes.add(...); }`.
+/// The number in the symbol changes whenever a plugin must be compiled again.
+#define HEADRACE_PLUGIN(registries)                                  \
+  extern "C" [[gnu::visibility("default")]] void headrace_plugin_v1( \
+      ::headrace::Registries& registries)  // NOLINT(bugprone-macro-parentheses)

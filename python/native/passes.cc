@@ -1,0 +1,65 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <headrace/pass.h>
+
+#include "core/fail.h"
+#include "python/native/attrs.h"
+#include "python/native/handles.h"
+
+namespace headrace::python {
+namespace {
+
+Rewriter& rewriter_of(const NodeHandle& node) {
+  node.get();
+  if (!node.scope->rewriter)
+    reject("node '{}' is not of the graph that the pass was given", node.node->name);
+  return *node.scope->rewriter;
+}
+
+/// `function(scope, node, options)` is called on each node of `op` or, with no op, once without a
+/// node.
+void add_pass(const std::string& name, const std::string& summary,
+              const std::optional<std::string>& op, const nb::callable& function,
+              const nb::dict& options, bool is_exact, bool replaces) {
+  // Never released, like the pass itself, which outlives the interpreter.
+  const nb::handle callee = nb::object(function).release();
+  const auto run = [callee, op](Rewriter& rewriter, const PassContext& context) {
+    const nb::gil_scoped_acquire acquire;
+    const TemporaryScope scope(
+        {nullptr, &rewriter.module(), &rewriter.graph(), nullptr, &rewriter});
+    const nb::dict values = attrs_to_python(context.options);
+    if (!op) {
+      callee(scope.get(), nb::none(), values);
+      return;
+    }
+    rewriter.for_each_node([&](const Node& node) {
+      if (node.op == *op) callee(scope.get(), NodeHandle{scope.get(), &node}, values);
+    });
+  };
+  Pass pass{name, summary, run, attrs_from_python(options), is_exact};
+  replaces ? pass_registry().replace(std::move(pass)) : pass_registry().add(std::move(pass));
+}
+
+}  // namespace
+
+void bind_passes(nb::module_& module) {
+  using nb::arg;
+  module.def("add_pass", add_pass, arg(), arg(), arg().none(), arg(), arg(), arg(), arg());
+  module.def("replace", [](const NodeHandle& node, const std::vector<PortHandle>& ports) {
+    std::vector<Value> values;
+    for (const auto& [producer, port] : ports) values.push_back(producer.get().output(port));
+    return rewriter_of(node).replace(node.get(), values);
+  });
+  module.def("replace_by_node", [](const NodeHandle& node, const NodeHandle& replacement) {
+    return rewriter_of(node).replace(node.get(), replacement.get());
+  });
+  module.def("decline", [](const NodeHandle& node, const std::string& reason) {
+    rewriter_of(node).decline(node.get(), reason);
+  });
+}
+
+}  // namespace headrace::python

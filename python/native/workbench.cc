@@ -1,0 +1,86 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "python/native/arrays.h"
+#include "python/native/handles.h"
+#include "workbench/check.h"
+#include "workbench/generated.h"
+#include "workbench/measure.h"
+
+// Reports cross over as JSON text, so that Python gets just what the command line prints.
+namespace headrace::python {
+namespace {
+
+using Strings = std::vector<std::string>;
+using workbench::Progress;
+using workbench::Subject;
+
+workbench::Feeds to_feeds(const Graph& graph, const nb::dict& values) {
+  workbench::Feeds feeds;
+  for (const auto [key, value] : values) {
+    const auto name = nb::cast<std::string>(key);
+    const Value fed = graph.value(name);
+    const DType dtype = fed.port < std::ssize(fed.node->outputs) ? fed.dtype() : DType::kUnknown;
+    feeds[name] = borrow_tensor(value, dtype, "the feed for '" + name + "'").tensor.owned();
+  }
+  return feeds;
+}
+
+template <class Command>
+std::string report_of(const Command& command) {
+  return run_interruptibly([&](const std::function<bool()>& should_cancel) {
+    const Progress progress = [&](double /*fraction*/) {
+      if (should_cancel()) fail(ErrorCode::kCancelled, "interrupted");
+    };
+    return command(progress).dump(-1, ' ', false, workbench::Json::error_handler_t::replace);
+  });
+}
+
+}  // namespace
+
+void bind_workbench(nb::module_& module) {
+  using Text = const std::string&;
+  nb::class_<Subject>(module, "Subject")
+      .def("__init__",
+           [](Subject* self, const Scope& scope, const Strings& fetches, const Strings& targets,
+              const nb::dict& feeds, const Strings& inits, const nb::dict& init_feeds) {
+             const Module& source = scope.whole_module();
+             new (self) Subject{source,  fetches,
+                                targets, to_feeds(source.graph, feeds),
+                                inits,   to_feeds(source.graph, init_feeds)};
+           });
+  module.def("generate",
+             [](Text source) { return main_scope(workbench::load_or_generate(source)); });
+  module.def("load_plugin", [](const std::filesystem::path& path) { load_plugin(path); });
+  module.def("check", [](const Subject& subject, Text passes, Text baseline, double tolerance,
+                         Text reduce) {
+    return report_of([&](const Progress& progress) {
+      return workbench::check(subject, {{passes}, baseline, tolerance, reduce}, progress);
+    });
+  });
+  module.def(
+      "check_random", [](int count, Text passes, Text baseline, double tolerance, Text reduce) {
+        return report_of([&](const Progress& progress) {
+          return workbench::check_random(count, {{passes}, baseline, tolerance, reduce}, progress);
+        });
+      });
+  module.def("compare", [](const Subject& subject, Text passes, Text baseline, double tolerance,
+                           int inter, int intra, bool ablate, Text html) {
+    return report_of([&](const Progress& progress) {
+      return workbench::compare(
+          subject, {{passes, inter, intra}, baseline, tolerance, ablate, html}, progress);
+    });
+  });
+  module.def(
+      "sweep", [](const Subject& subject, Text passes, const std::vector<int>& threads,
+                  const std::vector<int>& intra, const std::vector<int>& clients, Text html) {
+        return report_of([&](const Progress& progress) {
+          return workbench::sweep(subject, {{passes}, threads, intra, clients, html}, progress);
+        });
+      });
+}
+
+}  // namespace headrace::python

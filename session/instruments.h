@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+#include <headrace/session.h>
+
+#include "executor/trace.h"
+#include "ops/resources.h"
+#include "passes/hooks.h"
+
+namespace headrace {
+
+/// The workbench's ways into a session. Each is optional.
+struct Instruments {
+  PassHooks hooks = {};
+  std::shared_ptr<Trace> trace = {};
+  std::shared_ptr<ResourceManager> resources = {};
+
+  Session make_session(Module module, const SessionOptions& options) const;
+};
+
+/// As `optimize`, with hooks.
+Module optimize_with(const PassHooks& hooks, const Module& module, const Signature& signature,
+                     std::string_view passes, PassReport* report);
+
+}  // namespace headrace

@@ -1,0 +1,167 @@
+import json
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+
+import headrace as hr
+
+
+def deep_graph():
+    """200 nodes with plenty for the default passes to do, and one `x + 0` in the middle."""
+    graph = hr.Graph()
+    x = graph.placeholder("x", "float32", [None, 4])
+    for layer in range(33):
+        x = hr.op("Tanh", hr.op("Identity", x) * (graph.constant(1.0) + layer))
+        if layer == 20:
+            x = -hr.op("AddV2", x, 0, name="planted")
+    assert len(graph) > 200
+    return graph
+
+
+@pytest.fixture(autouse=True)
+def example_passes(root):
+    hr.load_plugin(root / "examples/plugins/passes.py")
+
+    @hr.pattern("AddV2")
+    def wrong(node, rewriter):
+        x, y = node.inputs
+        return x if x.constant is None and y.constant == 0 else None
+
+
+def test_check_names_a_planted_rewrite_and_reduces_the_graph(tmp_path, headrace):
+    passes = "identity_elimination,constant_folding,wrong,default"
+    assert hr.check(deep_graph(), "default")["ok"]
+    report = hr.check(deep_graph(), passes, reduce=tmp_path / "small.hr")
+    assert (report["ok"], report["pass"], report["node"]) == (False, "wrong", "planted")
+    assert report["rewrite"].startswith("planted (AddV2) -> ")
+    assert "has -0" in report["difference"] or "not -0" in report["difference"]
+    assert len(hr.load(tmp_path / "small.hr")) == report["reduced"]["nodes"] <= 5
+    assert hr.check(tmp_path / "small.hr", passes)["inputs"] == "the given feeds"
+    assert "planted = " in headrace("run", tmp_path / "small.hr").stdout
+
+
+def test_inexact_passes_get_a_tolerance_and_exact_ones_beside_them_do_not(root):
+    formula = root / "examples/formula.hr"
+    report = hr.check(formula, "reciprocal")
+    assert (report["ok"], report["exact"]) == (True, False)
+    assert 0 < report["worst_error"] < 1e-6
+    assert hr.check(formula, "reciprocal", tolerance=1e-12)["pass"] == "reciprocal"
+    assert hr.check(formula, "reciprocal,wrong")["pass"] == "wrong"
+
+
+def test_check_sees_variables_elements_and_lost_errors():
+    @hr.pattern("Mul")
+    def mul_to_add(node, rewriter):
+        return node.inputs[0] + node.inputs[1]
+
+    @hr.pattern("FloorDiv")
+    def self_division(node, rewriter):
+        return rewriter.add("OnesLike", node.inputs[:1])
+
+    graph = hr.Graph()
+    variable = graph.op("VarHandleOp", dtype="int32", name="total")
+    init = hr.op("AssignVariableOp", variable, 0)
+    step = hr.op("AssignAddVariableOp", variable, graph.constant(3) * 5)
+    assert "'total' has 24" in hr.check(graph, "mul_to_add", init=init, targets=step)["difference"]
+    with pytest.raises(hr.FailedPreconditionError, match="fails on every input"):
+        hr.check(graph, "mul_to_add", targets=step)
+
+    numbers = hr.data.Dataset.range(5)
+    assert "element 1" in hr.check(numbers.map(lambda x: x * x), "mul_to_add")["difference"]
+    lost = hr.check(numbers.map(lambda x: x // x), "self_division")
+    assert "division by zero" in lost["difference"]
+
+
+def test_check_tries_an_empty_batch():
+    @hr.pattern("Size")
+    def never_empty(node, rewriter):
+        return hr.op("Maximum", node.outputs[0], 1)
+
+    graph = hr.Graph()
+    hr.op("Size", graph.placeholder("x", "float32", [None, 2]))
+    assert hr.check(graph, "never_empty")["inputs"] == "an empty batch"
+
+
+def test_random_graphs_clear_right_passes_and_catch_a_wrong_one():
+    report = hr.check(random=40, passes="default,double_negation")
+    assert report["ok"]
+    assert report["rewrites"].keys() >= {"cse", "identity_elimination", "double_negation"}
+    assert hr.check(random=200, passes="wrong")["pass"] == "wrong"
+
+
+def test_the_commands_exit_with_one_where_results_differ(root, headrace):
+    arguments = [root / "examples/formula.hr", "--plugin", root / "examples/plugins/passes.py"]
+    failed = headrace("check", *arguments, "--passes", "drop_zeros", "--json", status=1)
+    assert json.loads(failed.stdout)["pass"] == "drop_zeros"
+    headrace("check", *arguments, "--passes", "double_negation")
+    headrace("check", status=2)
+
+
+def test_compare_times_nothing_that_is_wrong():
+    graph = hr.Graph()
+    x = graph.placeholder("x")
+    report = hr.compare(graph, "wrong", fetches=x + 0, feeds={x: -0.0})
+    assert (report["ok"], report["speedup"]) == (False, None)
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text = set(), ""
+        self.feed(path.read_text("utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_compare_reports_each_cost_apart_and_keeps_names_as_text(tmp_path):
+    name = '<script>"&'
+    graph = hr.Graph()
+    x = hr.op("Identity", graph.placeholder(name + "x", "float32", [1000]), name=name)
+    hr.op("Pack", -x, -x)
+    report = hr.compare(graph, ablate=True, html=tmp_path / "page.html")
+    assert report["interval"][0] < report["speedup"] < report["interval"][1]
+    assert [row["pass"] for row in report["ablation"]] == ["cse", "identity_elimination"]
+    assert report["baseline"]["optimize_seconds"] == 0 < report["candidate"]["optimize_seconds"]
+    assert report["baseline"]["peak_bytes"] - report["candidate"]["peak_bytes"] >= 4000
+    page = Page(tmp_path / "page.html")
+    assert ("svg" in page.tags, "script" in page.tags, name in page.text) == (True, False, True)
+
+
+def test_a_pipeline_that_ends_is_measured_in_elements(root):
+    short = hr.compare(hr.data.Dataset.range(3).filter(lambda x: x > 0))
+    assert (short["unit"], short["candidate"]["elements_per_second"] > 0) == ("element", True)
+    behind_iterator = hr.sweep(root / "test/data/iterators.pb", fetches="one_shot", threads=[1])
+    assert behind_iterator["unit"] == "element"
+
+
+def test_sweep_covers_the_grid(tmp_path):
+    report = hr.sweep(
+        "generated:wide:4", threads=[1, 3], clients=[1, 2], html=tmp_path / "page.html"
+    )
+    rows = {(row["threads"], row["clients"]): row for row in report["rows"]}
+    assert (report["ok"], list(rows)) == (True, [(1, 1), (3, 1), (1, 2), (3, 2)])
+    assert report["best"] in report["rows"]
+    assert (rows[1, 1]["threads_used"], rows[1, 2]["threads_used"]) == (1, 2)
+    for row in report["rows"]:
+        assert 0 < row["median_seconds"] <= row["p99_seconds"]
+        assert 0 < row["critical_path_seconds"] <= row["bound_seconds"] <= row["work_seconds"]
+    assert "polyline" in Page(tmp_path / "page.html").tags
+
+
+def test_trace_and_profile_name_source_nodes(root, headrace, tmp_path):
+    np.save(tmp_path / "x.npy", np.ones((2, 4), np.float32))
+    output = headrace(
+        *("run", root / "examples/classifier.hr", "--feed", f"x={tmp_path}/x.npy", "--json"),
+        *("--trace", tmp_path / "trace.json", "--profile"),
+    )
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert [event["name"] for event in events if event.get("cat") == "Softmax"] == ["probabilities"]
+    profile = json.loads(output.stdout)["profile"]
+    assert {row["name"]: row["calls"] for row in profile["by_op"]}["MatMul"] == 2
+    assert "norm/rsqrt" in [row["name"] for row in profile["by_node"]]
+    assert sum(row["share"] for row in profile["by_node"]) == pytest.approx(1)

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+
+#include "workbench/subject.h"
+
+namespace headrace::workbench {
+
+/// All that can be seen of a subject from a fresh session: each run's outputs or a pipeline's
+/// elements, errors included, and then the variables.
+struct Behavior {
+  struct Step {
+    std::string label;  // "run 0", "element 3", "variables"
+    std::vector<std::pair<std::string, Tensor>> values = {};
+    std::optional<Error> error = {};
+  };
+
+  /// Whether the first run, or the first element, failed.
+  bool fails() const { return steps.front().error.has_value(); }
+
+  std::vector<Step> steps;
+  bool was_cut_short = false;  // a pipeline went too long without an element
+};
+
+/// Throws only if the subject cannot be prepared or initialized.
+Behavior observe(const Subject& subject, const SessionOptions& options,
+                 const PassHooks& hooks = {});
+
+struct Comparison {
+  std::string difference;  // the first; empty if there is none
+  /// The largest error, relative to the largest magnitude in its tensor.
+  double worst_error = 0;
+};
+
+/// With a tolerance of 0, floats must have the same bits, except that any NaN equals any other.
+Comparison compare_behaviors(const Behavior& wanted, const Behavior& got, double tolerance);
+
+}  // namespace headrace::workbench

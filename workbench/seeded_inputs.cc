@@ -1,0 +1,99 @@
+#include "workbench/seeded_inputs.h"
+
+#include <limits>
+
+#include "core/dispatch.h"
+
+namespace headrace::workbench {
+namespace {
+
+double special_float(DType dtype, std::mt19937& engine) {
+  const bool is_double = dtype == DType::kFloat64 || dtype == DType::kComplex128;
+  const bool is_short = dtype == DType::kFloat16;
+  const double largest =
+      is_double ? std::numeric_limits<double>::max() : (is_short ? 65504 : 3.3e38);
+  const double subnormal = is_double ? 1e-310 : (is_short ? 1e-7 : 1e-40);
+  const std::array<double, 10> magnitudes = {
+      0, 0, NAN, INFINITY, 1, 0.5, 2.5, largest, subnormal, static_cast<double>(engine() % 100)};
+  return magnitudes[engine() % magnitudes.size()] * (engine() % 2 == 0 ? 1 : -1);
+}
+
+double seeded_number(DType dtype, Values values, std::mt19937& engine) {
+  if (dtype == DType::kBool) return static_cast<double>(engine() % 2);
+  // Integers stay small, since they are often sizes and indices.
+  if (contains(kInts, dtype))
+    return values == Values::kOrdinary ? 1.0 + engine() % 4
+                                       : static_cast<double>(engine() % 13) - 3;
+  if (values == Values::kSpecial && engine() % 2 == 0) return special_float(dtype, engine);
+  const double normal = std::normal_distribution()(engine);
+  return values == Values::kWide ? std::ldexp(normal, static_cast<int>(engine() % 81) - 40)
+                                 : normal;
+}
+
+struct Guess {
+  int rank;
+  std::int64_t size;
+};
+
+Shape guessed_shape(Shape shape, Guess guess) {
+  constexpr std::int64_t kBatch = 8;
+  if (!shape.has_rank()) return Shape(Dims::filled(guess.rank, guess.size));
+  if (shape.rank() > 0 && shape[0] == kUnknownDim) shape[0] = std::min(kBatch, guess.size);
+  std::ranges::replace(shape, kUnknownDim, guess.size);
+  return shape;
+}
+
+}  // namespace
+
+Tensor seeded_tensor(DType dtype, const Shape& shape, Values values, std::mt19937& engine) {
+  if (dtype == DType::kString) {
+    Tensor texts(dtype, shape);
+    for (std::string& text : texts.mutable_values<std::string>())
+      text.assign(engine() % 3, static_cast<char>('a' + engine() % 3));
+    return texts;
+  }
+  Tensor wide(DType::kComplex128, shape);
+  for (auto& value : wide.mutable_values<std::complex<double>>()) {
+    value.real(seeded_number(dtype, values, engine));
+    value.imag(contains(kComplexes, dtype) ? seeded_number(dtype, values, engine) : 0);
+  }
+  return cast(wide, dtype);
+}
+
+void feed_placeholders(Subject& subject) {
+  constexpr auto kGuesses =
+      std::to_array<Guess>({{2, 8}, {1, 32}, {2, 28}, {3, 4}, {4, 224}, {0, 1}, {2, 784}, {4, 3}});
+  const std::vector<const Node*> unfed = subject.unfed_placeholders();
+  const bool is_open = std::ranges::any_of(
+      unfed, [](const Node* node) { return !node->outputs[0].shape.is_fully_known(); });
+  std::string first_error;
+  for (const Guess guess : kGuesses) {
+    std::mt19937 engine(1);
+    for (const Node* node : unfed) {
+      const Type& type = node->outputs[0];
+      // An image's size suits only the dimensions of a known rank.
+      const Guess fitting{
+          guess.rank, type.shape.has_rank() ? guess.size : std::min<std::int64_t>(guess.size, 32)};
+      subject.feeds[node->name] =
+          seeded_tensor(type.dtype, guessed_shape(type.shape, fitting), Values::kOrdinary, engine);
+    }
+    if (!is_open) return;
+    try {
+      Instance(subject, {.passes = "none"}).run();
+      return;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kInvalidArgument) return;  // no other shape would help
+      if (first_error.empty()) first_error = error.what();
+    }
+  }
+  reject("no seeded input of a guessed shape runs, so feed the placeholders yourself: {}",
+         first_error);
+}
+
+Json describe_feeds(const Feeds& feeds) {
+  Json json = Json::object();
+  for (const auto& [name, value] : feeds) json[name] = to_string(Type::of(value));
+  return json;
+}
+
+}  // namespace headrace::workbench

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <random>
+
+#include "workbench/subject.h"
+
+namespace headrace::workbench {
+
+enum class Values : std::uint8_t {
+  kOrdinary,  // floats near 1 of either sign, and small positive integers
+  kSpecial,   // half of them NaN, infinities, signed zeros, subnormals, extremes or whole numbers
+  kWide,      // floats of any magnitude
+};
+
+Tensor seeded_tensor(DType dtype, const Shape& shape, Values values, std::mt19937& engine);
+
+/// Feeds each placeholder that is not fed with ordinary values. Where shapes are left open, it
+/// tries some until the graph runs, and throws if none does.
+void feed_placeholders(Subject& subject);
+
+/// "float32[8,4]" for each feed.
+Json describe_feeds(const Feeds& feeds);
+
+}  // namespace headrace::workbench

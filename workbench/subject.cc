@@ -1,0 +1,105 @@
+#include "workbench/subject.h"
+
+#include "graph/analysis.h"
+#include "session/binding.h"
+
+namespace headrace::workbench {
+namespace {
+
+std::vector<std::string> names_of(const Feeds& feeds) {
+  std::vector<std::string> names;
+  for (const auto& feed : feeds) names.push_back(feed.first);
+  return names;
+}
+
+Callable prepare_timed(const Session& session, const Signature& signature, double& seconds) {
+  const Stopwatch stopwatch;
+  Callable callable = session.prepare(signature);
+  seconds = stopwatch.seconds();
+  return callable;
+}
+
+}  // namespace
+
+Signature default_outputs(const Graph& graph) {
+  Signature signature;
+  std::vector<std::string> datasets;
+  for (const Node* sink : sinks(graph)) {
+    // TensorFlow adds one of these to each iterator, for a use that few make of it.
+    if (sink->op == "IteratorToStringHandle") continue;
+    if (sink->op == "_Retval") {
+      signature.fetches.push_back(sink->name);
+    } else if (sink->outputs.empty()) {
+      signature.targets.push_back(sink->name);
+    }
+    for (int port = 0; port < std::ssize(sink->outputs); ++port) {
+      const Value output = sink->output(port);
+      if (output.dtype() == DType::kResource || (output.type().is_ref && sink->inputs.empty())) {
+        signature.targets.push_back(sink->name);
+      } else {
+        (output.dtype() == DType::kVariant ? datasets : signature.fetches).push_back(output.name());
+      }
+    }
+  }
+  // Beside other outputs, a loose dataset is the dead copy that a one-shot iterator leaves.
+  if (signature.fetches.empty()) signature.fetches = datasets;
+  return signature;
+}
+
+void Subject::apply_defaults() {
+  if (fetches.empty() && targets.empty()) {
+    Signature sinks = default_outputs(module.graph);
+    const auto is_init = [&](const std::string& name) {
+      return std::ranges::count(inits, parse_tensor_name(name).node,
+                                [](const auto& init) { return parse_tensor_name(init).node; }) > 0;
+    };
+    std::erase_if(sinks.fetches, is_init);
+    std::erase_if(sinks.targets, is_init);
+    fetches = sinks.fetches;
+    targets = sinks.targets;
+  }
+  const auto has_sample = [](const Node* node) { return node->attrs.contains(kSampleAttr); };
+  if (std::ranges::none_of(module.graph.nodes(), has_sample)) return;
+  for (const Node* node : unfed_placeholders()) {
+    if (has_sample(node)) feeds[node->name] = node->attr<Tensor>(kSampleAttr);
+  }
+}
+
+Signature Subject::signature() const { return {names_of(feeds), fetches, targets}; }
+
+std::vector<const Node*> Subject::unfed_placeholders() const {
+  const Binding binding = bind_signature(module, signature());
+  std::vector<const Node*> unfed = binding.unfed_placeholders();
+  for (const Node*& node : unfed) node = &module.graph.node(node->name);
+  return unfed;
+}
+
+Instance::Instance(const Subject& subject, const SessionOptions& options,
+                   const Instruments& instruments)
+    : subject_(subject),
+      session_(instruments.make_session(subject.module, options)),
+      callable_(prepare_timed(session_, subject.signature(), prepare_seconds_)) {
+  initialize();
+}
+
+void Instance::initialize() const {
+  for (const std::string& init : subject_.inits) session_.run({}, subject_.init_feeds, {init});
+}
+
+std::vector<Tensor> Instance::run(const RunOptions& options) const {
+  std::vector<Tensor> results;
+  callable_.run(values_of(subject_.feeds), results, options);
+  return results;
+}
+
+std::vector<Tensor> values_of(const Feeds& feeds) {
+  std::vector<Tensor> values;
+  for (const auto& feed : feeds) values.push_back(feed.second);
+  return values;
+}
+
+bool is_dataset(const std::vector<Tensor>& results) {
+  return results.size() == 1 && results[0].dtype() == DType::kVariant;
+}
+
+}  // namespace headrace::workbench

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "session/instruments.h"
+
+namespace headrace::workbench {
+
+using Json = nlohmann::ordered_json;
+using Feeds = std::map<std::string, Tensor>;
+
+/// Told now and then how much of a command is done, from 0 to 1. It may throw to stop the command.
+using Progress = std::function<void(double)>;
+
+/// A placeholder with this attribute is fed its value unless it is given another. It makes a
+/// reduced graph carry its own inputs.
+inline constexpr const char* kSampleAttr = "_sample";
+
+/// A graph, and how to run it.
+struct Subject {
+  Module module;
+  std::vector<std::string> fetches = {};
+  std::vector<std::string> targets = {};
+  Feeds feeds = {};
+  std::vector<std::string> inits = {};  // run first, one run each
+  Feeds init_feeds = {};
+
+  /// Takes the graph's sinks where nothing is asked for, and feeds the placeholders that have
+  /// samples.
+  void apply_defaults();
+  Signature signature() const;
+  /// The placeholders that a run needs and that are not fed.
+  std::vector<const Node*> unfed_placeholders() const;
+};
+
+/// The graph's sinks: what is run when there is no fetch and no target.
+Signature default_outputs(const Graph& graph);
+
+/// A session of a subject, with its plan made and its init nodes run.
+class Instance {
+ public:
+  Instance(const Subject& subject, const SessionOptions& options,
+           const Instruments& instruments = {});
+
+  void initialize() const;
+  /// With the subject's feeds, as they are now.
+  std::vector<Tensor> run(const RunOptions& options = {}) const;
+
+  const Subject& subject() const { return subject_; }
+  const Callable& callable() const { return callable_; }
+  double prepare_seconds() const { return prepare_seconds_; }
+
+ private:
+  const Subject& subject_;
+  Session session_;
+  double prepare_seconds_ = 0;
+  Callable callable_;
+};
+
+std::vector<Tensor> values_of(const Feeds& feeds);
+/// Whether these are the results of a run that fetched one dataset.
+bool is_dataset(const std::vector<Tensor>& results);
+
+class Stopwatch {
+ public:
+  double seconds() const {
+    return std::chrono::duration<double>(Trace::Clock::now() - start_).count();
+  }
+
+ private:
+  Trace::Clock::time_point start_ = Trace::Clock::now();
+};
+
+}  // namespace headrace::workbench
