@@ -18,7 +18,9 @@ std::vector<std::string> random_names() {
   return names;
 }
 
-void tensor_names(benchmark::State& state, const std::vector<std::string>& names) {
+void tensor_names(benchmark::State& state, std::vector<std::string> names) {
+  // The benchmark's own loop costs as much as a name does, so one name is parsed in batches too.
+  names.resize(100, std::string(names[0]));
   std::int64_t bytes = 0;
   for (const std::string& name : names) bytes += std::ssize(name);
   const std::int64_t count = std::ssize(names);

@@ -76,6 +76,10 @@ void print_check(const Json& report) {
     fmt::print("ok: the results match {}, in {} trials\n", how, report["trials"].dump());
     for (const auto& pass : report["rewrites"].items())
       fmt::print("  {}: {} rewrites\n", pass.key(), pass.value().dump());
+    if (report["failed_trials"] > 0)
+      fmt::print("  in {} of the trials the run failed, with the passes and without\n",
+                 report["failed_trials"].dump());
+    if (report["stopped_early"]) fmt::print("  only the start of the pipeline was compared\n");
     if (report["rewrites"].empty())
       fmt::print("  but no pass rewrote anything, so this shows nothing about them\n");
     return;

@@ -62,13 +62,13 @@ void output_dataset(KernelContext& context, Dataset::Factory factory, int stage_
 
 /// Outputs a dataset whose iterators are `Source(args...)`.
 template <class Source, class... Args>
-void output_source(KernelContext& context, Args... args) {
+void output_source(KernelContext& context, const Args&... args) {
   output_dataset(context, [=] { return std::make_unique<Source>(args...); }, 1);
 }
 
 /// Outputs a dataset whose iterators are `Stage(iterator over input 0, args...)`.
 template <class Stage, class... Args>
-void output_stage(KernelContext& context, Args... args) {
+void output_stage(KernelContext& context, const Args&... args) {
   const std::shared_ptr<const Dataset> input = dataset_of(context.input(0));
   output_dataset(
       context, [=] { return std::make_unique<Stage>(input->iterate(), args...); },

@@ -1,6 +1,7 @@
 #include "executor/planner.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -43,8 +44,8 @@ std::vector<int> first_needing_result(const Graph& graph, const std::vector<cons
   const std::vector<const Node*> results = graph.results();
   std::vector<int> stage(graph.id_limit(), static_cast<int>(results.size()));
   for (int i = 0; i < std::ssize(results); ++i) stage[results[i]->id] = i;
-  for (auto at = nodes.rbegin(); at != nodes.rend(); ++at) {
-    const Node& node = **at;
+  for (const Node* at : std::views::reverse(nodes)) {
+    const Node& node = *at;
     if (node.has(kStateful) || node.op == "_Target") stage[node.id] = 0;
     const auto need = [&](const Node* other) {
       stage[other->id] = std::min(stage[other->id], stage[node.id]);

@@ -32,7 +32,7 @@ class PartialFile {
     refuse_folder("write", path);
     std::ofstream file(partial_, std::ios::binary);
     if (!file) fail_to("write", last_error());
-    file.write(bytes.data(), std::ssize(bytes));
+    file << bytes;
     file.close();
     if (!file) fail_to("write", last_error());
   }

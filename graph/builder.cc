@@ -2,6 +2,7 @@
 
 #include "core/dispatch.h"
 #include "graph/graph_editor.h"
+#include "graph/infer.h"
 
 namespace headrace {
 namespace {
@@ -32,9 +33,7 @@ Expr Builder::constant(const Tensor& value) { return op("Const", {}, {{"value", 
 
 Expr Builder::op(std::string op, const std::vector<Expr>& inputs, Attrs attrs,
                  const std::vector<Expr>& after) {
-  if (graph_.ops().find(op).traits & kUnknownOp) {
-    fail(ErrorCode::kNotFound, "no op is named '{}'{}", op, did_you_mean(op, graph_.ops().names()));
-  }
+  check_spelling(graph_.ops(), op, attrs);
   NodeSpec spec{std::move(op), {}, std::move(attrs)};
   for (const Expr& input : inputs) spec.inputs.push_back(local(input));
   for (const Expr& control : after) spec.control_inputs.push_back(&control.node());

@@ -63,6 +63,19 @@ int arg_size(const Node& node, const ArgDef& arg) {
   return static_cast<int>(count);
 }
 
+void check_spelling(const OpRegistry& ops, const std::string& op, const Attrs& attrs) {
+  const OpDef& def = ops.find(op);
+  if (def.traits & kUnknownOp)
+    fail(ErrorCode::kNotFound, "no op is named '{}'{}", op, did_you_mean(op, ops.names()));
+  for (const auto& attr : attrs) {
+    if (def.defaults.contains(attr.first) || attr.first.starts_with('_')) continue;
+    std::vector<std::string> known;
+    for (const auto& entry : def.defaults) known.push_back(entry.first);
+    const std::string hint = did_you_mean(attr.first, known, attr.first.size() < 6 ? 1 : 2);
+    if (!hint.empty()) reject("{} has no attribute '{}'{}", op, attr.first, hint);
+  }
+}
+
 void complete_attrs(Node& node) {
   const std::vector<ArgDef>& args = node.def->inputs;
   if (node.has(kUnknownOp)) return;

@@ -6,6 +6,10 @@
 
 namespace headrace {
 
+/// For nodes that are made in code: throws if the op is unknown, or an attribute is a slip of the
+/// pen away from one that it has. Files are more lenient, since they may be newer than we are.
+void check_spelling(const OpRegistry& ops, const std::string& op, const Attrs& attrs);
+
 /// Fills in the attributes that have defaults or that the inputs imply.
 void complete_attrs(Node& node);
 

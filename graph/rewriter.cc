@@ -1,3 +1,4 @@
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -6,6 +7,7 @@
 #include "core/fail.h"
 #include "graph/analysis.h"
 #include "graph/graph_editor.h"
+#include "graph/infer.h"
 
 namespace headrace {
 namespace {
@@ -113,10 +115,7 @@ void Rewriter::for_each_node(const std::function<void(const Node&)>& visit) {
 }
 
 const Node& Rewriter::add(NodeSpec spec) {
-  if (graph_.ops().find(spec.op).traits & kUnknownOp) {
-    fail(ErrorCode::kNotFound, "no op is named '{}'{}", spec.op,
-         did_you_mean(spec.op, graph_.ops().names()));
-  }
+  check_spelling(graph_.ops(), spec.op, spec.attrs);
   if (!spec.name.empty()) spec.name = graph_.unique_name(spec.name);
   return *added_.emplace_back(&graph_.add(std::move(spec)));
 }
@@ -234,8 +233,8 @@ void Rewriter::decline(const Node& node, std::string_view reason) const {
 }
 
 void Rewriter::drop_unused_additions() {
-  for (auto added = added_.rbegin(); added != added_.rend(); ++added) {
-    if (!(*added)->is_erased && graph_.use_count(**added) == 0) GraphEditor(graph_).erase(**added);
+  for (const Node* added : std::views::reverse(added_)) {
+    if (!added->is_erased && graph_.use_count(*added) == 0) GraphEditor(graph_).erase(*added);
   }
   added_.clear();
 }

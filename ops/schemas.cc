@@ -8,7 +8,7 @@
 namespace headrace {
 namespace {
 
-const Shape& checked(const Shape& shape) {
+Shape checked(const Shape& shape) {
   if (std::ranges::any_of(shape, [](std::int64_t dim) { return dim < kUnknownDim; })) {
     reject("shape {} has a negative dimension", to_string(shape));
   }

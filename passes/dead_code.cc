@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "passes/builtin_passes.h"
 
 namespace headrace {
@@ -5,7 +7,7 @@ namespace {
 
 void remove_dead_code(Rewriter& rewriter, const PassContext& /*context*/) {
   const std::vector<const Node*> nodes = rewriter.graph().nodes();
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) rewriter.erase_if_dead(**node);
+  for (const Node* node : std::views::reverse(nodes)) rewriter.erase_if_dead(*node);
   rewriter.erase_unused_functions();
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "ops/fused_filter.h"
 #include "passes/builtin_passes.h"
@@ -142,8 +143,8 @@ void fuse_chain(Rewriter& rewriter, const Node& last) {
   if (chain.size() == 1 || !rewriter.may_rewrite(last)) return;
 
   Predicates predicates;
-  for (auto filter = chain.rbegin(); filter != chain.rend(); ++filter) {
-    std::ranges::move(predicates_of(**filter), std::back_inserter(predicates));
+  for (const Node* filter : std::views::reverse(chain)) {
+    std::ranges::move(predicates_of(*filter), std::back_inserter(predicates));
   }
   NodeSpec fused{kFusedFilterOp, {source}};
   Attr::List functions;

@@ -48,6 +48,7 @@ void record_steps(Behavior& behavior, std::string_view kind, int limit,
     const bool was_cancelled = step.error && step.error->code() == ErrorCode::kCancelled;
     if (!was_cancelled || index == 0) behavior.steps.push_back(std::move(step));
     behavior.was_cut_short = was_cancelled || (limit > 3 && stopwatch.seconds() > kPatienceSeconds);
+    behavior.is_partial = behavior.was_cut_short || index + 1 == kMostElements;
     if (behavior.was_cut_short) return;
   }
 }

@@ -19,6 +19,7 @@ struct Behavior {
   bool fails() const { return steps.front().error.has_value(); }
 
   std::vector<Step> steps;
+  bool is_partial = false;     // a pipeline had not ended when we stopped
   bool was_cut_short = false;  // a pipeline went too long without an element
 };
 

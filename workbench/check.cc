@@ -1,5 +1,7 @@
 #include "workbench/check.h"
 
+#include <numeric>
+
 #include <headrace/formats.h>
 
 #include "core/dispatch.h"
@@ -39,10 +41,35 @@ std::optional<Feeds> with_empty_batch(const Subject& subject) {
   return feeds == subject.feeds ? std::nullopt : std::optional(feeds);
 }
 
+Feeds with_defaults_fed(const Subject& subject) {
+  Feeds feeds = subject.feeds;
+  std::mt19937 engine(3);
+  for (const Node* node : subject.module.graph.nodes()) {
+    if (node->op != "PlaceholderWithDefault" || feeds.contains(node->name + ":0")) continue;
+    const Type& type = node->inputs[0].type();
+    if (type.shape.is_fully_known())
+      feeds.try_emplace(node->name,
+                        seeded_tensor(type.dtype, type.shape, Values::kOrdinary, engine));
+  }
+  return feeds;
+}
+
+/// Whether a huge integer might be taken for the size of something to allocate.
+bool has_sizes(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const Node* node) {
+    return node->op == "Fill" || node->op == "Bincount" ||
+           std::ranges::count(node->outputs, DType::kVariant, &Type::dtype) > 0;
+  });
+}
+
 std::vector<Inputs> inputs_to_try(const Subject& subject, const Feeds& given) {
   std::vector<Inputs> inputs = {
       {given.empty() ? "seeded inputs" : "the given feeds", subject.feeds, true}};
-  if (subject.feeds.empty()) return {{"no inputs", {}, true}};
+  if (subject.feeds.empty()) inputs[0].label = "no inputs";
+  if (const Feeds more = with_defaults_fed(subject); more.size() > subject.feeds.size()) {
+    inputs.push_back({"seeded values in place of defaults", more, true});
+  }
+  if (subject.feeds.empty()) return inputs;
   if (const auto empty = with_empty_batch(subject))
     inputs.push_back({"an empty batch", *empty, true});
   // A few values cannot hold every special one, so small inputs get more rounds.
@@ -53,11 +80,17 @@ std::vector<Inputs> inputs_to_try(const Subject& subject, const Feeds& given) {
   for (std::int64_t round = 0; round < 2 + 200 / fewest; ++round) {
     inputs.push_back(
         {"special values", reseeded(subject.feeds, given, Values::kSpecial, engine), false});
+    if (round < 4)
+      inputs.push_back({"a few values that are not finite",
+                        reseeded(subject.feeds, given, Values::kSparse, engine), false});
     if (round >= 2) continue;
     inputs.push_back(
         {"seeded inputs", reseeded(subject.feeds, given, Values::kOrdinary, engine), true});
     inputs.push_back(
-        {"values of any magnitude", reseeded(subject.feeds, given, Values::kWide, engine), false});
+        {"values of any magnitude",
+         reseeded(subject.feeds, given,
+                  has_sizes(subject.module.graph) ? Values::kWide : Values::kHuge, engine),
+         false});
   }
   return inputs;
 }
@@ -81,13 +114,20 @@ PassEvent bisect(const Subject& subject, const Behavior& wanted, Trial trial,
         "fault: {}",
         full.comparison.difference);
   }
-  int good = 0;
-  int bad = static_cast<int>(full.rewrites.size());
-  while (bad - good > 1) {
-    const int middle = (good + bad) / 2;
-    (differs(middle) ? bad : good) = middle;
+  const auto first_bad = [&](const auto& limits) {
+    return std::ranges::partition_point(limits.begin(), limits.end() - 1,
+                                        [&](int limit) { return !differs(limit); });
+  };
+  // Whole passes first: a right pass may be wrong between two of its own rewrites.
+  const int count = static_cast<int>(full.rewrites.size());
+  std::vector<int> pass_ends;
+  for (int i = 1; i <= count; ++i) {
+    if (i == count || full.rewrites[i].pass != full.rewrites[i - 1].pass) pass_ends.push_back(i);
   }
-  return full.rewrites[bad - 1];
+  const auto end = first_bad(pass_ends);
+  std::vector<int> within(*end - (end == pass_ends.begin() ? 0 : end[-1]));
+  std::iota(within.begin(), within.end(), *end - std::ssize(within) + 1);
+  return full.rewrites[*first_bad(within) - 1];
 }
 
 void report_difference(Json& report, const Subject& subject, const Behavior& wanted,
@@ -100,7 +140,7 @@ void report_difference(Json& report, const Subject& subject, const Behavior& wan
                  {"node", culprit.node},
                  {"difference", result.comparison.difference}});
   if (options.reduce.empty()) return;
-  const Subject small = reduce(subject, trial, culprit.node, options);
+  const Subject small = reduce(subject, trial, culprit, options);
   save_module(small.module, options.reduce);
   report["reduced"] = {{"file", options.reduce},
                        {"nodes", small.module.graph.size()},
@@ -110,8 +150,9 @@ void report_difference(Json& report, const Subject& subject, const Behavior& wan
 }
 
 Json empty_report() {
-  return {{"ok", true},         {"pass", nullptr}, {"rewrite", nullptr},        {"exact", true},
-          {"worst_error", 0.0}, {"trials", 0},     {"rewrites", Json::object()}};
+  return {{"ok", true},         {"pass", nullptr},        {"rewrite", nullptr},
+          {"exact", true},      {"worst_error", 0.0},     {"trials", 0},
+          {"failed_trials", 0}, {"stopped_early", false}, {"rewrites", Json::object()}};
 }
 
 /// Adds to `report`. Returns the baseline's error if it ran on none of the inputs.
@@ -125,14 +166,17 @@ std::optional<Error> check_into(Json& report, Subject subject, const CheckOption
   const Stopwatch stopwatch;
   for (std::size_t i = 0; i < all_inputs.size() && (i < 5 || stopwatch.seconds() < kTrialSeconds);
        ++i) {
-    progress(static_cast<double>(i) / static_cast<double>(all_inputs.size()));
     subject.feeds = all_inputs[i].feeds;
     const Behavior wanted = observe_baseline(subject, options);
-    has_run |= !wanted.fails();
+    const auto is_empty = [](const auto& feed) { return feed.second.size() == 0; };
+    has_run |= !wanted.fails() && (i == 0 || std::ranges::none_of(subject.feeds, is_empty));
+    if (wanted.fails()) report["failed_trials"] = report["failed_trials"].get<int>() + 1;
+    if (wanted.is_partial) report["stopped_early"] = true;
     if (i == 0) failure = wanted.steps.front().error;
     report["trials"] = report["trials"].get<int>() + 1;
 
-    Trial trial{true};
+    Trial trial{true,
+                [&] { progress(static_cast<double>(i) / static_cast<double>(all_inputs.size())); }};
     Trial::Result result = trial.run(subject, wanted, options);
     // A pass that rounds differently is also free to overflow differently, so it gets ordinary
     // values.
@@ -169,6 +213,7 @@ CheckOptions checked_options(CheckOptions options) {
 
 Trial::Result Trial::run(const Subject& subject, const Behavior& wanted,
                          const CheckOptions& options) const {
+  on_start();
   Result result;
   PassHooks hooks;
   hooks.allows = [&](const Pass& pass) {

@@ -18,6 +18,7 @@ struct CheckOptions {
 /// One way of putting the passes to the test.
 struct Trial {
   bool is_exact;  // if so, the passes that are not exact are held back, and bits must match
+  std::function<void()> on_start;  // may throw, to stop the check
   int rewrite_limit = std::numeric_limits<int>::max();
 
   struct Result {
@@ -36,7 +37,7 @@ Json check_random(int count, const CheckOptions& options, const Progress& progre
 
 /// The smallest subject found that still differs under `trial`. Its placeholders carry their
 /// samples.
-Subject reduce(Subject subject, const Trial& trial, const std::string& suspect,
+Subject reduce(Subject subject, const Trial& trial, const PassEvent& culprit,
                const CheckOptions& options);
 
 }  // namespace headrace::workbench

@@ -1,5 +1,6 @@
 #include "workbench/explain.h"
 
+#include <ranges>
 #include <set>
 
 #include "formats/codecs.h"
@@ -58,13 +59,13 @@ PassHooks Explanation::hooks(bool wants_diffs) {
 Json Explanation::events() const {
   std::vector<const PassEvent*> kept;
   std::set<std::tuple<const Pass*, std::string, std::string>> seen_later;
-  for (auto event = events_.rbegin(); event != events_.rend(); ++event) {
-    if (seen_later.emplace(event->pass, event->function, event->node).second || event->is_rewrite)
-      kept.push_back(&*event);
+  for (const PassEvent& event : std::views::reverse(events_)) {
+    const bool is_last = seen_later.emplace(event.pass, event.function, event.node).second;
+    if (is_last || event.is_rewrite) kept.push_back(&event);
   }
   Json json = Json::array();
-  for (auto at = kept.rbegin(); at != kept.rend(); ++at) {
-    const PassEvent& event = **at;
+  for (const PassEvent* at : std::views::reverse(kept)) {
+    const PassEvent& event = *at;
     json.push_back({{"pass", event.pass->name},
                     {"function", event.function},
                     {"node", event.node},

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include <fmt/core.h>
@@ -55,15 +56,15 @@ std::map<const Node*, Place> lay_out(const Graph& graph, const std::vector<const
   std::map<const Node*, Place> places;
   std::set<std::pair<int, int>> taken;
   int top = 0;
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+  for (const Node* node : std::views::reverse(nodes)) {
     Place place;
-    for (const Use& use : graph.uses(**node)) {
+    for (const Use& use : graph.uses(*node)) {
       const auto consumer = places.find(use.consumer);
       if (consumer != places.end() && consumer->second.layer <= place.layer)
         place = {consumer->second.column, consumer->second.layer - 1};
     }
     while (!taken.emplace(place.layer, place.column).second) ++place.column;
-    places[*node] = place;
+    places[node] = place;
     top = std::min(top, place.layer);
   }
   for (auto& entry : places) entry.second.layer -= top;

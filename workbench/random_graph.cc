@@ -85,13 +85,14 @@ class RandomGraph {
 
   void add_elementwise(const std::string& op, const Expr& x) {
     if (cpu::find_loop(op, x.dtype()).rule != IntegerRule::kAny) {
- return add(op, {x, builder_.constant(cast(Tensor::scalar(pick({1, 2, 3})), x.dtype()))});
-}
+      return add(op, {x, builder_.constant(cast(Tensor::scalar(pick({1, 2, 3})), x.dtype()))});
+    }
     const std::size_t arity = op_registry().find(op).inputs.size();
     std::vector<Expr> inputs = {x};
     if (arity > 1)
       inputs.insert(inputs.begin() + pick({0, 1, 1}),
                     operand(x, pick({Shape(), Shape(), Shape{kSide}})));
+    if (arity > 2 && x.dtype() == DType::kBool) return;  // bools have no order to select by
     if (arity > 2) inputs.insert(inputs.begin(), inputs[0] < inputs[1]);
     add(op, inputs);
   }

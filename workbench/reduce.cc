@@ -1,7 +1,9 @@
+#include <ranges>
+
 #include "workbench/check.h"
 
-// Two moves shrink a subject: fetch one node instead of its outputs, and feed a node the value that
-// it had, which cuts off all before it.
+// Three moves shrink a subject: fetch one node instead of its outputs; turn a node into a feed or a
+// constant with the value that it had, which cuts off all before it; and bypass a node.
 namespace headrace::workbench {
 namespace {
 
@@ -37,12 +39,35 @@ Subject extracted(const Subject& subject) {
   return result;
 }
 
+/// With `node` made a constant or, where there is none, left out in favour of its first input.
+Subject without_node(Subject subject, const std::string& name, const Tensor* constant) {
+  const Graph& source = subject.module.graph;
+  Graph graph(source.ops());
+  std::vector<const Node*> copies(source.id_limit());
+  for (const Node* node : source.nodes()) {
+    const NodeSpec spec = source.spec_of(*node, copies);
+    if (node->name != name) {
+      copies[node->id] = &graph.add(spec);
+    } else {
+      copies[node->id] =
+          constant ? &graph.add({"Const", {}, {{"value", *constant}}, name}) : spec.inputs[0].node;
+    }
+  }
+  subject.module.graph = std::move(graph);
+  return subject;
+}
+
 class Reducer {
  public:
-  Reducer(Subject subject, const Trial& trial, const CheckOptions& options)
-      : best_(std::move(subject)), trial_(trial), options_(options), baseline_(options.session) {
+  Reducer(Subject subject, const Trial& trial, const Pass* culprit, const CheckOptions& options)
+      : best_(std::move(subject)),
+        trial_(trial),
+        culprit_(culprit),
+        options_(options),
+        baseline_(options.session) {
     baseline_.passes = options.baseline;
-    attempt(best_);
+    baseline_fails_ = observe(best_, baseline_).fails();
+    attempt([&] { return best_; });
   }
 
   Subject run(const std::string& suspect) && {
@@ -53,10 +78,11 @@ class Reducer {
     }
     // From the outputs back, so that each cut takes as much as it can.
     const std::vector<std::string> names = names_in_order();
-    for (auto name = names.rbegin(); name != names.rend(); ++name) cut_at(*name);
+    for (const std::string& name : std::views::reverse(names)) cut_at(name);
+    for (const std::string& name : names_in_order()) bypass(name);
     Subject without_inits = best_;
     without_inits.inits.clear();
-    attempt(without_inits);
+    attempt([&] { return without_inits; });
     return std::move(best_);
   }
 
@@ -71,15 +97,20 @@ class Reducer {
     return names;
   }
 
-  /// Keeps the candidate if it still shows a difference.
-  bool attempt(const Subject& candidate) {
+  /// Keeps the candidate if it still shows a difference, and no other fault has taken its place.
+  bool attempt(const std::function<Subject()>& make_candidate) {
     try {
-      Subject small = extracted(candidate);
-      if (trial_.run(small, observe(small, baseline_), options_).comparison.difference.empty())
+      Subject small = extracted(make_candidate());
+      const Behavior wanted = observe(small, baseline_);
+      if (wanted.fails() && !baseline_fails_) return false;
+      const Trial::Result result = trial_.run(small, wanted, options_);
+      if (result.comparison.difference.empty() ||
+          std::ranges::count(result.rewrites, culprit_, &PassEvent::pass) == 0)
         return false;
       best_ = std::move(small);
       return true;
-    } catch (const Error&) {
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::kCancelled) throw;
       return false;
     }
   }
@@ -94,7 +125,7 @@ class Reducer {
       (node->op == "_Retval" ? candidate.fetches : candidate.targets).push_back(name);
     for (int port = 0; port < std::ssize(node->outputs); ++port)
       candidate.fetches.push_back(node->output(port).name());
-    return attempt(candidate);
+    return attempt([&] { return candidate; });
   }
 
   void cut_at(const std::string& name) {
@@ -104,15 +135,26 @@ class Reducer {
     Subject candidate = best_;
     candidate.fetches = {name};
     candidate.targets.clear();
-    const Behavior behavior = observe(candidate, baseline_);
-    if (behavior.fails()) return;
+    // A node that only an init run needs may lack its feeds here.
+    Behavior behavior;
+    if (!succeeds([&] { behavior = observe(candidate, baseline_); }) || behavior.fails()) return;
+    const Tensor& value = behavior.steps[0].values[0].second;
     candidate = best_;
-    candidate.feeds[name] = behavior.steps[0].values[0].second;
-    attempt(candidate);
+    candidate.feeds[name] = value;
+    if (!attempt([&] { return candidate; }))
+      attempt([&] { return without_node(best_, name, &value); });
+  }
+
+  void bypass(const std::string& name) {
+    const Node* node = best_.module.graph.find(name);
+    if (!node || is_late() || node->outputs.size() != 1 || node->inputs[0].port != 0) return;
+    attempt([&] { return without_node(best_, name, nullptr); });
   }
 
   Subject best_;
   const Trial& trial_;
+  const Pass* culprit_;
+  bool baseline_fails_ = false;
   const CheckOptions& options_;
   SessionOptions baseline_;
   Stopwatch stopwatch_;
@@ -120,9 +162,9 @@ class Reducer {
 
 }  // namespace
 
-Subject reduce(Subject subject, const Trial& trial, const std::string& suspect,
+Subject reduce(Subject subject, const Trial& trial, const PassEvent& culprit,
                const CheckOptions& options) {
-  return Reducer(std::move(subject), trial, options).run(suspect);
+  return Reducer(std::move(subject), trial, culprit.pass, options).run(culprit.node);
 }
 
 }  // namespace headrace::workbench

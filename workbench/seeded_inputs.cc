@@ -20,13 +20,13 @@ double special_float(DType dtype, std::mt19937& engine) {
 
 double seeded_number(DType dtype, Values values, std::mt19937& engine) {
   if (dtype == DType::kBool) return static_cast<double>(engine() % 2);
-  // Integers stay small, since they are often sizes and indices.
+  // Integers are mostly small, since they are often sizes and indices.
   if (contains(kInts, dtype))
-    return values == Values::kOrdinary ? 1.0 + engine() % 4
-                                       : static_cast<double>(engine() % 13) - 3;
+    return static_cast<double>(values == Values::kOrdinary ? 1 + engine() % 4 : engine() % 13) -
+           (values == Values::kOrdinary ? 0 : 3);
   if (values == Values::kSpecial && engine() % 2 == 0) return special_float(dtype, engine);
   const double normal = std::normal_distribution()(engine);
-  return values == Values::kWide ? std::ldexp(normal, static_cast<int>(engine() % 81) - 40)
+  return values >= Values::kWide ? std::ldexp(normal, static_cast<int>(engine() % 81) - 40)
                                  : normal;
 }
 
@@ -52,10 +52,23 @@ Tensor seeded_tensor(DType dtype, const Shape& shape, Values values, std::mt1993
       text.assign(engine() % 3, static_cast<char>('a' + engine() % 3));
     return texts;
   }
+  if (values == Values::kHuge && contains(kInts, dtype)) {
+    Tensor integers(DType::kInt64, shape);
+    for (std::int64_t& value : integers.mutable_values<std::int64_t>()) {
+      const auto bits = static_cast<std::int64_t>(std::uint64_t{engine()} << 32 | engine());
+      // One time in four the dtype's lowest or highest, and otherwise of any length.
+      const std::int64_t lowest = std::int64_t{1} << (8 * size_of(dtype) - 1);
+      value = engine() % 4 == 0 ? lowest - (bits & 1) : bits >> (engine() % 64);
+    }
+    return cast(integers, dtype);
+  }
+  const bool is_sparse = values == Values::kSparse && contains(kFloats | kHalves, dtype);
   Tensor wide(DType::kComplex128, shape);
   for (auto& value : wide.mutable_values<std::complex<double>>()) {
     value.real(seeded_number(dtype, values, engine));
     value.imag(contains(kComplexes, dtype) ? seeded_number(dtype, values, engine) : 0);
+    if (is_sparse && engine() % (shape.rank() > 0 ? shape.back() : 1) == 0)
+      value = std::array{INFINITY, -INFINITY, NAN}[engine() % 3];
   }
   return cast(wide, dtype);
 }

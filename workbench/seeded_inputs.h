@@ -9,7 +9,10 @@ namespace headrace::workbench {
 enum class Values : std::uint8_t {
   kOrdinary,  // floats near 1 of either sign, and small positive integers
   kSpecial,   // half of them NaN, infinities, signed zeros, subnormals, extremes or whole numbers
+  kSparse,    // ordinary, but for about one that is not finite in each row, which a sum does not
+              // drown
   kWide,      // floats of any magnitude
+  kHuge,      // and integers of any magnitude too
 };
 
 Tensor seeded_tensor(DType dtype, const Shape& shape, Values values, std::mt19937& engine);

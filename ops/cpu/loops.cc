@@ -40,6 +40,8 @@ class Reader {
 };
 
 template <class Function, class T, class... Readers>
+// The readers are copies, so that the compiler knows that no store changes them.
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
 void apply(void* out, std::int64_t count, Readers... in) {
   using Result = decltype(Function()(in[0]...));
   // C++ promotes narrow integers, but the op's result has its operands' type.

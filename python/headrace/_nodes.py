@@ -109,6 +109,10 @@ class Value:
         """The NumPy value of a Const, and None for any other node."""
         return self._handle.attrs["value"] if self._handle.op == "Const" else None
 
+    def same_as(self, other: Value) -> bool:
+        """Whether both are the one output. `==` would add an Equal node."""
+        return self.node == other.node and self.port == other.port
+
     def astype(self, dtype: Any) -> Value:
         return add_node(self._handle.scope, "Cast", [self], {"DstT": dtype}).outputs[0]
 
@@ -136,7 +140,10 @@ class Value:
         return add_node(self._handle.scope, "LogicalNot", [self]).outputs[0]
 
     def __bool__(self) -> NoReturn:
-        raise TypeError(f"{self.name} has no value until it is run; use &, | and ~ for logic")
+        raise TypeError(
+            f"{self.name} has no value until it is run; "
+            "use &, | and ~ for logic, and same_as to tell Values apart"
+        )
 
     # By identity, so that a dict of feeds never has to call `==`.
     __hash__ = object.__hash__

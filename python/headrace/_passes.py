@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 import runpy
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, overload
@@ -95,6 +96,9 @@ def pattern(
     """
     if not isinstance(op, str):
         raise TypeError('a pattern needs its op: @hr.pattern("Square")')
+    # Only a warning, since a pattern may well rewrite an op that we lack.
+    if hint := _native.suggest_op(op):
+        warnings.warn(f"no op is named '{op}'{hint}", stacklevel=2)
 
     def decorate(function: Function) -> Function:
         def run(scope: _native.Scope, handle: _native.Node, options: dict[str, Any]) -> None:

@@ -137,7 +137,7 @@ void bind_scope(nb::module_& module) {
 auto optimize_scope(const Scope& scope, const std::vector<std::string>& feeds,
                     const std::vector<std::string>& fetches,
                     const std::vector<std::string>& targets, const std::string& passes) {
-  const Module source = scope.whole_module();  // another thread may add to the original
+  const Module source = Module(scope.whole_module());  // another thread may add to the original
   const nb::gil_scoped_release release;
   PassReport report;
   Module result = optimize(source, {feeds, fetches, targets}, passes, &report);

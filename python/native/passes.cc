@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <headrace/ops.h>
 #include <headrace/pass.h>
 
 #include "core/fail.h"
@@ -20,6 +21,20 @@ Rewriter& rewriter_of(const NodeHandle& node) {
   return *node.scope->rewriter;
 }
 
+/// An exception becomes an Error, so that it gets the pass and the node as its context.
+template <class... Args>
+void call_pass(nb::handle callee, const Args&... args) {
+  try {
+    callee(args...);
+  } catch (const nb::python_error& error) {
+    const nb::object lines =
+        nb::module_::import_("traceback").attr("format_exception")(error.value());
+    throw Error(
+        error.matches(PyExc_KeyboardInterrupt) ? ErrorCode::kCancelled : ErrorCode::kInternal,
+        nb::cast<std::string>(nb::str("").attr("join")(lines).attr("rstrip")()));
+  }
+}
+
 /// `function(scope, node, options)` is called on each node of `op` or, with no op, once without a
 /// node.
 void add_pass(const std::string& name, const std::string& summary,
@@ -33,11 +48,11 @@ void add_pass(const std::string& name, const std::string& summary,
         {nullptr, &rewriter.module(), &rewriter.graph(), nullptr, &rewriter});
     const nb::dict values = attrs_to_python(context.options);
     if (!op) {
-      callee(scope.get(), nb::none(), values);
+      call_pass(callee, scope.get(), nb::none(), values);
       return;
     }
     rewriter.for_each_node([&](const Node& node) {
-      if (node.op == *op) callee(scope.get(), NodeHandle{scope.get(), &node}, values);
+      if (node.op == *op) call_pass(callee, scope.get(), NodeHandle{scope.get(), &node}, values);
     });
   };
   Pass pass{name, summary, run, attrs_from_python(options), is_exact};
@@ -49,6 +64,11 @@ void add_pass(const std::string& name, const std::string& summary,
 void bind_passes(nb::module_& module) {
   using nb::arg;
   module.def("add_pass", add_pass, arg(), arg(), arg().none(), arg(), arg(), arg(), arg());
+  module.def("suggest_op", [](const std::string& op) {
+    return (op_registry().find(op).traits & kUnknownOp) != 0
+               ? did_you_mean(op, op_registry().names(), 2)
+               : "";
+  });
   module.def("replace", [](const NodeHandle& node, const std::vector<PortHandle>& ports) {
     std::vector<Value> values;
     for (const auto& [producer, port] : ports) values.push_back(producer.get().output(port));

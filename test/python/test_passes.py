@@ -101,3 +101,12 @@ def test_an_exported_graph_has_none_of_our_ops():
     assert (fused.op_counts["FilterDataset"], exported.op_counts["FilterDataset"]) == (0, 2)
     assert exported.op_counts["_FusedFilterDataset"] == 0
     np.testing.assert_equal(list(hr.data.from_graph(exported, fused.outputs[0])), [1, 3])
+
+
+def test_misspellings_do_not_go_unnoticed(formula):
+    with pytest.warns(UserWarning, match="did you mean 'Square'"):
+        hr.pattern("Sqare")
+    with pytest.raises(ValueError, match="did you mean 'keep_dims'"):
+        hr.op("Sum", formula.value("x"), [1], keepdims=True)
+    square = formula.value("x") * formula.value("x")
+    assert square.node.inputs[0].same_as(square.node.inputs[1])

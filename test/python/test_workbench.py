@@ -26,7 +26,7 @@ def example_passes(root):
     @hr.pattern("AddV2")
     def wrong(node, rewriter):
         x, y = node.inputs
-        return x if x.constant is None and y.constant == 0 else None
+        return x if x.constant is None and y.shape == () and y.constant == 0 else None
 
 
 def test_check_names_a_planted_rewrite_and_reduces_the_graph(tmp_path, headrace):
@@ -165,3 +165,48 @@ def test_trace_and_profile_name_source_nodes(root, headrace, tmp_path):
     assert {row["name"]: row["calls"] for row in profile["by_op"]}["MatMul"] == 2
     assert "norm/rsqrt" in [row["name"] for row in profile["by_node"]]
     assert sum(row["share"] for row in profile["by_node"]) == pytest.approx(1)
+
+
+def test_a_right_pass_is_not_blamed_for_a_state_between_its_rewrites():
+    @hr.graph_pass
+    def both_signs(graph, rewriter):
+        for node in graph.nodes:
+            if node.op == "Neg":
+                rewriter.replace(node, node.inputs[0])
+
+    graph = hr.Graph()
+    x, y = (graph.placeholder(name, "float32", [50]) for name in "xy")
+    _ = -x * -y + 0
+    assert hr.check(graph, "both_signs")["ok"]
+    assert hr.check(graph, "both_signs,wrong")["pass"] == "wrong"
+
+
+def test_check_tries_large_integers_and_lone_infinities():
+    @hr.pattern("FloorDiv")
+    def through_floats(node, rewriter):
+        return (node.inputs[0].astype("float32") // 3).astype("int32")
+
+    @hr.pattern("Relu")
+    def as_mask(node, rewriter):
+        return node.inputs[0] * (node.inputs[0] > 0).astype("float32")
+
+    graph = hr.Graph()
+    third = graph.placeholder("i", "int32", [50]) // 3
+    hidden = hr.op("Relu", graph.placeholder("x", "float32", [8, 700]) @ np.ones((700, 2))) + 1
+    assert not hr.check(graph, "through_floats", fetches=third)["ok"]
+    assert not hr.check(graph, "as_mask", fetches=hidden)["ok"]
+
+
+def test_reduce_makes_constants_and_skips_stages(tmp_path):
+    graph = hr.Graph()
+    zero = graph.constant(0.0)
+    for _ in range(10):
+        zero = zero * 2
+    _ = graph.placeholder("x", "float32", [50]) + zero
+    report = hr.check(graph, "constant_folding,wrong", reduce=tmp_path / "small.hr")
+    assert report["reduced"]["nodes"] == 3
+
+    numbers = hr.data.Dataset.from_tensors(-0.0)
+    for stage in range(10):
+        numbers = numbers.map((lambda x: x + 0) if stage == 5 else (lambda x: x * 1))
+    assert hr.check(numbers, "wrong", reduce=tmp_path / "small.hr")["reduced"]["nodes"] <= 5

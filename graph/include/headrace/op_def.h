@@ -18,10 +18,10 @@ class Rewriter;
 
 /// What passes and the executor may assume of an op. An op without kStateful is pure: its outputs
 /// depend only on its inputs and attributes.
-enum Trait : std::uint16_t {
-  kStateful = 1 << 0,       // reads or changes state, so is never merged, folded or dropped
-  kElementwise = 1 << 1,    // each output element depends on one element of each broadcast input
-  kForwardsInput = 1 << 2,  // output i is input i
+enum Trait : std::uint16_t {  // NOLINT(performance-enum-size): room for more traits
+  kStateful = 1 << 0,         // reads or changes state, so is never merged, folded or dropped
+  kElementwise = 1 << 1,      // each output element depends on one element of each broadcast input
+  kForwardsInput = 1 << 2,    // output i is input i
   kReadsOnlyShape = 1 << 3,
   kBoundary = 1 << 4,   // an input or output of its graph, which passes leave in place
   kUnbounded = 1 << 5,  // may run for ever, until it is cancelled

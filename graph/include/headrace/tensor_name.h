@@ -19,15 +19,15 @@ struct TensorName {
 constexpr TensorName parse_tensor_name(std::string_view text) noexcept {
   if (text.starts_with('^')) return {text.substr(1), kControlPort};
   constexpr std::ptrdiff_t kMostDigits = 9;  // more could overflow
-  const char* const end = text.data() + text.size();
-  const char* digits = end;
-  while (digits != text.data() && static_cast<unsigned char>(digits[-1] - '0') <= 9) --digits;
-  if (digits == end || digits == text.data() || digits[-1] != ':' || end - digits > kMostDigits) {
+  const auto end = text.end();
+  auto digits = end;
+  while (digits != text.begin() && static_cast<unsigned char>(digits[-1] - '0') <= 9) --digits;
+  if (digits == end || digits == text.begin() || digits[-1] != ':' || end - digits > kMostDigits) {
     return {text, 0};
   }
   int port = *digits - '0';
-  for (const char* at = digits + 1; at != end; ++at) port = 10 * port + (*at - '0');
-  return {std::string_view(text.data(), digits - 1), port};
+  for (auto at = digits + 1; at != end; ++at) port = 10 * port + (*at - '0');
+  return {std::string_view(text.begin(), digits - 1), port};
 }
 
 }  // namespace headrace
