@@ -68,8 +68,8 @@ std::string curves_svg(const std::vector<Curve>& curves, const std::string& quan
       kLeft, escape_html(quantity), kLeft + kWidth / 2);
   for (const double value : {0.0, most / 2, most}) {
     svg += fmt::format(
-        R"(<path class="axis" d="M{0} {1:.1f}h{2}"/><text x="{0}" y="{1:.1f}" dx="-6" dy="4" text-anchor="end">{3:.3g}</text>)",
-        kLeft, y(value), kWidth + 20, value);
+        R"(<path class="axis" d="M{0} {1:.1f}h{2}"/><text x="{0}" y="{1:.1f}" dx="-6" dy="4" text-anchor="end">{3:.{4}f}</text>)",
+        kLeft, y(value), kWidth + 20, value, most < 20 ? 2 : 0);
   }
   for (const int count : threads)
     svg +=

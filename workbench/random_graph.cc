@@ -79,8 +79,10 @@ class RandomGraph {
   /// An earlier value of the same dtype, or a constant.
   Expr operand(const Expr& like, const Shape& shape) {
     const Expr other = recent();
-    return other.dtype() == like.dtype() && pick({true, false}) ? other
-                                                                : constant(like.dtype(), shape);
+    if (other.dtype() == like.dtype() && pick({true, false})) return other;
+    const Expr fixed = constant(like.dtype(), shape);
+    const bool is_computed = like.dtype() != DType::kBool && pick({true, false, false, false});
+    return is_computed ? fixed * constant(like.dtype(), {}) : fixed;
   }
 
   void add_elementwise(const std::string& op, const Expr& x) {

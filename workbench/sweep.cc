@@ -52,6 +52,7 @@ void run_clients(const Subject& subject, Cell& cell, const Instruments& instrume
 
 void time_cell(const Subject& subject, Cell& cell, double seconds) {
   std::vector<std::vector<double>> latencies(cell.clients);
+  std::vector<double> finished(cell.clients);
   Stopwatch stopwatch;
   const auto start = [&] {
     stopwatch = {};
@@ -61,9 +62,10 @@ void time_cell(const Subject& subject, Cell& cell, double seconds) {
     do {
       latencies[client].push_back(stepper.seconds_per_step(1));
     } while (stopwatch.seconds() < seconds);
-    if (client == 0) cell.elapsed_seconds += stopwatch.seconds();
+    finished[client] = stopwatch.seconds();
   });
   cell.waiting_seconds += seconds_spent_waiting();
+  cell.elapsed_seconds += std::ranges::max(finished);
   for (const std::vector<double>& seen : latencies)
     cell.latencies.insert(cell.latencies.end(), seen.begin(), seen.end());
 }

@@ -59,7 +59,7 @@ def check_agreement(ours: Side, theirs: Side, model: Model) -> None:
         if model.exact is None:
             np.testing.assert_array_equal(got, wanted)
             continue
-        # We must be within a few roundings of the exact sum, or else closer to it than TensorFlow.
-        rounding = 4 * float(np.finfo(got.dtype).eps) * np.abs(model.exact).max()
-        allowed = max(rounding, np.abs(wanted - model.exact).max())
-        np.testing.assert_allclose(got, model.exact, rtol=0, atol=allowed)
+        # Sums accumulate in float32 and are then rounded to their dtype.
+        accumulated = 16 * float(np.finfo(np.float32).eps) * model.term_norm
+        rounded = float(np.finfo(got.dtype).eps)
+        np.testing.assert_allclose(got.astype(np.float64), model.exact, rounded, accumulated)

@@ -24,7 +24,10 @@ class Model:
     init: list[str] = field(default_factory=list)
     bytes_read: int = 0
     bytes_written: int = 0
-    exact: NDArray[Any] | None = None  # in float64, for sums, whose order differs between the sides
+    # For sums, whose order differs between the sides: the result in float64, and the root of the
+    # terms' squares, which rounding errors grow with however much the terms cancel.
+    exact: NDArray[Any] | None = None
+    term_norm: float = 0
 
 
 @dataclass
@@ -150,7 +153,9 @@ def bias_add_grad(group: str, dtype: Any, data_format: str, size: tuple[int, int
         inputs = {"out_backprop": random(shape, dtype, 1)}
         model = kernel("BiasAddGrad", lambda: inputs, data_format=data_format)
         axes = (0, 1) if data_format == "NHWC" else (0, 2, 3)
-        model.exact = inputs["out_backprop"].sum(axes, np.float64)
+        terms = inputs["out_backprop"].astype(np.float32, copy=False)
+        model.exact = terms.sum(axes, np.float64)
+        model.term_norm = float(np.sqrt(np.square(terms).sum(axes, np.float64).max()))
         return model
 
     return Row(
