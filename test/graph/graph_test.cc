@@ -10,6 +10,8 @@ TEST(TensorName, Parses) {
        std::vector<std::tuple<std::string_view, std::string_view, int>>{
            {"W1", "W1", 0},
            {"W1:17", "W1", 17},
+           {"W1:1234", "W1", 1234},
+           {"t0003", "t0003", 0},
            {"xyz1_17", "xyz1_17", 0},
            {"^W1", "W1", kControlPort},
            {"", "", 0},
