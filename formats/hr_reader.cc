@@ -119,13 +119,14 @@ class Reader {
 Module read_hr(std::string_view text, const OpRegistry& ops) {
   Reader reader;
   for (int line = 1; !text.empty(); ++line) {
-    const std::size_t length = std::min(text.find('\n'), text.size());
+    const std::size_t length = std::min(text.find_first_of("\r\n"), text.size());
     try {
       reader.read_line(Scanner(text.substr(0, length)), line);
     } catch (...) {
       rethrow_in(fmt::format("line {}", line));
     }
-    text.remove_prefix(std::min(length + 1, text.size()));
+    text.remove_prefix(length);
+    text.remove_prefix(std::min<std::size_t>(text.starts_with("\r\n") ? 2 : 1, text.size()));
   }
   return std::move(reader).finish(ops);
 }

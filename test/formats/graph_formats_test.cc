@@ -40,6 +40,10 @@ TEST(HrFormat, ReadsFilesAsPeopleSaveThem) {
   EXPECT_EQ(text_of(module), "\nx = Const() value=int32<2>[1,2]\ny = Neg(x)\n");
 }
 
+TEST(HrFormat, EveryKindOfLineEndEndsACommentAndCountsOnce) {
+  EXPECT_THAT(error_of([] { parse("# a\r# b\r\n# c\nwrong"); }), HasSubstr("line 5"));
+}
+
 TEST(HrFormat, GivesTheLineAndTheCause) {
   for (const auto& [text, message] : std::vector<std::pair<std::string, std::string>>{
            {"a = Const() value=int32<3>[1,2]",
