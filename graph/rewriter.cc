@@ -21,6 +21,16 @@ void sort_unique(Nodes& nodes) {
   nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
 }
 
+void check_replacement(const Value& value, const Value& replacement) {
+  const Type& before = value.type();
+  const Type& after = replacement.type();
+  if ((before.dtype != after.dtype && before.dtype != DType::kUnknown) ||
+      before.is_ref != after.is_ref || !before.shape.is_compatible_with(after.shape)) {
+    reject("output {} is {}, but its replacement '{}' is {}", value.port, to_string(before),
+           replacement.name(), to_string(after));
+  }
+}
+
 void check_replacement(const GraphEditor& editor, const Node& node, std::span<const Value> values) {
   if (node.has(kBoundary)) reject("an input or output of the graph cannot be replaced");
   if (values.size() != node.outputs.size()) {
@@ -29,14 +39,42 @@ void check_replacement(const GraphEditor& editor, const Node& node, std::span<co
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (!values[i].node) reject("its replacement is empty");
     editor.check_owns(*values[i].node);
-    const Type& before = node.outputs[i];
-    const Type& after = values[i].type();
-    if ((before.dtype != after.dtype && before.dtype != DType::kUnknown) ||
-        before.is_ref != after.is_ref || !before.shape.is_compatible_with(after.shape)) {
-      reject("output {} is {}, but its replacement '{}' is {}", i, to_string(before),
-             values[i].name(), to_string(after));
-    }
+    check_replacement({&node, static_cast<int>(i)}, values[i]);
   }
+}
+
+/// For each of `nodes`, by port, the replacement's output that takes over its uses.
+std::unordered_map<const Node*, std::vector<Value>> group_replacements(
+    const Graph& graph, const GraphEditor& editor, std::span<const Node* const> nodes,
+    std::span<const Value> values, const Node& replacement) {
+  std::unordered_map<const Node*, std::vector<Value>> replacements;
+  for (const Node* node : nodes) {
+    editor.check_owns(*node);
+    if (!is_removable(*node)) reject("{} is not pure", node->describe());
+    replacements[node].resize(node->outputs.size());
+  }
+  if (values.size() != replacement.outputs.size()) {
+    reject("{} values cannot be replaced by {}", values.size(), replacement.outputs.size());
+  }
+  for (int port = 0; port < std::ssize(values); ++port) {
+    const Value& value = values[port];
+    if (!replacements.contains(value.node))
+      reject("value {} is not of a node that is replaced", port);
+    check_replacement(value, replacement.output(port));
+    replacements[value.node][value.port] = replacement.output(port);
+  }
+  std::unordered_set<const Node*> later;
+  for (const Node* node : std::views::reverse(nodes)) {
+    for (const Use& use : graph.uses(*node)) {
+      if (later.contains(use.consumer)) continue;
+      const bool is_covered = use.port == kControlPort || replacements[node][use.port].node;
+      if (!is_covered || use.consumer == &replacement || replacements.contains(use.consumer)) {
+        reject("{} is still used by {}", node->describe(), use.consumer->describe());
+      }
+    }
+    later.insert(node);
+  }
+  return replacements;
 }
 
 /// What goes when a node does, and what its replacement must still wait for.
@@ -202,6 +240,56 @@ bool Rewriter::substitute(const Node& node, std::span<const Value> values, Nodes
   if (is_added(&heir) && !is_wrapped) editor.rename(heir, node.name);
   std::erase_if(added_,
                 [&](const Node* added) { return std::ranges::count(stand_ins, added) > 0; });
+  drop_unused_additions();
+  ++rewrite_count_;
+  return true;
+}
+
+bool Rewriter::replace_all(std::span<const Node* const> nodes, std::span<const Value> values,
+                           const Node& replacement) {
+  GraphEditor editor(graph_);
+  if (nodes.empty() || std::ranges::count(added_, &replacement) == 0) {
+    reject("nodes can be replaced together only by a node that was just added");
+  }
+  const auto replacements = group_replacements(graph_, editor, nodes, values, replacement);
+  if (!may_rewrite(*nodes.back())) {
+    drop_unused_additions();
+    return false;
+  }
+  const std::array stand_ins = {&replacement};
+  if (observer_.rewritten) observer_.rewritten(*nodes.back(), stand_ins);
+
+  Nodes waits;
+  Nodes producers;
+  for (const Node* node : std::views::reverse(nodes)) {
+    std::ranges::copy(graph_.control_inputs(*node), std::back_inserter(waits));
+    for (const Value& input : node->inputs) producers.push_back(input.node);
+    editor.redirect_uses(*node, replacements.at(node), stand_ins, {}, replacement.id);
+    editor.erase(*node);
+  }
+  for (const Node* node : nodes) {
+    std::ranges::move(take_origins(editor, *node), std::back_inserter(editor.origins(replacement)));
+  }
+  sort_unique(producers);
+  drop_implied(graph_, {&replacement}, producers);
+  for (const Node* dropped : producers) {
+    if (dropped->op != "Const") {
+      waits.push_back(dropped);
+      continue;
+    }
+    std::ranges::copy(graph_.control_inputs(*dropped), std::back_inserter(waits));
+    if (graph_.use_count(*dropped) == 0 && !dropped->is_erased) editor.erase(*dropped);
+  }
+  sort_unique(waits);
+  drop_implied(graph_, {&replacement}, waits);
+  for (const Node* wait : waits) {
+    if (!wait->is_erased) editor.add_control_input(replacement, *wait);
+  }
+  // A name that was fetched must not come to mean another value.
+  const bool is_alike = values.size() == 1 && values[0].node->outputs.size() == 1;
+  editor.rename(replacement, graph_.unique_name(is_alike ? values[0].node->name
+                                                         : nodes.back()->name + "/joined"));
+  std::erase(added_, &replacement);
   drop_unused_additions();
   ++rewrite_count_;
   return true;

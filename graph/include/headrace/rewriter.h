@@ -48,6 +48,12 @@ class Rewriter {
   /// The same, by a node with the same outputs, or none.
   bool replace(const Node& node, const Node& replacement);
 
+  /// Puts one new node in the place of several pure ones, which are given producers first. Its
+  /// output i takes over the other uses of `values[i]`, and it waits for all that they waited for.
+  /// Throws if any other value of theirs is used elsewhere.
+  bool replace_all(std::span<const Node* const> nodes, std::span<const Value> values,
+                   const Node& replacement);
+
   /// Erases a node that has no uses, no effect and is no input of the graph; otherwise returns
   /// false.
   bool erase_if_dead(const Node& node);
