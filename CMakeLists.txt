@@ -22,6 +22,11 @@ headrace_layer(workbench USES session LIBRARIES nlohmann_json::nlohmann_json)
 # Reports are not hot, and JSON is slow to compile with optimization.
 target_compile_options(headrace_workbench PRIVATE -O1)
 
+# These take long and seldom change, so they are compiled apart from their folders.
+set_source_files_properties(ops/formula.cc ops/cpu/gemm.cc ops/cpu/loops.cc
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(ops/formula.cc PROPERTIES COMPILE_OPTIONS -O0)  # each formula runs once
+
 protobuf_generate(TARGET headrace_formats PROTOS formats/graph_def.proto IMPORT_DIRS .)
 set_source_files_properties(${PROJECT_BINARY_DIR}/formats/graph_def.pb.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -31,6 +31,9 @@ class Planner final : public FunctionRuntime {
   std::shared_ptr<const Plan> plan_main(std::span<const Node* const> parameters);
 
   std::shared_ptr<const PreparedFunction> prepare(const FunctionRef& function) override;
+  const Graph& body(const FunctionRef& function) override {
+    return module_.function(function.name).body;
+  }
 
  private:
   std::shared_ptr<Plan> plan(const Graph& graph, std::span<const Node* const> parameters);

@@ -1,5 +1,6 @@
 #include "ops/array_shapes.h"
 #include "ops/schemas.h"
+#include "ops/slices.h"
 
 namespace headrace {
 namespace {
@@ -59,14 +60,15 @@ Shape concat(const Node& node) {
   return result;
 }
 
-Shape strided_slice(const Node& node) {
-  const StridedSlice slice(node);
-  const Shape& input = node.inputs[0].shape();
-  const auto begin = constant_dims(node, 1);
-  const auto end = constant_dims(node, 2);
-  const auto strides = constant_dims(node, 3);
-  if (!input.has_rank() || !begin || !end || !strides) return Shape::unknown();
-  return slice.select(input, *begin, *end, *strides).shape;
+std::vector<Shape> slices(const Node& node) {
+  const Slicer slicer(node);
+  const Shape& input = node.inputs[Slicer::data_input(node)].shape();
+  const bool keeps_rank = input.has_rank() && node.op != "StridedSlice";
+  std::vector<Shape> shapes(node.op == "Split" ? node.attr<std::int64_t>("num_split") : 1,
+                            keeps_rank ? Shape::of_rank(input.rank()) : Shape::unknown());
+  const auto indices = constant_indices(node);
+  if (input.has_rank() && indices) std::ranges::fill(shapes, slicer.view(input, *indices, 0).shape);
+  return shapes;
 }
 
 }  // namespace
@@ -102,7 +104,9 @@ void add_array_ops(OpRegistry& ops) {
               .attr("ellipsis_mask", 0)
               .attr("new_axis_mask", 0)
               .attr("shrink_axis_mask", 0)
-              .shape(strided_slice));
+              .shapes(slices));
+  ops.add(OpDef("Slice", "input: T, begin: Index, size: Index -> output: T").shapes(slices));
+  ops.add(OpDef("Split", "split_dim: int32, value: T -> output: num_split*T").shapes(slices));
 }
 
 }  // namespace headrace

@@ -1,3 +1,5 @@
+#include <headrace/rewriter.h>
+
 #include "ops/array_shapes.h"
 #include "ops/elementwise.h"
 #include "ops/schemas.h"
@@ -36,15 +38,32 @@ bool always_obeys(IntegerRule rule, const Value& operand) {
          (operand.constant() && succeeds([&] { check_operand(rule, *operand.constant()); }));
 }
 
-void add_elementwise_op(OpRegistry& ops, const ElementwiseOp& op) {
-  ops.add(OpDef(op.name, op.signature, kElementwise)
-              .shape(elementwise_shape)
-              .cost([op](const Node& node) {
-                return op.ns_per_float * static_cast<double>(node.outputs[0].shape.num_elements());
-              })
-              .cannot_fail_if([op](const Node& node) {
-                return always_broadcasts(node) && always_obeys(op.rule, node.inputs.back());
-              }));
+const std::map<std::string_view, ElementwiseOp>& elementwise_table() {
+  static const auto* const table = [] {
+    auto* ops = new std::map<std::string_view, ElementwiseOp>;
+    lane::for_each_elementwise_op(
+        [&](const ElementwiseOp& op, auto... /*formulas*/) { ops->emplace(op.name, op); });
+    return ops;
+  }();
+  return *table;
+}
+
+std::vector<Value> multiply_then_add(const Node& node, Rewriter& rewriter) {
+  const Value product = rewriter.add("Mul", {node.inputs[0], node.inputs[1]});
+  return {rewriter.add("AddV2", {product, node.inputs[2]})};
+}
+
+OpDef elementwise_def(const ElementwiseOp& op) {
+  OpDef def(op.name, op.signature, kElementwise);
+  if (op.parameter.name) def.attr(op.parameter.name, op.parameter.default_value);
+  if (def.name == "_MulAdd") def.exported_as(multiply_then_add);
+  return def.shape(elementwise_shape)
+      .cost([&op](const Node& node) {
+        return op.ns_per_float * static_cast<double>(node.outputs[0].shape.num_elements());
+      })
+      .cannot_fail_if([&op](const Node& node) {
+        return always_broadcasts(node) && always_obeys(op.rule, node.inputs.back());
+      });
 }
 
 }  // namespace
@@ -66,9 +85,18 @@ std::optional<bool> result_on_mismatch(const Node& node) {
   return std::nullopt;
 }
 
+const ElementwiseOp* find_elementwise_op(std::string_view name) {
+  const auto found = elementwise_table().find(name);
+  return found == elementwise_table().end() ? nullptr : &found->second;
+}
+
+Tensor parameter_operand(const Node& node) {
+  const char* name = find_elementwise_op(node.op)->parameter.name;
+  return name ? cast(Tensor::scalar(node.attr<float>(name)), node.inputs[0].dtype()) : Tensor();
+}
+
 void add_elementwise_ops(OpRegistry& ops) {
-  lane::for_each_elementwise_op(
-      [&](const ElementwiseOp& op, auto... /*formulas*/) { add_elementwise_op(ops, op); });
+  for (const auto& entry : elementwise_table()) ops.add(elementwise_def(entry.second));
   ops.add(OpDef("Cast", "x: SrcT -> y: DstT", kElementwise)
               .attr("Truncate", false)
               .shape(first_input_shape)

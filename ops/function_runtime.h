@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include <headrace/graph.h>
 #include <headrace/kernel.h>
 
 namespace headrace {
@@ -36,6 +37,8 @@ class FunctionRuntime {
  public:
   virtual ~FunctionRuntime() = default;
   virtual std::shared_ptr<const PreparedFunction> prepare(const FunctionRef& function) = 0;
+  /// Valid only while the kernel is being made.
+  virtual const Graph& body(const FunctionRef& function) = 0;
 };
 
 }  // namespace headrace

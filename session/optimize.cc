@@ -14,6 +14,11 @@ namespace {
 
 class NoFunctions final : public FunctionRuntime {
   std::shared_ptr<const PreparedFunction> prepare(const FunctionRef& function) override {
+    refuse(function);
+  }
+  const Graph& body(const FunctionRef& function) override { refuse(function); }
+
+  [[noreturn]] static void refuse(const FunctionRef& function) {
     fail(ErrorCode::kUnimplemented, "function '{}' cannot be called while folding", function.name);
   }
 };

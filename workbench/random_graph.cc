@@ -2,6 +2,7 @@
 #include <headrace/ops.h>
 
 #include "ops/cpu/loops.h"
+#include "ops/elementwise.h"
 #include "workbench/generated.h"
 #include "workbench/seeded_inputs.h"
 
@@ -94,6 +95,7 @@ class RandomGraph {
     if (arity > 1)
       inputs.insert(inputs.begin() + pick({0, 1, 1}),
                     operand(x, pick({Shape(), Shape(), Shape{kSide}})));
+    if (arity > 2 && op != "SelectV2") return add(op, {inputs[0], inputs[1], operand(x, {})});
     if (arity > 2 && x.dtype() == DType::kBool) return;  // bools have no order to select by
     if (arity > 2) inputs.insert(inputs.begin(), inputs[0] < inputs[1]);
     add(op, inputs);

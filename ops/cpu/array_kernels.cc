@@ -5,6 +5,7 @@
 #include "ops/array_shapes.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/transpose.h"
+#include "ops/slices.h"
 
 namespace headrace::cpu {
 namespace {
@@ -127,19 +128,19 @@ void concat(KernelContext& context) {
   output_joined(context, count, shape, normalize_axis(axis, shape.rank()));
 }
 
-Kernel make_strided_slice(const KernelSetup& setup) {
-  return [slice = StridedSlice(setup.node)](KernelContext& context) {
-    const Tensor& input = context.input(0);
-    const auto selection = slice.select(input.shape(), to_dims(context.input(1)),
-                                        to_dims(context.input(2)), to_dims(context.input(3)));
-    Dims strides = row_major_strides(input.shape());
-    std::int64_t first = 0;
-    for (int axis = 0; axis < input.rank(); ++axis) {
-      first += selection.first[axis] * strides[axis];
-      strides[axis] *= selection.step[axis];
+Kernel make_slices(const KernelSetup& setup) {
+  return [slicer = Slicer(setup.node), data = Slicer::data_input(setup.node),
+          ports = std::ssize(setup.node.outputs)](KernelContext& context) {
+    std::array<Dims, 3> indices;
+    for (int i = 0, next = 0; i < context.input_count(); ++i) {
+      if (i != data) indices[next++] = to_dims(context.input(i));
     }
-    copy_strided(context, element_at(input.data(), input.dtype(), first), selection.count, strides,
-                 context.allocate_output(0, input.dtype(), selection.shape));
+    const Tensor& input = context.input(data);
+    for (int port = 0; port < ports; ++port) {
+      const View view = slicer.view(input.shape(), indices, port);
+      copy_strided(context, element_at(input.data(), input.dtype(), view.offset), view.shape,
+                   view.strides, context.allocate_output(port, input.dtype(), view.shape));
+    }
   };
 }
 
@@ -158,7 +159,7 @@ void add_array_kernels(Device& device) {
   device.add_simple("Transpose", transpose);
   device.add("Pack", make_pack);
   device.add_simple("ConcatV2", concat);
-  device.add("StridedSlice", make_strided_slice);
+  for (const char* op : {"Slice", "Split", "StridedSlice"}) device.add(op, make_slices);
 }
 
 }  // namespace headrace::cpu

@@ -14,20 +14,21 @@ void output_broadcast(KernelContext& context, const Loop& loop, DType dtype,
   Shape shape = inputs[0]->shape();
   for (const Tensor* input : inputs.subspan(1)) shape = broadcast_shape(shape, input->shape());
   if (loop.rule != IntegerRule::kAny && shape.num_elements() > 0)
-    check_operand(loop.rule, *inputs[1]);
+    check_operand(loop.rule, *inputs.back());
   run_broadcast(context, loop, inputs, dtype, shape,
                 context.allocate_output_in_place(0, dtype, shape));
 }
 
 template <std::size_t kArity>
-Kernel elementwise(const Loop& loop, DType input_dtype, DType dtype) {
+Kernel elementwise(const Loop& loop, DType input_dtype, DType dtype, const Tensor& parameter) {
   const Loop::Function on_scalars = is_half(input_dtype) ? nullptr : loop.by_scalar_mask[0];
-  return [&loop, on_scalars, dtype](KernelContext& context) {
+  return [&loop, on_scalars, dtype, parameter](KernelContext& context) {
     std::array<const Tensor*, kArity> inputs{};
     std::array<const void*, kArity> data{};
     int ranks = 0;
     for (std::size_t i = 0; i < kArity; ++i) {
-      inputs[i] = &context.input(static_cast<int>(i));
+      const auto index = static_cast<int>(i);
+      inputs[i] = index < context.input_count() ? &context.input(index) : &parameter;
       data[i] = inputs[i]->data();
       ranks += inputs[i]->rank();
     }
@@ -53,11 +54,12 @@ Kernel make_elementwise(const KernelSetup& setup) {
   const DType input_dtype = node.inputs.back().dtype();
   const Loop& loop = find_loop(node.op, input_dtype);
   const DType dtype = node.outputs[0].dtype;
-  if (node.inputs.size() == 1) return elementwise<1>(loop, input_dtype, dtype);
-  if (const auto result = result_on_mismatch(node))
-    return with_result_on_mismatch(elementwise<2>(loop, input_dtype, dtype), *result);
-  if (node.inputs.size() == 2) return elementwise<2>(loop, input_dtype, dtype);
-  return elementwise<3>(loop, input_dtype, dtype);
+  const Tensor parameter = parameter_operand(node);
+  constexpr std::array kByArity = {elementwise<1>, elementwise<2>, elementwise<3>};
+  const Kernel kernel = kByArity[node.inputs.size() - (parameter.has_value() ? 0 : 1)](
+      loop, input_dtype, dtype, parameter);
+  const auto result = result_on_mismatch(node);
+  return result ? with_result_on_mismatch(kernel, *result) : kernel;
 }
 
 Kernel make_cast(const KernelSetup& setup) {

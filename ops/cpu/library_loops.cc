@@ -6,24 +6,24 @@
 #include "core/fail.h"
 #include "ops/cpu/loops.h"
 
-// SLEEF's deterministic forms, accurate to 1 ulp: a lane's result does not depend on its
-// neighbours.
+// SLEEF's deterministic forms, accurate to 1 ulp (u10) or 1.5 (u15): a lane's result does not
+// depend on its neighbours.
 #if defined(__AVX512F__)
-#define HEADRACE_SLEEF(name)                                    \
-  {#name, over_array<float, Sleef_finz_##name##f16_u10avx512f>, \
-   over_array<double, Sleef_finz_##name##d8_u10avx512f>}
+#define HEADRACE_SLEEF(name, ulps)                                   \
+  {#name, over_array<float, Sleef_finz_##name##f16_##ulps##avx512f>, \
+   over_array<double, Sleef_finz_##name##d8_##ulps##avx512f>}
 #elif defined(__AVX2__) && defined(__FMA__)
-#define HEADRACE_SLEEF(name)                                \
-  {#name, over_array<float, Sleef_finz_##name##f8_u10avx2>, \
-   over_array<double, Sleef_finz_##name##d4_u10avx2>}
+#define HEADRACE_SLEEF(name, ulps)                               \
+  {#name, over_array<float, Sleef_finz_##name##f8_##ulps##avx2>, \
+   over_array<double, Sleef_finz_##name##d4_##ulps##avx2>}
 #elif defined(__aarch64__)
-#define HEADRACE_SLEEF(name)                                   \
-  {#name, over_array<float, Sleef_finz_##name##f4_u10advsimd>, \
-   over_array<double, Sleef_finz_##name##d2_u10advsimd>}
+#define HEADRACE_SLEEF(name, ulps)                                  \
+  {#name, over_array<float, Sleef_finz_##name##f4_##ulps##advsimd>, \
+   over_array<double, Sleef_finz_##name##d2_##ulps##advsimd>}
 #else
-#define HEADRACE_SLEEF(name)                                \
-  {#name, over_array<float, Sleef_cinz_##name##f4_u10sse2>, \
-   over_array<double, Sleef_cinz_##name##d2_u10sse2>}
+#define HEADRACE_SLEEF(name, ulps)                               \
+  {#name, over_array<float, Sleef_cinz_##name##f4_##ulps##sse2>, \
+   over_array<double, Sleef_cinz_##name##d2_##ulps##sse2>}
 #endif
 
 namespace headrace::cpu {
@@ -59,14 +59,17 @@ struct Entry {
 };
 
 constexpr auto kLibrary = std::to_array<Entry>({
-    HEADRACE_SLEEF(cos),
-    HEADRACE_SLEEF(erf),
-    HEADRACE_SLEEF(expm1),
-    HEADRACE_SLEEF(log),
-    HEADRACE_SLEEF(log1p),
-    HEADRACE_SLEEF(pow),
-    HEADRACE_SLEEF(sin),
-    HEADRACE_SLEEF(tan),
+    HEADRACE_SLEEF(acos, u10),
+    HEADRACE_SLEEF(asin, u10),
+    HEADRACE_SLEEF(atan, u10),
+    HEADRACE_SLEEF(atan2, u10),
+    HEADRACE_SLEEF(cos, u10),
+    HEADRACE_SLEEF(erf, u10),
+    HEADRACE_SLEEF(erfc, u15),
+    HEADRACE_SLEEF(lgamma, u10),
+    HEADRACE_SLEEF(pow, u10),
+    HEADRACE_SLEEF(sin, u10),
+    HEADRACE_SLEEF(tan, u10),
 });
 
 }  // namespace

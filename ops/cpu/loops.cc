@@ -4,12 +4,18 @@
 
 #include "ops/cpu/float16_loops.h"
 #include "ops/cpu/kernels.h"
+#include "ops/elementwise.h"
 
 namespace headrace::cpu {
 namespace {
 
 /// These get further forms of each loop. The rest are too rare to be worth the code.
 constexpr auto kCommonTypes = kFloats | TypeList<std::int32_t, std::int64_t>();
+
+template <class Function>
+constexpr bool kIsCommon = false;
+template <class Function>
+constexpr bool kIsCommon<Common<Function>> = true;
 
 /// The compiler vectorizes over bytes, but not over bools in memory.
 template <class T>
@@ -72,7 +78,8 @@ void run(void* out, const void* const* in, std::int64_t count) {
   } else if constexpr (std::is_invocable_v<Function, T, T>) {
     apply<Function, T>(out, count, First(in[0]), Second(in[1]));
   } else {
-    apply<Function, T>(out, count, Reader<bool, false>(in[0]), First(in[1]), First(in[2]));
+    using Condition = std::conditional_t<std::is_invocable_v<Function, bool, T, T>, bool, T>;
+    apply<Function, T>(out, count, Reader<Condition, false>(in[0]), First(in[1]), First(in[2]));
   }
 }
 
@@ -83,12 +90,12 @@ Loop compile(const ElementwiseOp& op, const Function& function) {
     loop.by_scalar_mask[0] = library_loop(function.name, kDTypeOf<T>);
   } else {
     loop.by_scalar_mask[0] = run<Function, T, 0>;
-    if constexpr (std::is_invocable_v<Function, T, T> && contains(kCommonTypes, kDTypeOf<T>)) {
+    if constexpr (kIsCommon<Function> && contains(kCommonTypes, kDTypeOf<T>)) {
       loop.by_scalar_mask[1] = run<Function, T, 1>;
       loop.by_scalar_mask[2] = run<Function, T, 2>;
     }
 #ifdef __F16C__
-    if constexpr (std::is_same_v<T, float> && requires {
+    if constexpr (kIsCommon<Function> && std::is_same_v<T, float> && requires {
                     { function(T(), T()) } -> std::same_as<float>;
                   }) {
       loop.on_float16 = {run_on_float16<Function, 0>, run_on_float16<Function, 1>,

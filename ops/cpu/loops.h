@@ -4,11 +4,9 @@
 #include <cstdint>
 #include <string_view>
 
-#include "ops/elementwise.h"
+#include "ops/elementwise_op.h"
 
 namespace headrace::cpu {
-
-inline constexpr int kMaxOperands = 3;
 
 /// An elementwise op compiled for one dtype, over contiguous elements.
 struct Loop {
