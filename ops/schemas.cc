@@ -37,6 +37,7 @@ OpRegistry& op_registry() {
   static OpRegistry* const registry = [] {
     auto* ops = new OpRegistry;
     add_basic_ops(*ops);
+    add_call_ops(*ops);
     add_array_ops(*ops);
     add_elementwise_ops(*ops);
     add_reduction_ops(*ops);

@@ -8,6 +8,7 @@
 namespace headrace {
 
 void add_basic_ops(OpRegistry& ops);
+void add_call_ops(OpRegistry& ops);
 void add_array_ops(OpRegistry& ops);
 void add_elementwise_ops(OpRegistry& ops);
 void add_reduction_ops(OpRegistry& ops);

@@ -9,5 +9,6 @@ Pass cse_pass();
 Pass dead_code_pass();
 Pass filter_fusion_pass();
 Pass identity_elimination_pass();
+Pass inline_pass();
 
 }  // namespace headrace

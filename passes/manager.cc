@@ -138,14 +138,8 @@ std::set<std::string> passes_that_datasets_request(const Module& module) {
   return names;
 }
 
-}  // namespace
-
-PassReport run_passes(const Pipeline& pipeline, const PassRegistry& registry, Module& module,
-                      const Evaluator& evaluate, const PassHooks& hooks) {
-  if (hooks.on_change) hooks.on_change(nullptr, module);
-  Manager manager(module, evaluate, hooks);
-  for (const Pipeline::Item& item : pipeline.items) manager.run_item(item);
-  if (!pipeline.has_preset) return manager.report();
+void run_requested_passes(Manager& manager, const Pipeline& pipeline, const PassRegistry& registry,
+                          const Module& module) {
   // A dataset may also name TensorFlow's passes that we do not have, which change no result.
   const std::set<std::string> requested = passes_that_datasets_request(module);
   for (const std::string& name : registry.names()) {
@@ -153,6 +147,19 @@ PassReport run_passes(const Pipeline& pipeline, const PassRegistry& registry, Mo
     const Pass& pass = registry.find(name);
     manager.run_pass(pass, pass.options, Scope::kWhereTurnedOn);
   }
+}
+
+}  // namespace
+
+PassReport run_passes(const Pipeline& pipeline, const PassRegistry& registry, Module& module,
+                      const Evaluator& evaluate, const PassHooks& hooks) {
+  if (hooks.on_change) hooks.on_change(nullptr, module);
+  Manager manager(module, evaluate, hooks);
+  const std::span items(pipeline.items);
+  for (const Pipeline::Item& item : items.first(items.size() - pipeline.last_count))
+    manager.run_item(item);
+  if (pipeline.has_preset) run_requested_passes(manager, pipeline, registry, module);
+  for (const Pipeline::Item& item : items.last(pipeline.last_count)) manager.run_item(item);
   return manager.report();
 }
 

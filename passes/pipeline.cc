@@ -40,8 +40,9 @@ void remove_pass(Items& items, const Pass* pass) {
 
 class Parser {
  public:
-  Parser(std::string_view text, const PassRegistry& registry, Pipeline& pipeline, bool is_preset)
-      : rest_(text), registry_(registry), pipeline_(pipeline), is_preset_(is_preset) {}
+  Parser(std::string_view text, const PassRegistry& registry, Pipeline& pipeline, Items& last,
+         bool is_preset)
+      : rest_(text), registry_(registry), pipeline_(pipeline), last_(last), is_preset_(is_preset) {}
 
   void parse_all(Items& items) {
     parse_list(items, 0);
@@ -66,7 +67,7 @@ class Parser {
   }
 
   void parse_list(Items& items, int depth) {
-    if (depth > kMaxNesting) reject("repeat(...) is nested over {} deep", kMaxNesting);
+    if (depth > kMaxNesting) reject("parentheses are nested over {} deep", kMaxNesting);
     do {
       parse_item(items, depth);
     } while (take(','));
@@ -78,7 +79,11 @@ class Parser {
     const auto* preset = std::ranges::find(kPresets, name, &Preset::name);
     if (is_removal) {
       if (is_reserved_name(name)) reject("'{}' is not a pass, so it cannot be removed", name);
-      remove_pass(items, &find(name));
+      const Pass& pass = find(name);
+      remove_pass(items, &pass);
+      remove_pass(last_, &pass);
+    } else if (name == "last") {
+      parse_last_stage(depth);
     } else if (name == "repeat") {
       if (!take('(')) reject("expected '(' after 'repeat'");
       parse_list(items.emplace_back().group, depth + 1);
@@ -88,7 +93,24 @@ class Parser {
       items.push_back({&pass, parse_options(pass), {}, is_preset_});
     } else if (!preset->passes.empty()) {
       pipeline_.has_preset = true;
-      Parser(preset->passes, registry_, pipeline_, true).parse_all(items);
+      Parser(preset->passes, registry_, pipeline_, last_, true).parse_all(items);
+    }
+  }
+
+  /// A pass that is there already keeps its place, and takes the options that the user gives it.
+  void parse_last_stage(int depth) {
+    if (!take('(')) reject("expected '(' after 'last'");
+    if (take(')')) return;
+    Items items;
+    parse_list(items, depth + 1);
+    if (!take(')')) reject("expected ')' at '{}'", rest_);
+    for (Pipeline::Item& item : items) {
+      const auto known = std::ranges::find(last_, item.pass, &Pipeline::Item::pass);
+      if (!item.pass || known == last_.end()) {
+        last_.push_back(std::move(item));
+      } else if (!item.is_from_preset) {
+        *known = std::move(item);
+      }
     }
   }
 
@@ -118,6 +140,7 @@ class Parser {
   std::string_view rest_;
   const PassRegistry& registry_;
   Pipeline& pipeline_;
+  Items& last_;
   bool is_preset_;
 };
 
@@ -128,14 +151,18 @@ bool is_name_character(char c) {
 }
 
 bool is_reserved_name(std::string_view name) {
-  return name == "repeat" || std::ranges::count(kPresets, name, &Preset::name) > 0;
+  return name == "repeat" || name == "last" ||
+         std::ranges::count(kPresets, name, &Preset::name) > 0;
 }
 
 Pipeline Pipeline::parse(std::string_view text, const PassRegistry& registry) {
   Pipeline pipeline;
   try {
     if (text.starts_with('-')) reject("there is nothing to remove from: write 'default,{}'", text);
-    Parser(text, registry, pipeline, false).parse_all(pipeline.items);
+    Items last;
+    Parser(text, registry, pipeline, last, false).parse_all(pipeline.items);
+    pipeline.last_count = last.size();
+    std::ranges::move(last, std::back_inserter(pipeline.items));
   } catch (...) {
     rethrow_in(fmt::format("passes '{}'", text));
   }

@@ -14,16 +14,20 @@ struct Preset {
   std::string_view passes;
 };
 
+/// What a preset has in `last(...)` runs at the end of the whole pipeline, so that in
+/// `default,my_pass` the user's pass still sees TensorFlow's ops.
 inline constexpr std::array<Preset, 3> kPresets = {{
     {"none", ""},
-    {"default", "repeat(dead_code,identity_elimination,constant_folding,cse,filter_fusion)"},
+    {"default",
+     "repeat(dead_code,inline,identity_elimination,constant_folding,cse,filter_fusion),"
+     "last()"},
     {"fast", "default"},  // and the passes that may round differently, once there are any
 }};
 
 bool is_name_character(char c);
 bool is_reserved_name(std::string_view name);
 
-/// A parsed pipeline string: `default,-cse,constant_folding:max_bytes=4096,repeat(a,b)`.
+/// A parsed pipeline string: `default,-cse,constant_folding:max_bytes=4096,repeat(a,b),last(c)`.
 struct Pipeline {
   /// A pass or, where `pass` is null, a group that is repeated until it changes nothing.
   struct Item {
@@ -37,6 +41,7 @@ struct Pipeline {
   static Pipeline parse(std::string_view text, const PassRegistry& registry);
 
   std::vector<Item> items;
+  std::size_t last_count = 0;   // how many of `items`, at their end, are the last stage
   bool has_preset = false;      // `default` or `fast`, which a dataset's own options may adjust
   std::set<std::string> named;  // the passes that it adds or removes, by name or by a preset
 };

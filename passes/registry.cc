@@ -46,6 +46,7 @@ PassRegistry& pass_registry() {
     passes->add(dead_code_pass());
     passes->add(filter_fusion_pass());
     passes->add(identity_elimination_pass());
+    passes->add(inline_pass());
     return passes;
   }();
   return *registry;

@@ -10,6 +10,7 @@ void add_cpu_kernels(Device& device);
 namespace cpu {
 
 void add_basic_kernels(Device& device);
+void add_call_kernels(Device& device);
 void add_array_kernels(Device& device);
 void add_elementwise_kernels(Device& device);
 void add_reduction_kernels(Device& device);

@@ -1,14 +1,9 @@
 #include <fmt/core.h>
 
-#include "test/support/helpers.h"
+#include "test/passes/rewrites.h"
 
 namespace headrace {
 namespace {
-
-std::string after(const std::string& passes, const std::string& text,
-                  const std::vector<std::string>& fetches = {}) {
-  return text_of(optimize(parse(text), {.fetches = fetches}, passes));
-}
 
 TEST(ConstantFolding, FoldsChainsAndKeepsControlInputs) {
   EXPECT_EQ(after("constant_folding", R"(

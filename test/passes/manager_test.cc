@@ -56,8 +56,21 @@ std::vector<std::string> passes_run_by(const std::string& text) {
 TEST(PipelineString, AddsAndRemovesPasses) {
   EXPECT_THAT(passes_run_by("none"), ElementsAre());
   EXPECT_THAT(passes_run_by("cse, dead_code"), ElementsAre("cse", "dead_code"));
-  EXPECT_THAT(passes_run_by("default,-cse,-dead_code,cse"),
-              ElementsAre("identity_elimination", "constant_folding", "filter_fusion", "cse"));
+  std::vector<std::string> wanted = passes_run_by("default");
+  EXPECT_EQ(std::erase(wanted, "cse"), 1);
+  EXPECT_EQ(passes_run_by("default,-cse"), wanted);
+  EXPECT_THAT(passes_run_by("repeat(cse,inline,dead_code),-cse,-dead_code,cse"),
+              ElementsAre("inline", "cse"));
+}
+
+TEST(PipelineString, RunsTheLastStageAtTheEndAndOnceEach) {
+  EXPECT_THAT(passes_run_by("last(cse),repeat(inline,last(dead_code)),constant_folding"),
+              ElementsAre("inline", "constant_folding", "cse", "dead_code"));
+  EXPECT_THAT(passes_run_by("cse,last(cse,inline),-cse"), ElementsAre("inline"));
+  const Pipeline pipeline = Pipeline::parse(
+      "last(constant_folding,cse),last(constant_folding:max_bytes=1)", pass_registry());
+  ASSERT_EQ(pipeline.items.size(), 2);
+  EXPECT_EQ(pipeline.items[0].options.at("max_bytes"), Attr(1));
 }
 
 TEST(PipelineString, ExplainsEachMistake) {
@@ -68,6 +81,8 @@ TEST(PipelineString, ExplainsEachMistake) {
            {"constant_folding:maxbytes=1", "did you mean 'max_bytes'?"},
            {"constant_folding:max_bytes=big", "'big' is not an int"},
            {"repeat(cse", "expected ')'"},
+           {"last", "expected '('"},
+           {"last(cse", "expected ')'"},
            {"cse,", "expected a name"},
            {"", "expected a name"},
            {"-cse", "default,-cse"}}) {

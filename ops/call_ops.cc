@@ -1,0 +1,33 @@
+#include "ops/schemas.h"
+
+namespace headrace {
+namespace {
+
+Shape ensured_shape(const Node& node) {
+  return node.inputs[0].shape().merged_with(shape_attr(node, "shape"));
+}
+
+bool has_ensured_shape(const Node& node) {
+  const Shape& given = node.inputs[0].shape();
+  const Shape wanted = shape_attr(node, "shape");
+  return given.is_compatible_with(wanted) && given.merged_with(wanted) == given;
+}
+
+}  // namespace
+
+void add_call_ops(OpRegistry& ops) {
+  // Both are stateful, since nothing stops the body of a PartitionedCall from having effects.
+  for (const char* name : {"PartitionedCall", "StatefulPartitionedCall"}) {
+    ops.add(OpDef(name, "args: *Tin -> output: *Tout", kStateful)
+                .attr("config", "")
+                .attr("config_proto", "")
+                .attr("executor_type", ""));
+  }
+  // What is left of a parameter's declared shape once its function is inlined.
+  ops.add(OpDef("EnsureShape", "input: T -> output: T")
+              .shape(ensured_shape)
+              .cost(no_cost)
+              .cannot_fail_if(has_ensured_shape));
+}
+
+}  // namespace headrace
