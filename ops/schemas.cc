@@ -42,6 +42,7 @@ OpRegistry& op_registry() {
     add_elementwise_ops(*ops);
     add_reduction_ops(*ops);
     add_nn_ops(*ops);
+    add_batch_norm_ops(*ops);
     add_variable_ops(*ops);
     add_dataset_ops(*ops);
     return ops;

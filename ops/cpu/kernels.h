@@ -17,6 +17,7 @@ void add_reduction_kernels(Device& device);
 void add_bincount_kernel(Device& device);
 void add_matmul_kernel(Device& device);
 void add_image_kernels(Device& device);
+void add_batch_norm_kernel(Device& device);
 void add_softmax_kernel(Device& device);
 void add_variable_kernels(Device& device);
 
