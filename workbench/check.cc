@@ -62,6 +62,12 @@ bool has_sizes(const Graph& graph) {
   });
 }
 
+bool has_sizes(const Module& module) {
+  return has_sizes(module.graph) || std::ranges::any_of(module.functions, [](const auto& entry) {
+           return has_sizes(entry.second.body);
+         });
+}
+
 std::vector<Inputs> inputs_to_try(const Subject& subject, const Feeds& given) {
   std::vector<Inputs> inputs = {
       {given.empty() ? "seeded inputs" : "the given feeds", subject.feeds, true}};
@@ -86,11 +92,10 @@ std::vector<Inputs> inputs_to_try(const Subject& subject, const Feeds& given) {
     if (round >= 2) continue;
     inputs.push_back(
         {"seeded inputs", reseeded(subject.feeds, given, Values::kOrdinary, engine), true});
-    inputs.push_back(
-        {"values of any magnitude",
-         reseeded(subject.feeds, given,
-                  has_sizes(subject.module.graph) ? Values::kWide : Values::kHuge, engine),
-         false});
+    inputs.push_back({"values of any magnitude",
+                      reseeded(subject.feeds, given,
+                               has_sizes(subject.module) ? Values::kWide : Values::kHuge, engine),
+                      false});
   }
   return inputs;
 }
