@@ -4,11 +4,15 @@
 
 namespace headrace {
 
+Pass batch_norm_folding_pass();
 Pass constant_folding_pass();
+Pass constant_regrouping_pass();
 Pass cse_pass();
 Pass dead_code_pass();
 Pass filter_fusion_pass();
+Pass fma_contraction_pass();
 Pass identity_elimination_pass();
 Pass inline_pass();
+Pass simplify_pass();
 
 }  // namespace headrace

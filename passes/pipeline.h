@@ -19,9 +19,9 @@ struct Preset {
 inline constexpr std::array<Preset, 3> kPresets = {{
     {"none", ""},
     {"default",
-     "repeat(dead_code,inline,identity_elimination,constant_folding,cse,filter_fusion),"
+     "repeat(dead_code,inline,identity_elimination,constant_folding,simplify,cse,filter_fusion),"
      "last()"},
-    {"fast", "default"},  // and the passes that may round differently, once there are any
+    {"fast", "last(fma_contraction),repeat(default,batch_norm_folding,constant_regrouping)"},
 }};
 
 bool is_name_character(char c);

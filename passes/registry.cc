@@ -41,12 +41,16 @@ PassRegistry& pass_registry() {
   // Never destroyed: a pass may belong to an interpreter that has already shut down.
   static PassRegistry* const registry = [] {
     auto* passes = new PassRegistry;
+    passes->add(batch_norm_folding_pass());
     passes->add(constant_folding_pass());
+    passes->add(constant_regrouping_pass());
     passes->add(cse_pass());
     passes->add(dead_code_pass());
     passes->add(filter_fusion_pass());
+    passes->add(fma_contraction_pass());
     passes->add(identity_elimination_pass());
     passes->add(inline_pass());
+    passes->add(simplify_pass());
     return passes;
   }();
   return *registry;

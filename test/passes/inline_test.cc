@@ -180,6 +180,13 @@ TEST(Inline, DeclinesWithAReason) {
               HasSubstr("has 1 results, but the call expects 2"));
 }
 
+TEST(Inline, MatchesTensorFlowOnItsOwnCalls) {
+  for (const char* passes : kWithAndWithoutInlining) expect_recorded_results("calls.pb", passes);
+  const Module module = load_module(source_path("test/data/calls.pb"));
+  EXPECT_THAT(text_of(module), HasSubstr("StatefulPartitionedCall("));
+  EXPECT_TRUE(optimize(module, {.fetches = {"got_1"}}, "default").functions.empty());
+}
+
 TEST(Inline, BoundsGrowth) {
   std::string text = "x = Placeholder() dtype=int32\ny = PartitionedCall(x) f=@f40 Tout=[int32]\n";
   text += "function f0 {\np = _Arg() T=int32 index=0\nb = Neg(p)\nr = _Retval(b) index=0\n}\n";

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+
+#include <headrace/pattern.h>
+
+// What the algebraic passes ask of a node and its operands.
+namespace headrace {
+
+bool is_any_of(const Node& node, std::initializer_list<std::string_view> ops);
+inline bool is_addition(const Node& node) { return is_any_of(node, {"Add", "AddV2"}); }
+inline bool is_division(const Node& node) { return is_any_of(node, {"Div", "RealDiv"}); }
+
+/// The number in every element of a real or bool constant that is not empty. Zero keeps its sign.
+std::optional<double> uniform_value(const Value& value);
+
+/// Whether broadcasting `other` against `shape` is sure to succeed and to give `shape`.
+bool broadcasts_into(const Shape& other, const Shape& shape);
+
+/// Whether a constant of a floating-point dtype has no infinity and no NaN.
+bool is_all_finite(const Tensor& tensor);
+
+/// What `op` makes of constants, by its real kernel.
+Tensor computed(Rewriter& rewriter, const PassContext& context, const std::string& op,
+                const std::vector<Tensor>& inputs);
+
+/// Acts on a rule's answer for `node`. Returns whether that was a replacement. An Error from the
+/// rule means that the node is bound to fail, which is left to the run.
+bool apply_rule(Rewriter& rewriter, const Node& node, const std::function<Match()>& rule);
+
+}  // namespace headrace
