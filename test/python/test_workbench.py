@@ -84,7 +84,7 @@ def test_check_tries_an_empty_batch():
 
 
 def test_random_graphs_clear_right_passes_and_catch_a_wrong_one():
-    report = hr.check(random=40, passes="default,double_negation")
+    report = hr.check(random=40, passes="double_negation,default")
     assert report["ok"]
     assert report["rewrites"].keys() >= {"cse", "constant_folding", "double_negation"}
     assert hr.check(random=200, passes="wrong")["pass"] == "wrong"
