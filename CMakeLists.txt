@@ -2,17 +2,24 @@ cmake_minimum_required(VERSION 3.25)
 project(headrace VERSION 0.1.0 LANGUAGES CXX)
 
 set(HEADRACE_ARCH native CACHE STRING "The instruction set to build for: native, or a baseline such as x86-64-v3")
+option(HEADRACE_LLVM "Compile fused loops with LLVM, if it is found" ON)
 option(HEADRACE_DEVELOPMENT "Build the tests, benchmarks and examples" OFF)
 option(HEADRACE_PYTHON "Build the Python package, for the interpreter in Python_EXECUTABLE" OFF)
 
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/llvm.cmake)
 include(cmake/layers.cmake)
 
 headrace_layer(core VECTORIZED LIBRARIES Eigen3::Eigen)
 headrace_layer(graph USES core LIBRARIES Boost::headers)
 headrace_layer(ops USES graph)
 headrace_layer(ops/cpu VECTORIZED USES ops LIBRARIES Eigen3::Eigen sleef)
+if(HEADRACE_LLVM)
+  headrace_layer(ops/cpu/llvm USES ops/cpu LIBRARIES llvm)
+else()
+  target_compile_definitions(headrace_ops_cpu PRIVATE HEADRACE_WITHOUT_LLVM)
+endif()
 headrace_layer(passes USES ops LIBRARIES ${CMAKE_DL_LIBS})
 headrace_layer(executor USES ops LIBRARIES TBB::tbb)
 headrace_layer(datasets USES ops)
@@ -26,6 +33,8 @@ target_compile_options(headrace_workbench PRIVATE -O1)
 set_source_files_properties(ops/formula.cc ops/cpu/gemm.cc ops/cpu/loops.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(ops/formula.cc PROPERTIES COMPILE_OPTIONS -O0)  # each formula runs once
+
+set_target_properties(headrace_ops headrace_ops_cpu PROPERTIES UNITY_BUILD_BATCH_SIZE 10)
 
 protobuf_generate(TARGET headrace_formats PROTOS formats/graph_def.proto IMPORT_DIRS .)
 set_source_files_properties(${PROJECT_BINARY_DIR}/formats/graph_def.pb.cc

@@ -32,5 +32,6 @@ function(headrace_library name)
   foreach(folder IN LISTS public_folders)
     target_include_directories(${name} INTERFACE $<BUILD_INTERFACE:${folder}>)
   endforeach()
-  target_link_options(${name} PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined)
+  target_link_options(${name} PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined
+                                      LINKER:--exclude-libs,ALL LINKER:--gc-sections)
 endfunction()

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -37,6 +38,27 @@ class Scratch {
   T* data() const { return data_; }
 
  private:
+  std::size_t bytes_;
+  T* data_;
+};
+
+/// The same, but on the stack if it is for at most `kUsual` elements.
+template <class T, std::size_t kUsual>
+class SmallScratch {
+ public:
+  explicit SmallScratch(std::size_t count)
+      : bytes_(count * sizeof(T)),
+        data_(count <= kUsual ? usual_.data() : static_cast<T*>(acquire_block(bytes_))) {}
+  SmallScratch(const SmallScratch&) = delete;
+  SmallScratch& operator=(const SmallScratch&) = delete;
+  ~SmallScratch() {
+    if (bytes_ > sizeof(usual_)) release_block(data_, bytes_);
+  }
+
+  T* data() const { return data_; }
+
+ private:
+  alignas(kBlockAlignment) mutable std::array<T, kUsual> usual_;
   std::size_t bytes_;
   T* data_;
 };

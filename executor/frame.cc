@@ -68,7 +68,8 @@ void Frame::bind(std::span<const Tensor> arguments, std::span<const Tensor> capt
 
 void Frame::rethrow_at(int step) const {
   const std::string& label = plan_.infos[step].label;
-  rethrow_in(plan_.context.empty() ? label : plan_.context + ": " + label);
+  if (label.empty() && plan_.context.empty()) throw;
+  rethrow_in(plan_.context + (label.empty() || plan_.context.empty() ? "" : ": ") + label);
 }
 
 void Frame::run_step(int step, Cancellation& cancellation) {

@@ -26,7 +26,7 @@ struct Plan {
   };
 
   struct StepInfo {
-    std::string label;            // for errors
+    std::string label;            // for errors; empty where the kernel names the node itself
     std::vector<int> successors;  // steps, once per edge
     int predecessor_count = 0;
     std::int64_t estimated_ns = 0;

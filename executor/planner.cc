@@ -10,6 +10,7 @@
 #include "executor/thread_pool.h"
 #include "executor/trace.h"
 #include "graph/analysis.h"
+#include "ops/fused_op.h"
 
 namespace headrace {
 namespace {
@@ -66,6 +67,17 @@ std::vector<int> after_unbounded(const Graph& graph, const std::vector<const Nod
     for (const Use& use : graph.uses(*node)) stage[use.consumer->id] = 1;
   }
   return stage;
+}
+
+/// For a fused node, the different ops in it: "MatMul+BiasAdd+Relu".
+std::string traced_op(const Module& module, const Node& node) {
+  if (node.op != kFusedOp) return node.op;
+  std::vector<std::string> ops;
+  for (const Node* inner : module.function(node.attr<FunctionRef>("f").name).body.nodes()) {
+    const bool is_work = !inner->has(kBoundary) && inner->op != "Const";
+    if (is_work && std::ranges::count(ops, inner->op) == 0) ops.push_back(inner->op);
+  }
+  return fmt::format("{}", fmt::join(ops, "+"));
 }
 
 void check_plannable(const Node& node) {
@@ -143,7 +155,8 @@ std::shared_ptr<const PreparedFunction> Planner::prepare(const FunctionRef& func
   const std::string context = fmt::format("function '{}'", function.name);
   try {
     const std::shared_ptr<Plan> made = plan(body, body.arguments());
-    made->context = context;
+    // Errors in a fused region read as they do unfused.
+    if (!is_fused_body(body)) made->context = context;
     entry->second = std::make_shared<PlannedFunction>(made);
   } catch (...) {
     rethrow_in(context);
@@ -186,8 +199,12 @@ std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* co
   std::vector<int> step_stages;
   const auto add_step = [&](const Node& node) {
     const int step = step_of[node.id] = static_cast<int>(plan->steps.size());
-    Plan::StepInfo& info = plan->infos.emplace_back(
-        Plan::StepInfo{node.describe(), {}, 0, estimate_ns(node), node.has(kUnbounded)});
+    Plan::StepInfo& info =
+        plan->infos.emplace_back(Plan::StepInfo{node.op == kFusedOp ? "" : node.describe(),
+                                                {},
+                                                0,
+                                                estimate_ns(node),
+                                                node.has(kUnbounded)});
     std::vector<const Node*> predecessors = graph.control_inputs(node);
     for (const Value& input : node.inputs) {
       predecessors.push_back(input.node);
@@ -202,7 +219,7 @@ std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* co
         traced_predecessors.push_back(plan->first_traced_step + step_of[predecessor->id]);
     }
     if (plan->trace) {
-      trace_->add_step({node.name, node.op,
+      trace_->add_step({node.name, traced_op(module_, node),
                         node.origins.empty() ? std::vector{node.name} : node.origins,
                         traced_predecessors});
     }

@@ -1,5 +1,6 @@
-#include "core/fail.h"
+#include "core/dispatch.h"
 #include "ops/array_shapes.h"
+#include "ops/reductions.h"
 #include "ops/schemas.h"
 
 namespace headrace {
@@ -28,6 +29,18 @@ Shape bincount(const Node& node) {
 }
 
 }  // namespace
+
+std::optional<Reduction> reduction_of(std::string_view op) {
+  if (op == "Sum" || op == "Mean") return Reduction::kSum;
+  if (op == "Prod") return Reduction::kProd;
+  if (op == "Max" || op == "Any") return Reduction::kMax;
+  if (op == "Min" || op == "All") return Reduction::kMin;
+  return std::nullopt;
+}
+
+DType dtype_summed_by_mean(DType dtype) {
+  return contains(kInts, dtype) && dtype != DType::kUInt64 ? DType::kInt64 : dtype;
+}
 
 void add_reduction_ops(OpRegistry& ops) {
   for (const char* name : {"Sum", "Mean", "Prod", "Max", "Min"}) {

@@ -43,6 +43,7 @@ OpRegistry& op_registry() {
     add_reduction_ops(*ops);
     add_nn_ops(*ops);
     add_batch_norm_ops(*ops);
+    add_fused_op(*ops);
     add_variable_ops(*ops);
     add_dataset_ops(*ops);
     return ops;

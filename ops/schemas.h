@@ -14,6 +14,7 @@ void add_elementwise_ops(OpRegistry& ops);
 void add_reduction_ops(OpRegistry& ops);
 void add_nn_ops(OpRegistry& ops);
 void add_batch_norm_ops(OpRegistry& ops);
+void add_fused_op(OpRegistry& ops);
 void add_variable_ops(OpRegistry& ops);
 void add_dataset_ops(OpRegistry& ops);
 

@@ -9,10 +9,13 @@ Pass constant_folding_pass();
 Pass constant_regrouping_pass();
 Pass cse_pass();
 Pass dead_code_pass();
+Pass elementwise_fusion_pass();
+Pass epilogue_fusion_pass();
 Pass filter_fusion_pass();
 Pass fma_contraction_pass();
 Pass identity_elimination_pass();
 Pass inline_pass();
+Pass reduction_fusion_pass();
 Pass simplify_pass();
 
 }  // namespace headrace

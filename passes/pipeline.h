@@ -20,7 +20,7 @@ inline constexpr std::array<Preset, 3> kPresets = {{
     {"none", ""},
     {"default",
      "repeat(dead_code,inline,identity_elimination,constant_folding,simplify,cse,filter_fusion),"
-     "last()"},
+     "last(reduction_fusion,epilogue_fusion,elementwise_fusion)"},
     {"fast", "last(fma_contraction),repeat(default,batch_norm_folding,constant_regrouping)"},
 }};
 

@@ -46,10 +46,13 @@ PassRegistry& pass_registry() {
     passes->add(constant_regrouping_pass());
     passes->add(cse_pass());
     passes->add(dead_code_pass());
+    passes->add(elementwise_fusion_pass());
+    passes->add(epilogue_fusion_pass());
     passes->add(filter_fusion_pass());
     passes->add(fma_contraction_pass());
     passes->add(identity_elimination_pass());
     passes->add(inline_pass());
+    passes->add(reduction_fusion_pass());
     passes->add(simplify_pass());
     return passes;
   }();

@@ -5,6 +5,7 @@ cmake_minimum_required(VERSION 3.25)
 set(library_Eigen core ops/cpu)
 set(library_boost graph)
 set(library_google formats)
+set(library_llvm-c ops/cpu/llvm)
 set(library_oneapi executor)
 set(library_sleef.h ops/cpu)
 

@@ -49,6 +49,8 @@ class RandomGraph {
       case 7:
       case 8:
       case 9:
+      case 10:
+      case 11:
         return add_elementwise(pick({"AddV2", "Sub", "Mul", "RealDiv", "Neg", "Square", "Relu"}),
                                x);
       default:
@@ -73,7 +75,7 @@ class RandomGraph {
     if (pick({true, false, false}))
       return builder_.constant(seeded_tensor(dtype, shape, Values::kOrdinary, engine_));
     const std::vector<double> values(shape.num_elements(),
-                                     pick({0.0, -0.0, 1.0, 1.0, -1.0, 2.0, 0.5, 3.0, 41.0}));
+                                     pick({0.0, 0.0, -0.0, 1.0, 1.0, -1.0, 2.0, 0.5, 3.0, 41.0}));
     return builder_.constant(cast(Tensor::of(shape, values), dtype));
   }
 

@@ -43,6 +43,7 @@ void add_cpu_kernels(Device& device) {
   cpu::add_image_kernels(device);
   cpu::add_batch_norm_kernel(device);
   cpu::add_softmax_kernel(device);
+  cpu::add_fused_kernel(device);
   cpu::add_variable_kernels(device);
 }
 

@@ -4,6 +4,7 @@
 #include "core/dispatch.h"
 #include "ops/cpu/gemm.h"
 #include "ops/cpu/kernels.h"
+#include "ops/cpu/product.h"
 #include "ops/cpu/transpose.h"
 #include "ops/lane_math.h"
 #include "ops/nn_shapes.h"
@@ -56,7 +57,7 @@ std::int64_t output_pixels(const ImageSweep& sweep) {
 /// Copies out the patches of a few pixels at a time, and multiplies them by the filter.
 template <class T>
 void convolve(const KernelContext& context, const ImageSweep& sweep, const T* image,
-              const Tensor& filter, T* out) {
+              const Tensor& filter, T* out, const Epilogue& epilogue) {
   constexpr std::int64_t kTilePixels = 128;
   const std::int64_t group_channels = filter.shape()[2];
   const std::int64_t groups = sweep.channels / group_channels;
@@ -77,15 +78,18 @@ void convolve(const KernelContext& context, const ImageSweep& sweep, const T* im
                            : std::fill_n(patch, group_channels, T(0));
         });
       }
+      const std::int64_t corner = first * sweep.output_channels + group * group_outputs;
       gemm<T>(count, group_outputs, depth, {patches.data(), depth},
-              weights.from(0, group * group_outputs),
-              out + first * sweep.output_channels + group * group_outputs, sweep.output_channels);
+              weights.from(0, group * group_outputs), out + corner, sweep.output_channels);
+      epilogue.finish_tile(corner, count, group_outputs, sweep.output_channels);
     }
   };
   const double ns_per_value =
       2 * kNsPerByte * sizeof(T) + kNsPerMultiplyAdd * static_cast<double>(group_outputs);
+  const double ns_per_pixel = ns_per_value * static_cast<double>(depth) +
+                              epilogue.ns_per_element * static_cast<double>(group_outputs);
   context.parallel_for(ceil_div(pixels, kTilePixels) * groups,
-                       ns_per_value * static_cast<double>(std::min(kTilePixels, pixels) * depth),
+                       ns_per_pixel * static_cast<double>(std::min(kTilePixels, pixels)),
                        convolve_tiles);
 }
 
@@ -96,7 +100,8 @@ Kernel make_conv2d(const KernelSetup& setup) {
     const Tensor filter = cast(context.input(1), image.dtype());
     Tensor result(image.dtype(), sweep.output_shape(false));
     dispatch(kFloats, image.dtype(), [&]<class T>() {
-      convolve(context, sweep, image.values<T>().data(), filter, result.mutable_values<T>().data());
+      convolve(context, sweep, image.values<T>().data(), filter, result.mutable_values<T>().data(),
+               {});
     });
     output_image(context, window, result);
   };
@@ -132,6 +137,16 @@ Kernel make_max_pool(const KernelSetup& setup) {
 }
 
 }  // namespace
+
+Product conv2d_product(const Node& node) {
+  return [window = Window(node)](const KernelContext& context, const Tensor& image,
+                                 const Tensor& filter, void* out, const Epilogue& epilogue) {
+    dispatch(kFloats, image.dtype(), [&]<class T>() {
+      convolve(context, window.convolve(image.shape(), filter.shape()), image.values<T>().data(),
+               filter, static_cast<T*>(out), epilogue);
+    });
+  };
+}
 
 void add_image_kernels(Device& device) {
   device.add("Conv2D", make_conv2d);

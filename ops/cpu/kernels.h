@@ -19,6 +19,7 @@ void add_matmul_kernel(Device& device);
 void add_image_kernels(Device& device);
 void add_batch_norm_kernel(Device& device);
 void add_softmax_kernel(Device& device);
+void add_fused_kernel(Device& device);
 void add_variable_kernels(Device& device);
 
 /// Reading or writing one byte in a core's own cache. Kernels estimate their work with it.

@@ -22,9 +22,9 @@ void output_reduced(KernelContext& context, const Tensor& result, std::uint64_t 
       0, cast(result, input.dtype()).reshaped(reduced_shape(input.shape(), mask, keep_dims)));
 }
 
-template <Reduction kReduction>
 Kernel make_reduction(const KernelSetup& setup) {
-  return [reducer = make_reducer(kReduction, setup.node.outputs[0].dtype),
+  return [reducer = make_reducer(reduction_of(setup.node.op).value_or(Reduction::kSum),
+                                 setup.node.outputs[0].dtype),
           keep_dims = setup.node.attr<bool>("keep_dims")](KernelContext& context) {
     const std::uint64_t mask = requested_axes(context);
     output_reduced(context, reduce(context, reducer, context.input(0), mask), mask, keep_dims);
@@ -33,9 +33,8 @@ Kernel make_reduction(const KernelSetup& setup) {
 
 Kernel make_mean(const KernelSetup& setup) {
   const DType dtype = setup.node.outputs[0].dtype;
-  // Integers are summed in 64 bits, so that a mean that fits does not overflow on the way.
   const bool is_integer = contains(kInts, dtype);
-  const DType summed = is_integer && dtype != DType::kUInt64 ? DType::kInt64 : dtype;
+  const DType summed = dtype_summed_by_mean(dtype);
   return [reducer = make_reducer(Reduction::kSum, summed), &divide = find_loop("Div", summed),
           summed, is_integer,
           keep_dims = setup.node.attr<bool>("keep_dims")](KernelContext& context) {
@@ -103,10 +102,7 @@ Kernel make_arg_extreme(const KernelSetup& setup) {
 }  // namespace
 
 void add_reduction_kernels(Device& device) {
-  device.add("Sum", make_reduction<Reduction::kSum>);
-  device.add("Prod", make_reduction<Reduction::kProd>);
-  for (const char* op : {"Max", "Any"}) device.add(op, make_reduction<Reduction::kMax>);
-  for (const char* op : {"Min", "All"}) device.add(op, make_reduction<Reduction::kMin>);
+  for (const char* op : {"Sum", "Prod", "Max", "Min", "Any", "All"}) device.add(op, make_reduction);
   device.add("Mean", make_mean);
   device.add("BiasAddGrad", make_bias_add_grad);
   device.add("ArgMax", make_arg_extreme<true>);

@@ -10,10 +10,10 @@ template <class T>
 void softmax_row(const Reducer& max, const Reducer& sum, const T* __restrict logits,
                  T* __restrict out, std::int64_t length) {
   T largest;
-  max.fold_rows(&largest, logits, 1, length);
+  reduce_rows(max, &largest, logits, 1, length);
   for (std::int64_t i = 0; i < length; ++i) out[i] = lane::exp(logits[i] - largest);
   T total;
-  sum.fold_rows(&total, out, 1, length);
+  reduce_rows(sum, &total, out, 1, length);
   const T scale = 1 / total;
   for (std::int64_t i = 0; i < length; ++i) out[i] *= scale;
 }

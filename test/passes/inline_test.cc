@@ -11,7 +11,7 @@ constexpr std::array kWithAndWithoutInlining = {"none", "inline", "default", "de
 
 /// Whether, after the passes, the node `later` can only start once `earlier` has finished.
 bool is_ordered(const std::string& text, const std::string& earlier, const std::string& later) {
-  const Graph graph = optimize(parse(text), {}, "default").graph;
+  const Graph graph = optimize(parse(text), {}, "default,-elementwise_fusion").graph;
   return graph.reachable_from(std::array{&graph.node(later)})[graph.node(earlier).id];
 }
 
@@ -184,7 +184,8 @@ TEST(Inline, MatchesTensorFlowOnItsOwnCalls) {
   for (const char* passes : kWithAndWithoutInlining) expect_recorded_results("calls.pb", passes);
   const Module module = load_module(source_path("test/data/calls.pb"));
   EXPECT_THAT(text_of(module), HasSubstr("StatefulPartitionedCall("));
-  EXPECT_TRUE(optimize(module, {.fetches = {"got_1"}}, "default").functions.empty());
+  EXPECT_THAT(text_of(optimize(module, {.fetches = {"got_1"}})),
+              Not(HasSubstr("PartitionedCall(")));
 }
 
 TEST(Inline, BoundsGrowth) {

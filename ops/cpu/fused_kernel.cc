@@ -1,0 +1,148 @@
+#include <deque>
+#include <mutex>
+
+#include "core/block_pool.h"
+#include "core/fail.h"
+#include "ops/cpu/fused_plan.h"
+#include "ops/cpu/kernels.h"
+#include "ops/function_runtime.h"
+#include "ops/fused_op.h"
+
+namespace headrace::cpu {
+namespace {
+
+/// Pipelines call their functions on scalars, where finding a plan would be all the cost.
+class ScalarRegion {
+ public:
+  static std::optional<ScalarRegion> make(const FusedProgram& program, const Node& node) {
+    const auto may_be_scalar = [](const Value& input) { return input.shape().rank() == 0; };
+    if (!std::ranges::all_of(node.inputs, may_be_scalar)) return std::nullopt;
+    auto schedule = FusedSchedule::make(program, std::vector<Shape>(node.inputs.size()), 0);
+    if (!schedule || schedule->stages.size() != 1 || schedule->stages[0].reduction >= 0 ||
+        !schedule->stages[0].shape.is_scalar() || program.has(FusedProgram::Kind::kView)) {
+      return std::nullopt;
+    }
+    return ScalarRegion(program, *schedule);
+  }
+
+  /// False if an input is no scalar, or breaks an op's rule.
+  bool run(KernelContext& context) const {
+    SmallScratch<std::byte*, 32> data(operands_.size() + results_.size());
+    std::byte** next = data.data();
+    for (const auto& [input, constant] : operands_) {
+      const Tensor& operand = constant.has_value() ? constant : context.input(input);
+      if (operand.rank() > 0) return false;
+      *next++ = static_cast<std::byte*>(const_cast<void*>(operand.data()));
+    }
+    for (const auto& [port, dtype] : results_) {
+      *next++ =
+          static_cast<std::byte*>(context.allocate_output(port, dtype, scalar_).mutable_data());
+    }
+    return code_.run(data.data(), 1);
+  }
+
+ private:
+  ScalarRegion(const FusedProgram& program, const FusedSchedule& schedule)
+      : code_(schedule.stages[0].body, std::vector<bool>(schedule.stages[0].reads.size())) {
+    for (const int value : schedule.stages[0].reads)
+      operands_.emplace_back(value, schedule.constants[value]);
+    for (const int value : schedule.stages[0].writes) {
+      results_.emplace_back(std::ranges::find(program.outputs, value) - program.outputs.begin(),
+                            program.instructions[value].dtype);
+    }
+  }
+
+  TileCode code_;
+  std::vector<std::pair<int, Tensor>> operands_;
+  std::vector<std::pair<int, DType>> results_;
+  Shape scalar_;
+};
+
+class FusedRegion {
+ public:
+  explicit FusedRegion(const KernelSetup& setup) : label_(setup.node.describe()) {
+    const Node& node = setup.node;
+    const auto& function = node.attr<FunctionRef>("f");
+    const Graph& body = setup.functions.body(function);
+    const auto argument_dtype = [](const Node* argument) { return argument->outputs[0].dtype; };
+    const auto result_dtype = [](const Node* result) { return result->inputs[0].dtype(); };
+    if (!std::ranges::equal(body.arguments(), node.inputs, {}, argument_dtype, &Value::dtype) ||
+        !std::ranges::equal(body.results(), node.outputs, {}, result_dtype, &Type::dtype)) {
+      reject("its inputs and outputs are not those of function '{}'", function.name);
+    }
+    unfused_ = setup.functions.prepare(function);
+    program_ = FusedProgram::lower(body);
+    if (!program_) return;
+    if (const Node* product = std::exchange(program_->product, nullptr)) {
+      product_ = product->op == "MatMul" ? matmul_product(*product) : conv2d_product(*product);
+    }
+    on_scalars_ = ScalarRegion::make(*program_, node);
+  }
+
+  void run(KernelContext& context) {
+    if (on_scalars_ && on_scalars_->run(context)) return;
+    try {
+      const std::shared_ptr<const FusedPlan> plan = program_ ? plan_for(context) : nullptr;
+      if (plan && plan->run(context)) return;
+    } catch (...) {
+      rethrow_in(label_);
+    }
+    run_unfused(context);
+  }
+
+ private:
+  struct Entry {
+    std::vector<Shape> shapes;
+    std::shared_ptr<const FusedPlan> plan;  // null where fused code does not apply
+  };
+
+  std::shared_ptr<const FusedPlan> plan_for(const KernelContext& context) {
+    constexpr std::size_t kMostPlans = 8;
+    const std::lock_guard lock(mutex_);
+    for (const Entry& entry : plans_) {
+      int same = 0;
+      while (same < context.input_count() && entry.shapes[same] == context.input(same).shape())
+        ++same;
+      if (same == context.input_count()) return entry.plan;
+    }
+    Entry entry;
+    for (int i = 0; i < context.input_count(); ++i)
+      entry.shapes.push_back(context.input(i).shape());
+    if (auto schedule = FusedSchedule::make(*program_, entry.shapes, FusedPlan::kLongestRow)) {
+      entry.plan = std::make_shared<FusedPlan>(*program_, std::move(*schedule), product_);
+    }
+    if (plans_.size() == kMostPlans) plans_.pop_back();
+    return plans_.emplace_front(std::move(entry)).plan;
+  }
+
+  /// This is how errors are raised, so that they name their node and read as they do unfused.
+  void run_unfused(KernelContext& context) const {
+    std::vector<Tensor> inputs;
+    inputs.reserve(context.input_count());
+    for (int i = 0; i < context.input_count(); ++i) inputs.push_back(context.input(i));
+    const std::unique_ptr<FunctionCaller> caller = unfused_->make_caller();
+    for (int port = 0; const Tensor* result : caller->call(inputs, {}, context.cancellation())) {
+      context.set_output(port++, *result);
+    }
+  }
+
+  std::string label_;
+  std::shared_ptr<const PreparedFunction> unfused_;
+  std::optional<FusedProgram> program_;
+  Product product_;
+  std::optional<ScalarRegion> on_scalars_;
+  std::mutex mutex_;
+  std::deque<Entry> plans_;  // the newest first
+};
+
+}  // namespace
+
+void add_fused_kernel(Device& device) {
+  device.add(kFusedOp, [](const KernelSetup& setup) -> Kernel {
+    return [region = std::make_shared<FusedRegion>(setup)](KernelContext& context) {
+      region->run(context);
+    };
+  });
+}
+
+}  // namespace headrace::cpu

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <headrace/kernel.h>
+
+#include "ops/cpu/product.h"
+#include "ops/cpu/reduce.h"
+#include "ops/cpu/stage_loop.h"
+
+namespace headrace::cpu {
+
+/// A fused program made ready for inputs of certain shapes. Immutable.
+class FusedPlan {
+ public:
+  /// `program` and `product` must outlive the plan.
+  FusedPlan(const FusedProgram& program, FusedSchedule schedule, const Product& product);
+
+  /// Sets the outputs, or returns false if an integer operand breaks an op's rule.
+  bool run(KernelContext& context) const;
+
+  /// A few rows of the longest that are run by rows stay in the second-level cache.
+  static constexpr std::int64_t kLongestRow = 1 << 15;
+
+ private:
+  class Run;
+
+  struct Stage {
+    const FusedSchedule::Stage* of;
+    std::optional<StageLoop> loop = {};
+    std::optional<Reducer> reducer = {};
+  };
+
+  /// A value that is no output, and has memory all the same.
+  struct Temporary {
+    int value;
+    std::int64_t offset;
+  };
+
+  void place_temporaries();
+  std::int64_t bytes_of(int value) const;
+
+  const FusedProgram& program_;
+  const Product& product_;
+  FusedSchedule schedule_;
+  std::vector<Stage> stages_;
+  std::size_t first_by_rows_ = 0;
+  std::vector<Temporary> whole_;    // for the whole run
+  std::vector<Temporary> by_rows_;  // for a block of rows, on each thread
+  std::int64_t whole_bytes_ = 0;
+  std::int64_t block_bytes_ = 0;
+  std::int64_t block_rows_ = 0;
+  bool may_overwrite_input_ = false;
+  int product_value_ = -1;
+  const Stage* epilogue_ = nullptr;  // whose last result is computed in the product's place
+};
+
+}  // namespace headrace::cpu
