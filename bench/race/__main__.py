@@ -11,13 +11,11 @@ import tensorflow as tf
 
 import headrace as hr
 
+from .fusion import FusionRow, fusion_rows, race_fusion
 from .report import Result, summary_table, write_report
 from .sides import check_agreement, headrace_side, tensorflow_side
-from .timing import median_seconds, memory_bandwidth
+from .timing import STREAMING_BYTES, bandwidth_share, median_seconds, memory_bandwidth
 from .workloads import Row, all_rows
-
-# Rows that touch this much are past the last-level cache of the machines that we run on.
-STREAMING_BYTES = 64 << 20
 
 
 def race(row: Row, blocks: int, bandwidth: dict[str, float]) -> Result:
@@ -40,9 +38,7 @@ def race(row: Row, blocks: int, bandwidth: dict[str, float]) -> Result:
     seconds, *their_seconds = median_seconds([side.step for side in [ours, *finalists]], blocks)
     best = min(their_seconds)
 
-    moved = model.bytes_read + model.bytes_written
-    limit = bandwidth["copy" if 2 * model.bytes_written > model.bytes_read else "read"]
-    share = moved / seconds / limit if moved >= STREAMING_BYTES else None
+    share = bandwidth_share(model.bytes_read, model.bytes_written, seconds, bandwidth)
     setting = finalists[their_seconds.index(best)].setting
     return Result(row.group, row.name, seconds, best, setting, best / seconds, share)
 
@@ -65,7 +61,8 @@ def main() -> None:
     parser.add_argument("--blocks", type=int, default=15, help="timed blocks for each side")
     parser.add_argument("--out", type=Path, default=Path("build/race"))
     options = parser.parse_args()
-    rows = [row for row in all_rows() if re.search(options.only, f"{row.group}: {row.name}")]
+    rows: list[Row | FusionRow] = [*all_rows(), *fusion_rows()]
+    rows = [row for row in rows if re.search(options.only, f"{row.group}: {row.name}")]
     if not rows:
         parser.error(f"no row matches {options.only!r}")
 
@@ -74,7 +71,11 @@ def main() -> None:
     print(machine)
     results = []
     for row in rows:
-        results.append(race(row, options.blocks, machine["bytes_per_second"]))
+        if isinstance(row, FusionRow):
+            row.save_graph(options.out / "graphs")
+            results.append(race_fusion(row, options.blocks, machine["bytes_per_second"]))
+        else:
+            results.append(race(row, options.blocks, machine["bytes_per_second"]))
         print(results[-1].table_line(), flush=True)
     write_report(results, machine, options.out)
     print(f"\n{summary_table(results)}\n\nWritten to {options.out}: race.json, race.md, race.png")

@@ -2,7 +2,8 @@
 
 import json
 import statistics
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,13 @@ class Result:
     tensorflow_setting: str
     speedup: float
     bandwidth_share: float | None  # for rows too large for the cache
+    other_seconds: dict[str, float] = field(default_factory=dict)  # by the name of the side
 
     def table_line(self) -> str:
         share = "" if self.bandwidth_share is None else f"{self.bandwidth_share:.0%}"
         times = f"{self.headrace_seconds * 1e6:,.2f} | {self.tensorflow_seconds * 1e6:,.1f}"
-        return f"| {self.name} | {times} | {self.speedup:.2f} | {share} |"
+        others = "".join(f" {seconds * 1e6:,.1f} |" for seconds in self.other_seconds.values())
+        return f"| {self.name} | {times} | {self.speedup:.2f} | {share} |{others}"
 
 
 def _by_group(results: list[Result]) -> dict[str, list[Result]]:
@@ -46,9 +49,15 @@ def summary_table(results: list[Result]) -> str:
     return "\n".join(lines)
 
 
-def _full_table(results: list[Result]) -> str:
-    head = "| Row | Headrace, µs | TensorFlow, µs | Speedup | Of bandwidth |\n|---|--:|--:|--:|--:|"
-    return "\n".join([head, *(result.table_line() for result in results)])
+def _full_tables(results: list[Result]) -> str:
+    """One table for each run of rows that timed the same sides."""
+    tables = []
+    for others, rows in groupby(results, lambda result: list(result.other_seconds)):
+        columns = ["Headrace, µs", "TensorFlow, µs", "Speedup", "Of bandwidth"]
+        columns += [f"{side}, µs" for side in others]
+        head = f"| Row | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}"
+        tables.append("\n".join([head, *(row.table_line() for row in rows)]))
+    return "\n\n".join(tables)
 
 
 def _plot(results: list[Result], path: Path) -> None:
@@ -75,6 +84,6 @@ def write_report(results: list[Result], machine: dict[str, Any], folder: Path) -
     data = {"machine": machine, "rows": [asdict(result) for result in results]}
     (folder / "race.json").write_text(json.dumps(data, indent=1) + "\n")
     (folder / "race.md").write_text(
-        f"{summary_table(results)}\n\n{_full_table(results)}\n", "utf-8"
+        f"{summary_table(results)}\n\n{_full_tables(results)}\n", "utf-8"
     )
     _plot(results, folder / "race.png")

@@ -31,13 +31,17 @@ def headrace_side(graph_def: Any, row: Row, model: Model) -> Side:
     return Side("", session.make_callable(model.fetches, targets=model.targets), results, session)
 
 
-def tensorflow_side(graph: Any, row: Row, model: Model, inter: int, intra: int) -> Side:
-    config = config_pb2.ConfigProto(
+def thread_config(inter: int, intra: int) -> Any:
+    return config_pb2.ConfigProto(
         inter_op_parallelism_threads=inter,
         intra_op_parallelism_threads=intra,
         # Otherwise the first session would fix the pool for the whole process.
         use_per_session_threads=inter >= 0,
     )
+
+
+def tensorflow_side(graph: Any, row: Row, model: Model, inter: int, intra: int) -> Side:
+    config = thread_config(inter, intra)
     if row.passes == "none":
         config.graph_options.rewrite_options.disable_meta_optimizer = True
         config.graph_options.optimizer_options.opt_level = config_pb2.OptimizerOptions.L0

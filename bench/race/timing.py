@@ -14,6 +14,8 @@ Step = Callable[[], Any]
 
 BLOCK_SECONDS = 0.01
 WARM_UP_SECONDS = 0.003  # also lets the other side's threads stop spinning
+# Rows that touch this much are past the last-level cache of the machines that we run on.
+STREAMING_BYTES = 64 << 20
 
 
 def _runs_within(step: Step, seconds: float) -> int:
@@ -22,6 +24,10 @@ def _runs_within(step: Step, seconds: float) -> int:
         step()
         runs += 1
     return runs
+
+
+def warm_up(step: Step, seconds: float) -> None:
+    _runs_within(step, seconds)
 
 
 def _seconds_per_run(step: Step, runs: int) -> float:
@@ -39,7 +45,7 @@ def median_seconds(steps: Sequence[Step], blocks: int) -> list[float]:
     try:
         for _ in range(blocks):
             for step, count, seen in zip(steps, runs, samples, strict=True):
-                _runs_within(step, WARM_UP_SECONDS)
+                warm_up(step, WARM_UP_SECONDS)
                 seen.append(_seconds_per_run(step, count))
     finally:
         gc.enable()
@@ -60,3 +66,11 @@ def memory_bandwidth() -> dict[str, float]:
             9,
         )
     return {"read": source.nbytes / read, "copy": 2 * source.nbytes / copy}
+
+
+def bandwidth_share(
+    read: int, written: int, seconds: float, bandwidth: dict[str, float]
+) -> float | None:
+    """How much of `memory_bandwidth` a run uses; None if it may fit in the cache."""
+    limit = bandwidth["copy" if 2 * written > read else "read"]
+    return (read + written) / seconds / limit if read + written >= STREAMING_BYTES else None
