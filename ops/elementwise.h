@@ -116,9 +116,10 @@ void for_each_elementwise_op(const Define& define) {
   define({"SoftsignGrad", kActivationGrad, 0.4}, kFloats, []<class V>(V dy, V x) { return dy / ((abs(x) + V(1)) * (abs(x) + V(1))); });
   define({"SigmoidGrad", kOutputGrad}, kFloats, []<class V>(V y, V dy) { return dy * y * (V(1) - y); });
   define({"TanhGrad", kOutputGrad}, kFloats, []<class V>(V y, V dy) { return dy * (V(1) - y * y); });
-  define({"SqrtGrad", kOutputGrad, 0.4}, kFloats, []<class V>(V y, V dy) { return V(0.5) * dy / y; });
-  define({"RsqrtGrad", kOutputGrad}, kFloats, []<class V>(V y, V dy) { return V(-0.5) * (dy * y) * (y * y); });
-  const auto reciprocal_grad = []<class V>(V y, V dy) { return -dy * y * y; };
+  // As in TensorFlow, a gradient of zero stays zero even at a pole.
+  define({"SqrtGrad", kOutputGrad, 0.4}, kFloats, []<class V>(V y, V dy) { return select(dy == V(0), V(0), V(0.5) * dy / y); });
+  define({"RsqrtGrad", kOutputGrad}, kFloats, []<class V>(V y, V dy) { return select(dy == V(0), V(0), V(-0.5) * (dy * y) * (y * y)); });
+  const auto reciprocal_grad = []<class V>(V y, V dy) { return select(dy == V(0), V(0), -dy * y * y); };
   define({"ReciprocalGrad", kOutputGrad}, kFloats, reciprocal_grad);
   define({"InvGrad", kOutputGrad}, kFloats, reciprocal_grad);
 

@@ -155,20 +155,22 @@ V softplus(V x) {
   return at_least(V(0), x) + lane::log1p(decay(x));
 }
 
-// Where e^-|x| no longer counts, these square e^(|x| / 2), which overflows only if the result does.
+// These two start from half of e^|x|, which overflows only if the result does.
 template <class V>
 V sinh(V x) {
-  const auto is_large = V(40) < abs(x);
-  const V t = lane::expm1(select(is_large, V(0.5), V(1)) * abs(x));
-  const V e = t + V(1);
-  return copysign(select(is_large, V(0.5) * e * e, V(0.5) * (t + t / e)), x);
+  using E = SplitExp<V>;
+  const E e(at_most(exp_limit<V>(), abs(x)), E::shifter(-64));
+  const V half = V(0x1p63) * fma(e.scale, e.fraction, e.scale - V(0x1p-64));  // of e^|x| - 1
+  const V finite = at_most(V(0x1p60), half);
+  const V result = half + finite / fma(V(2), finite, V(1));
+  return select(abs(x) < V(0x1p-30), x, copysign(result, x));
 }
 
 template <class V>
 V cosh(V x) {
-  const auto is_large = V(40) < abs(x);
-  const V e = lane::exp(select(is_large, V(0.5), V(1)) * abs(x));
-  return select(is_large, V(0.5) * e * e, V(0.5) * (e + V(1) / e));
+  using E = SplitExp<V>;
+  const V half = V(0x1p63) * E(at_most(exp_limit<V>(), abs(x)), E::shifter(-64)).product();
+  return half + V(0.25) / half;
 }
 
 /// log(1 + near), or log(2 x) where x is so large that `near` may have overflowed.
