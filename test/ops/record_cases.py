@@ -58,7 +58,8 @@ def case(op, *inputs, ulps=0, fails=False, **attrs):
     }
     try:
         outputs = function(**dict(zip(names, arguments, strict=False)), **attrs)
-    except (tf.errors.InvalidArgumentError, ValueError):
+    # TruncateDiv and TruncateMod report a division by zero as an internal error.
+    except (tf.errors.InvalidArgumentError, tf.errors.InternalError, ValueError):
         if not fails:
             raise
         row["fails"] = True
@@ -295,6 +296,110 @@ def nn_cases():
     case("Conv2D", image, random((2, 2, 3, 1)), fails=True, **same)
 
 
+def pairs_of_specials(op, dtype, **options):
+    """Every pair, by broadcasting where the op can."""
+    x, y = np.array(SPECIALS, dtype)[:, None], np.array(SPECIALS, dtype)
+    if op.endswith("Grad") or op == "ApproximateEqual":
+        x, y = np.broadcast_arrays(x, y)
+    case(op, x, y, **options)
+
+
+def function_cases():
+    wide = [np.float32, np.float64]
+    for ops, dtypes, ulps in [
+        ("Inv", FLOATS, 1),
+        ("Sinh Cosh Asinh Acosh Atanh Asin Acos Atan Erfc", FLOATS, 5),
+        ("Lgamma", [*wide, np.float16], 5),
+        ("Elu Selu Softplus Softsign LeakyRelu", FLOATS, 5),
+    ]:
+        for op in ops.split():
+            for dtype in dtypes:
+                case(op, with_specials(dtype), ulps=ulps)
+    for dtype in COMPLEXES:
+        case("Inv", nonzero(random(9, dtype)), ulps=2)
+    for alpha in (0.0, 0.25, -1.0, 3.0):
+        case("LeakyRelu", with_specials(np.float32), alpha=alpha)
+        case("LeakyReluGrad", random(21), with_specials(np.float32), alpha=alpha)
+    for ops, dtypes, ulps in [
+        ("DivNoNan MulNoNan Xdivy", FLOATS, 0),
+        ("TruncateDiv", FLOATS, 0),
+        ("Mod TruncateMod ApproximateEqual", wide, 0),
+        ("Xlogy Xlog1py Atan2", FLOATS, 5),
+        ("Relu6Grad LeakyReluGrad EluGrad SeluGrad SoftplusGrad SoftsignGrad", FLOATS, 3),
+        ("SqrtGrad RsqrtGrad ReciprocalGrad InvGrad", FLOATS, 3),
+    ]:
+        for op in ops.split():
+            pairs_of_specials(op, np.float32, ulps=ulps)
+            for dtype in dtypes:
+                case(op, random(12, dtype), nonzero(random(12, dtype)), ulps=ulps)
+            case(op, random((2, 3)), random(2), fails=True)
+    for op in ("DivNoNan", "MulNoNan", "Xdivy"):
+        for dtype in COMPLEXES:
+            x, y = nonzero(random(6, dtype)), nonzero(random(6, dtype))
+            x[:2], y[0 if op == "Xdivy" else slice(1, 3)] = 0, 0
+            case(op, x, y, ulps=2)
+    case("ApproximateEqual", np.float32([1, 1, 1]), np.float32([1.25, 1.5, 2]), tolerance=0.5)
+    case("ApproximateEqual", [0.0, 0.0], [9e-6, 2e-5])
+
+
+def integer_cases():
+    def with_extremes(dtype):
+        limits = np.iinfo(dtype)
+        return np.concatenate([np.array([limits.min, limits.max, 0], dtype), random(6, dtype)])
+
+    for dtype in INTS + SMALL_INTS + UNSIGNED:
+        case("Invert", with_extremes(dtype))
+        for op in ("BitwiseAnd", "BitwiseOr", "BitwiseXor"):
+            case(op, with_extremes(dtype), rng.permutation(with_extremes(dtype)))
+        bits = np.iinfo(dtype).bits
+        distances = np.array([0, 1, bits - 1, bits, 100, -1]).astype(dtype)
+        for op in ("LeftShift", "RightShift"):
+            case(op, with_extremes(dtype)[:5, None], distances)
+        case("TruncateDiv", random(12, dtype), nonzero(random(12, dtype)))
+    for op in ("Mod", "TruncateMod"):
+        for dtype in INTS:
+            case(op, random((4, 1), dtype), np.array([-7, -1, 1, 3], dtype))
+    for op in ("TruncateDiv", "Mod", "TruncateMod"):
+        case(op, [1, 2], [1, 0], fails=True)
+    case("BitwiseAnd", [1, 2], [1, 2, 3], fails=True)
+
+
+def clip_cases():
+    for dtype in [*FLOATS, *INTS, np.int8, np.uint8]:
+        low, high = np.array(1, dtype), np.array(2, dtype)
+        case("ClipByValue", with_specials(dtype), low, high)
+    x = random(9)
+    for low, high in [(random(9), random(9)), (-1.0, random(9)), (random(9), 1.0), (2.0, -2.0)]:
+        case("ClipByValue", x, low, high)
+    case("ClipByValue", x, random(2), random(2), fails=True)
+
+
+def part_cases():
+    x = random((2, 6, 4))
+    for axis, count in [(0, 1), (0, 2), (1, 3), (-1, 4), (-2, 2)]:
+        case("Split", axis, x, num_split=count)
+    for dtype in [np.float16, np.int8, np.int64, np.bool_, np.complex128]:
+        case("Split", 1, random((2, 4), dtype), num_split=2)
+        case("Slice", random((3, 4), dtype), [1, 1], [2, 2])
+    case("Split", 0, [b"a", b"bc"], num_split=2)
+    case("Split", 1, random((0, 4)), num_split=2)
+    case("Split", 0, random((0, 4)), num_split=3)
+    case("Split", 1, x, num_split=4, fails=True)
+    case("Split", 3, x, num_split=2, fails=True)
+    case("Split", 0, 1.5, num_split=1, fails=True)
+    for begin, size in [
+        ([0, 0, 0], [-1, -1, -1]),
+        ([1, 0, 0], [1, 6, 4]),
+        ([0, 2, 1], [2, -1, 2]),
+        ([2, 6, 0], [0, -1, 4]),
+    ]:
+        case("Slice", x, begin, size)
+    case("Slice", [b"a", b"bc", b""], np.int64([1]), np.int64([2]))
+    case("Slice", 1.5, np.int32([]), np.int32([]))
+    for begin, size in [([2], [2]), ([-1], [1]), ([0], [-2]), ([4], [-1]), ([0, 0], [1, 1])]:
+        case("Slice", [1, 2, 3], begin, size, fails=True)
+
+
 def main():
     unary_cases()
     binary_cases()
@@ -303,6 +408,10 @@ def main():
     reduction_cases()
     array_cases()
     nn_cases()
+    function_cases()
+    integer_cases()
+    clip_cases()
+    part_cases()
     lines = [json.dumps(row, separators=(",", ":")) + "\n" for row in cases]
     Path(__file__).with_name("cases.jsonl").write_text("".join(lines))
     print(f"recorded {len(cases)} cases from TensorFlow {tf.__version__}")
