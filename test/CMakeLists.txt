@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS */*.cc)
 add_executable(headrace_tests ${sources})
 target_link_libraries(headrace_tests PRIVATE headrace headrace_settings GTest::gmock_main
-                                             nlohmann_json::nlohmann_json)
+                                             nlohmann_json::nlohmann_json rapidcheck)
 target_compile_options(headrace_tests PRIVATE -O0)  # they compile in far more time than they run
 target_compile_definitions(headrace_tests PRIVATE
   HEADRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <iosfwd>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <headrace/ops.h>
+#include <headrace/session.h>
+
+#include "workbench/behavior.h"
+
+namespace headrace {
+
+/// A graph with all that it takes to run it a few times. Its results do not depend on scheduling.
+struct GraphCase {
+  using Feeds = std::map<std::string, Tensor>;
+
+  Signature signature() const;
+
+  std::shared_ptr<const Module> module;
+  std::vector<std::string> inits;  // targets of one run before the others
+  std::vector<std::string> fetches;
+  std::vector<std::string> targets;
+  std::vector<Feeds> runs;  // all with the same names
+  /// Inner values that may be fed without causing a race, and what the first run computes for them.
+  Feeds cuts;
+};
+
+/// The part of the graph that runs, as `.hr` text, and then the signature and the feeds.
+std::ostream& operator<<(std::ostream& out, const GraphCase& graph);
+
+/// Cases that each run less: with fewer runs, fetches or targets, or with an inner value fed.
+std::vector<GraphCase> simpler_cases(const GraphCase& graph);
+
+/// Each run's results up to the first failure, and the variables if there was none. `rewritten`, if
+/// given, stands in for the case's module once that has initialized the variables.
+workbench::Behavior behavior_of(const GraphCase& graph, const SessionOptions& options,
+                                const Module* rewritten = nullptr);
+
+/// Empty if all bits are the same, but for those of NaNs, and the same runs fail.
+std::string difference_between(const workbench::Behavior& wanted, const workbench::Behavior& got);
+
+}  // namespace headrace

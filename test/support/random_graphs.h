@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+
+#include <gtest/gtest.h>
+
+#include "test/support/graph_case.h"
+
+namespace headrace {
+
+/// `theme` picks the usual dtype, shape and values. Each of `steps` seeds a few more nodes.
+GraphCase random_graph(std::uint32_t theme, std::span<const std::uint32_t> steps);
+
+/// Checks `count` random graphs with RapidCheck. `fault` says what is wrong with one, or returns
+/// "". The message of a failure shows the smallest graph found that has a fault.
+///
+/// Each test has a fixed seed of its own. RC_PARAMS="seed=7 max_success=5000" overrides the seed
+/// and the count.
+testing::AssertionResult holds_for_random_graphs(
+    int count, const std::function<std::string(const GraphCase&)>& fault);
+
+}  // namespace headrace
