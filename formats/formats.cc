@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "formats/codecs.h"
 #include "formats/files.h"
+#include "ops/fused_op.h"
 
 namespace headrace {
 namespace {
@@ -25,16 +26,24 @@ std::optional<GraphFormat> format_of(const std::filesystem::path& path) {
 }
 
 void expand_own_ops(Module& module, Graph& graph) {
-  Rewriter rewriter(module, graph);
-  rewriter.for_each_node([&](const Node& node) {
-    if (node.def->export_rule) rewriter.replace(node, node.def->export_rule(node, rewriter));
-  });
+  // What one op stands for may hold another, as a fused region holds a `_MulAdd`.
+  constexpr int kMostRounds = 4;
+  for (int round = 0; round < kMostRounds; ++round) {
+    Rewriter rewriter(module, graph);
+    rewriter.for_each_node([&](const Node& node) {
+      if (node.def->export_rule) rewriter.replace(node, node.def->export_rule(node, rewriter));
+    });
+    if (rewriter.rewrite_count() == 0) return;
+  }
+  reject("ops that TensorFlow lacks are nested over {} deep", kMostRounds - 1);
 }
 
 /// With only the ops that TensorFlow has, where ours say how.
 Module for_tensorflow(Module module) {
   expand_own_ops(module, module.graph);
   for (auto& entry : module.functions) expand_own_ops(module, entry.second.body);
+  std::erase_if(module.functions,
+                [](const auto& entry) { return is_fused_body(entry.second.body); });
   return module;
 }
 

@@ -30,7 +30,7 @@ void for_each_elementwise_op(const Define& define) {
   define({"Add", kBinary}, kNumbers | kStrings, add);
   define({"AddV2", kBinary}, kNumbers | kStrings, add);
   define({"Sub", kBinary}, kNumbers, Common{[]<class V>(V x, V y) { return x - y; }});
-  define({"Mul", kBinary}, kNumbers, Common{[]<class V>(V x, V y) { return x * y; }});
+  define({"Mul", kBinary}, kNumbers, Common{[]<class V>(V x, V y) { return multiply(x, y); }});
   const Common quotient{[]<class V>(V x, V y) { return divide(x, y); }};
   define({"Div", kBinary, 0.4, kNonZero}, kNumbers, quotient);
   define({"RealDiv", kBinary, 0.4, kNonZero}, kNumbers, quotient);
@@ -45,7 +45,7 @@ void for_each_elementwise_op(const Define& define) {
     return select(rounded_up(rest, y), rest + y, rest);
   });
   define({"DivNoNan", kBinary, 0.4}, kFields, []<class V>(V x, V y) { return select(y == V(0), V(0), x / y); });
-  define({"MulNoNan", kBinary}, kFields, []<class V>(V x, V y) { return select(y == V(0), V(0), x * y); });
+  define({"MulNoNan", kBinary}, kFields, []<class V>(V x, V y) { return select(y == V(0), V(0), multiply(x, y)); });
   define({"Xdivy", kBinary, 0.4}, kFields, []<class V>(V x, V y) { return select(x == V(0), x, x / y); });
   define({"Maximum", kBinary}, kReals, Common{[]<class V>(V x, V y) { return max(x, y); }});
   define({"Minimum", kBinary}, kReals, Common{[]<class V>(V x, V y) { return min(x, y); }});
@@ -60,7 +60,7 @@ void for_each_elementwise_op(const Define& define) {
   define({"Neg", kUnary}, kSigned | kComplexes, []<class V>(V x) { return -x; });
   define({"Abs", kUnary}, kSigned, []<class V>(V x) { return abs(x); });
   define({"Sign", kUnary}, kSigned, []<class V>(V x) { return select(is_nan(x), x, V(V(V(0) < x) - V(x < V(0)))); });
-  define({"Square", kUnary}, kNumbers, []<class V>(V x) { return x * x; });
+  define({"Square", kUnary}, kNumbers, []<class V>(V x) { return multiply(x, x); });
   const auto reciprocal = []<class V>(V x) { return V(1) / x; };
   define({"Reciprocal", kUnary, 0.4}, kFields, reciprocal);
   define({"Inv", kUnary, 0.4}, kFields, reciprocal);

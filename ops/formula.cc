@@ -108,6 +108,7 @@ const Formula* find_formula(std::string_view op, DType dtype) {
 Formula cast_formula(DType from, DType to) {
   using enum Formula::Primitive;
   Tracer tracer;
+  if (from == to) return tracer.finish(Tracer::step(kOperand, from, {}));
   if (from == DType::kBFloat16 || to == DType::kBFloat16) {
     return tracer.finish(trace_bfloat16_cast(to == DType::kBFloat16));
   }

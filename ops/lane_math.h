@@ -90,6 +90,17 @@ auto is_negative(V x) {
   }
 }
 
+template <class V>
+V multiply(V x, V y) {
+  return x * y;
+}
+/// GCC's own product of complex numbers fuses its steps in vectors, and not in a loop's tail.
+template <class T>
+std::complex<T> multiply(std::complex<T> x, std::complex<T> y) {
+  return {fma(x.real(), y.real(), -(x.imag() * y.imag())),
+          fma(x.real(), y.imag(), x.imag() * y.real())};
+}
+
 /// Integers round toward zero. The lowest one divided by -1, which would trap, wraps to itself.
 template <class V>
 V divide(V x, V y) {

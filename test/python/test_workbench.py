@@ -162,7 +162,8 @@ def test_trace_and_profile_name_source_nodes(root, headrace, tmp_path):
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert [event["name"] for event in events if event.get("cat") == "Softmax"] == ["probabilities"]
     profile = json.loads(output.stdout)["profile"]
-    assert {row["name"]: row["calls"] for row in profile["by_op"]}["MatMul"] == 2
+    calls = {row["name"]: row["calls"] for row in profile["by_op"]}
+    assert calls["MatMul"] == calls["MatMul+Mul+AddV2+Relu"] == 1
     assert "norm/rsqrt" in [row["name"] for row in profile["by_node"]]
     assert sum(row["share"] for row in profile["by_node"]) == pytest.approx(1)
 

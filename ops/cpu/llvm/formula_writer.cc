@@ -49,7 +49,7 @@ LLVMValueRef FormulaWriter::convert(DType from, DType to, LLVMValueRef x) const 
   LLVMTypeRef type = vector_type(to);
   // A float16 is held as an integer, which every processor can load and store.
   LLVMTypeRef halves = LLVMVectorType(LLVMHalfTypeInContext(context_), lanes_);
-  if (from == to) return x;
+
   if (from == DType::kFloat16)
     return LLVMBuildFPExt(builder_, LLVMBuildBitCast(builder_, x, halves, ""), type, "");
   if (to == DType::kFloat16)

@@ -136,8 +136,13 @@ class LoopWriter {
 
   void start_row(LLVMValueRef row) {
     for (std::size_t i = 0; i < is_scalar_.size() + body_.results.size(); ++i) {
-      LLVMValueRef offset =
-          LLVMBuildMul(builder_, row, load(LLVMGetParam(function_, 1), long_, i), "");
+      LLVMValueRef step = load(LLVMGetParam(function_, 1), long_, i);
+      LLVMValueRef length = LLVMBuildMul(builder_, LLVMGetParam(function_, 3),
+                                         number(size_of(stream_dtype(static_cast<int>(i)))), "");
+      // A single row, or one that repeats, is followed by what comes next in memory.
+      gaps_.push_back(LLVMBuildSelect(builder_, LLVMBuildIsNull(builder_, step, ""), step,
+                                      LLVMBuildSub(builder_, step, length, ""), ""));
+      LLVMValueRef offset = LLVMBuildMul(builder_, row, step, "");
       rows_.push_back(address(load(LLVMGetParam(function_, 0), pointer_, i), byte_, offset));
     }
     for (int i = 0; i < body_.operand_count; ++i) {
@@ -151,21 +156,46 @@ class LoopWriter {
     }
   }
 
-  /// Where an operand's or a result's elements are, with a request for those that come later.
-  LLVMValueRef stream(std::size_t i, DType dtype) const {
-    constexpr std::size_t kDistance = 2048;  // as in `prefetch_ahead`
+  DType stream_dtype(int stream) const {
+    return dtype(stream < body_.operand_count ? stream
+                                              : body_.results[stream - body_.operand_count]);
+  }
+
+  /// Where an operand's or a result's elements from this column on are.
+  LLVMValueRef elements(int stream, LLVMValueRef col) const {
+    return address(rows_[stream], formulas_.element_type(stream_dtype(stream), true), col);
+  }
+
+  /// Lists the cache lines that are needed a little later, in the next row once this one ends.
+  void plan_prefetches() {
+    // Any further, and the lines of many streams push each other out of the first-level cache.
+    constexpr std::uint64_t kElementsAhead = 256;
     constexpr std::size_t kCacheLine = 64;
-    LLVMValueRef here = address(rows_[i], formulas_.element_type(dtype, true), col_);
-    for (std::size_t offset = 0; offset < width() * size_of(dtype); offset += kCacheLine) {
-      std::array in = {address(here, byte_, number(kDistance + offset)), LLVMConstInt(int_, 0, 0),
-                       LLVMConstInt(int_, 3, 0), LLVMConstInt(int_, 1, 0)};
+    LLVMValueRef cols = LLVMGetParam(function_, 3);
+    LLVMValueRef ahead = LLVMBuildAdd(builder_, col_, number(kElementsAhead), "");
+    LLVMValueRef wraps = LLVMBuildICmp(builder_, LLVMIntSGE, ahead, cols, "");
+    for (int stream = 0; stream < std::ssize(rows_); ++stream) {
+      if (stream < body_.operand_count && is_scalar_[stream]) continue;
+      LLVMValueRef skip = LLVMBuildSelect(builder_, wraps, gaps_[stream], number(0), "");
+      LLVMValueRef first = address(elements(stream, ahead), byte_, skip);
+      for (std::size_t offset = 0; offset < width() * size_of(stream_dtype(stream));
+           offset += kCacheLine) {
+        prefetches_.push_back(address(first, byte_, number(offset)));
+      }
+    }
+  }
+
+  /// Spread through the arithmetic, prefetches cost nothing. In bursts they stall it.
+  void prefetch_until(std::size_t count) {
+    for (; prefetched_ < count; ++prefetched_) {
+      std::array in = {prefetches_[prefetched_], LLVMConstInt(int_, 0, 0), LLVMConstInt(int_, 3, 0),
+                       LLVMConstInt(int_, 1, 0)};
       formulas_.intrinsic("prefetch", pointer_, in);
     }
-    return here;
   }
 
   const Vectors& value(int step) {
-    if (!values_[step][0]) values_[step] = load_vectors(stream(step, dtype(step)), dtype(step));
+    if (!values_[step][0]) values_[step] = load_vectors(elements(step, col_), dtype(step));
     return values_[step];
   }
 
@@ -175,6 +205,7 @@ class LoopWriter {
     for (std::size_t i = 0; i < operands.size(); ++i) steps[i] = value(operands[i]);
     for (std::size_t i = operands.size(); i < steps.size(); ++i) {
       const Formula::Step& step = formula.steps[i];
+      prefetch_until(prefetches_.size() * ++steps_written_ / step_count_);
       for (unsigned vector = 0; vector < kVectors; ++vector) {
         std::vector<LLVMValueRef> in(step.operands.size());
         std::ranges::transform(step.operands, in.begin(),
@@ -214,21 +245,24 @@ class LoopWriter {
     return load_vectors(buffers_[0], step.dtype);
   }
 
-  Vectors write_step(const LoopBody::Step& step) {
-    const DType from = body_.operand_dtype(step);
-    if (step.op.empty() && from == step.dtype) return value(step.operands[0]);
-    const Formula formula =
-        step.op.empty() ? cast_formula(from, step.dtype) : *find_formula(step.op, from);
-    return FormulaWriter::can_write(formula, features_) ? write_formula(formula, step.operands)
-                                                        : write_call(step);
-  }
-
   void write_steps() {
-    for (int i = body_.operand_count, result = 0; i < std::ssize(body_.steps); ++i) {
-      values_[i] = write_step(body_.steps[i]);
-      if (result == std::ssize(body_.results) || body_.results[result] != i) continue;
-      store_vectors(values_[i], dtype(i), stream(body_.operand_count + result++, dtype(i)));
+    std::vector<Formula> formulas;
+    for (const LoopBody::Step& step : std::span(body_.steps).subspan(body_.operand_count)) {
+      const DType from = body_.operand_dtype(step);
+      formulas.push_back(step.op.empty() ? cast_formula(from, step.dtype)
+                                         : *find_formula(step.op, from));
+      step_count_ += formulas.back().steps.size() - step.operands.size();
     }
+    plan_prefetches();
+    for (int i = body_.operand_count, result = 0; i < std::ssize(body_.steps); ++i) {
+      const Formula& formula = formulas[i - body_.operand_count];
+      values_[i] = FormulaWriter::can_write(formula, features_)
+                       ? write_formula(formula, body_.steps[i].operands)
+                       : write_call(body_.steps[i]);
+      if (result == std::ssize(body_.results) || body_.results[result] != i) continue;
+      store_vectors(values_[i], dtype(i), elements(body_.operand_count + result++, col_));
+    }
+    prefetch_until(prefetches_.size());
   }
 
   const LoopBody& body_;
@@ -246,7 +280,12 @@ class LoopWriter {
   LLVMValueRef function_;
   std::array<LLVMValueRef, 1 + kMaxOperands> buffers_{};  // for the result and operands of a call
   std::vector<LLVMValueRef> rows_;                        // of operands and results
+  std::vector<LLVMValueRef> gaps_;                        // the bytes between their rows
   LLVMValueRef col_ = nullptr;
+  std::vector<LLVMValueRef> prefetches_;
+  std::size_t prefetched_ = 0;
+  std::size_t step_count_ = 0;  // of all formulas
+  std::size_t steps_written_ = 0;
   std::vector<Vectors> values_;  // by step; an operand is loaded when it is first needed
 };
 
