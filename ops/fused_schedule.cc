@@ -18,15 +18,17 @@ class Scheduling {
   using Instruction = FusedProgram::Instruction;
 
  public:
-  Scheduling(const FusedProgram& program, std::span<const Shape> inputs, std::int64_t longest_row)
+  Scheduling(const FusedProgram& program, std::span<const Shape> inputs,
+             FusedSchedule::RowLimits limits)
       : code_(program.instructions),
+        keeps_rows_(limits.keeps_rows),
         size_(static_cast<int>(code_.size())),
         is_by_rows_(size_),
         is_stored_(size_),
         round_(size_) {
     schedule.constants.resize(size_);
     for (int value = 0; value < size_; ++value) schedule.views.push_back(view_of(value, inputs));
-    if (!try_rows(longest_row)) std::fill(is_by_rows_.begin(), is_by_rows_.end(), false);
+    if (!try_rows(limits.longest)) std::fill(is_by_rows_.begin(), is_by_rows_.end(), false);
     number_rounds();
     for (const int output : program.outputs) is_stored_[output] = true;
     choose_what_is_stored();
@@ -122,16 +124,25 @@ class Scheduling {
     // Computing a broadcast value again costs more than keeping it, unless it is nearly as large.
     constexpr std::int64_t kSmall = 4096;
     constexpr std::int64_t kMuchSmaller = 8;
+    // Rows that take less than this for each element are sooner computed again than stored.
+    constexpr double kCheapNs = 0.4;
+    std::vector<double> ns(size_);
     for (int value = 0; value < size_; ++value) {
       if (!code_[value].is_computed() || is_reduce(value)) is_stored_[value] = true;
       if (!code_[value].is_computed()) continue;
+      const ElementwiseOp* op = find_elementwise_op(code_[value].op);
+      ns[value] = op ? op->ns_per_float : ElementwiseOp().ns_per_float;
       for (const int operand : code_[value].operands) {
         const bool is_broadcast = !is_reduce(value) && shape(operand) != shape(value);
         const bool is_small = shape(operand).num_elements() <=
                               std::max(kSmall, shape(value).num_elements() / kMuchSmaller);
         const bool is_handed_on =
             is_by_rows_[operand] && (is_broadcast || round_[operand] != round_[value]);
-        if (is_handed_on || (is_broadcast && is_small)) is_stored_[operand] = true;
+        const bool is_worth_keeping = shape(operand).num_elements() == schedule.rows ||
+                                      (keeps_rows_ && (is_reduce(value) || ns[operand] > kCheapNs));
+        if ((is_handed_on && is_worth_keeping) || (is_broadcast && is_small))
+          is_stored_[operand] = true;
+        if (!is_stored_[operand]) ns[value] += ns[operand];
       }
     }
   }
@@ -141,6 +152,7 @@ class Scheduling {
     std::vector<bool> is_inside(size_);
     std::vector<bool> is_needed(size_);
     for (const int result : results) is_inside[result] = true;
+    for (const int value : stage.reads_ahead) is_needed[value] = true;
     for (int value = size_ - 1; value >= 0; --value) {
       if (is_needed[value] && !is_stored_[value]) is_inside[value] = true;
       if (!is_inside[value]) continue;
@@ -167,6 +179,18 @@ class Scheduling {
     stage.writes = results;
   }
 
+  /// The inputs of this shape that the stages so far go through row by row.
+  std::vector<int> inputs_read_by_rows(const Shape& domain) const {
+    std::vector<int> inputs;
+    for (const FusedSchedule::Stage& stage : schedule.stages) {
+      for (const int value : stage.reduction < 0 ? stage.reads : code_[stage.reduction].operands) {
+        if (stage.is_by_rows && code_[value].kind == Kind::kInput && shape(value) == domain)
+          inputs.push_back(value);
+      }
+    }
+    return inputs;
+  }
+
   void make_stages() {
     // Broadcasting only adds elements or axes, so this order has each value before its uses.
     using Place = std::tuple<bool, int, int, std::int64_t, int, std::vector<std::int64_t>>;
@@ -188,11 +212,15 @@ class Scheduling {
       stage.reduction = is_reduce(values[0]) ? values[0] : -1;
       const std::vector<int>& results = stage.reduction < 0 ? values : code_[values[0]].operands;
       stage.shape = shape(results[0]);
+      if (keeps_rows_ && stage.is_by_rows && stage.reduction < 0 &&
+          schedule.stages.size() == groups.size())
+        stage.reads_ahead = inputs_read_by_rows(stage.shape);
       if (stage.reduction < 0 || !is_stored_[results[0]]) make_body(stage, results);
     }
   }
 
   const std::vector<Instruction>& code_;
+  bool keeps_rows_;
   int size_;
   std::vector<bool> is_by_rows_;  // these three are by value
   std::vector<bool> is_stored_;
@@ -211,10 +239,9 @@ std::string LoopBody::key() const {
 }
 
 std::optional<FusedSchedule> FusedSchedule::make(const FusedProgram& program,
-                                                 std::span<const Shape> inputs,
-                                                 std::int64_t longest_row) {
+                                                 std::span<const Shape> inputs, RowLimits limits) {
   std::optional<FusedSchedule> schedule;
-  succeeds([&] { schedule = std::move(Scheduling(program, inputs, longest_row).schedule); });
+  succeeds([&] { schedule = std::move(Scheduling(program, inputs, limits).schedule); });
   return schedule;
 }
 

@@ -39,12 +39,22 @@ struct FusedSchedule {
     /// If this is a kReduce instruction, then it is what the stage gives. It reduces the body's
     /// result, which is never stored, or its operand in memory if the body is empty.
     int reduction = -1;
+    /// Of `reads`, those that the next rows will need first. The body need not use them: a loop
+    /// that writes these rows can meanwhile ask for those.
+    std::vector<int> reads_ahead;
     bool is_by_rows = false;  // such stages come last
+  };
+
+  struct RowLimits {
+    std::int64_t longest;
+    /// Whether there is a cache in which a stage can leave whole rows for a later one. Otherwise
+    /// only values with one element to a row are handed on.
+    bool keeps_rows;
   };
 
   /// Nothing where fused code does not apply: shapes that do not fit, or an empty value.
   static std::optional<FusedSchedule> make(const FusedProgram& program,
-                                           std::span<const Shape> inputs, std::int64_t longest_row);
+                                           std::span<const Shape> inputs, RowLimits limits);
 
   /// The strides with which a loop over `shape` reads a value, broadcasting it.
   Dims strides_in(const Shape& shape, int value) const;

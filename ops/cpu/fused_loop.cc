@@ -109,20 +109,20 @@ void FusedLoop::consider_compiling(std::int64_t elements) {
   ++loops_compiled;
 }
 
-bool FusedLoop::run(std::byte** data, const std::int64_t* row_bytes, std::int64_t rows,
+bool FusedLoop::run(std::byte** data, const NativeLoop::Steps* steps, std::int64_t rows,
                     std::int64_t cols, bool is_in_place) const {
   const std::size_t count = element_sizes_.size();
   const NativeLoop::Function native = function_.load(std::memory_order_acquire);
   if (native && cols >= kNativeWidth) {
     const std::int64_t done = is_in_place ? cols - cols % kNativeWidth : cols;
-    if (!native(data, row_bytes, rows, done)) return false;
+    if (!native(data, steps, rows, done)) return false;
     if (done == cols) return true;
     cols -= done;
     for (std::size_t i = 0; i < count; ++i) data[i] += done * element_sizes_[i];
   }
   for (; rows > 0; --rows) {
     if (!tiles_.run(data, cols)) return false;
-    for (std::size_t i = 0; i < count; ++i) data[i] += row_bytes[i];
+    for (std::size_t i = 0; i < count; ++i) data[i] += steps[i].to_next_row;
   }
   return true;
 }

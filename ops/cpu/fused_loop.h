@@ -28,7 +28,7 @@ class FusedLoop {
 
   /// As NativeLoop::Function, for any sizes. The last result may be an operand if `is_in_place`.
   /// Changes `data`.
-  bool run(std::byte** data, const std::int64_t* row_bytes, std::int64_t rows, std::int64_t cols,
+  bool run(std::byte** data, const NativeLoop::Steps* steps, std::int64_t rows, std::int64_t cols,
            bool is_in_place) const;
 
  private:

@@ -13,8 +13,8 @@ using Kind = FusedProgram::Kind;
 using Addresses = SmallScratch<std::byte*, 128>;
 
 // A block of rows has about this many elements: enough to pay for going through the stages, and
-// few enough for the first-level cache.
-constexpr std::int64_t kBlockElements = 4096;
+// few enough for a core's own caches.
+constexpr std::int64_t kBlockElements = 8192;
 
 std::byte* address_of(const Tensor& tensor) {
   return static_cast<std::byte*>(const_cast<void*>(tensor.data()));
@@ -88,14 +88,13 @@ class FusedPlan::Run {
   }
 
   void map_whole(const Stage& stage) {
-    // Threads cut the work at multiples of this, so that their loops seldom have a remainder.
-    constexpr std::int64_t kGrain = 4 * kNativeWidth;
+    const std::int64_t grain = stage.loop->grain();
     const std::int64_t total = size(stage.of->shape);
-    context_.parallel_for(ceil_div(total, kGrain), kGrain * stage.loop->ns_per_element(),
-                          [&](std::int64_t begin, std::int64_t end) {
-                            map(stage, values_.data(), begin * kGrain,
-                                std::min(end * kGrain, total), is_in_place_);
-                          });
+    context_.parallel_for(
+        ceil_div(total, grain), static_cast<double>(grain) * stage.loop->ns_per_element(),
+        [&](std::int64_t begin, std::int64_t end) {
+          map(stage, values_.data(), begin * grain, std::min(end * grain, total), is_in_place_);
+        });
   }
 
   void multiply(const Epilogue& epilogue) {
@@ -178,9 +177,11 @@ class FusedPlan::Run {
 FusedPlan::FusedPlan(const FusedProgram& program, FusedSchedule schedule, const Product& product)
     : program_(program), product_(product), schedule_(std::move(schedule)) {
   const auto& code = program.instructions;
+  if (schedule_.rows > 0)
+    block_rows_ = std::min(schedule_.rows, ceil_div(kBlockElements, schedule_.row_length));
   for (const FusedSchedule::Stage& of : schedule_.stages) {
     Stage& stage = stages_.emplace_back(Stage{&of});
-    if (!of.writes.empty()) stage.loop.emplace(schedule_, of);
+    if (!of.writes.empty()) stage.loop.emplace(schedule_, of, block_rows_);
     if (of.reduction >= 0)
       stage.reducer = make_reducer(code[of.reduction].reduction, code[of.reduction].dtype);
     if (!of.is_by_rows) ++first_by_rows_;
@@ -213,8 +214,7 @@ std::int64_t FusedPlan::bytes_of(int value) const {
 
 void FusedPlan::place_temporaries() {
   constexpr auto kAlignment = static_cast<std::int64_t>(kBlockAlignment);
-  if (schedule_.rows > 0)
-    block_rows_ = std::min(schedule_.rows, ceil_div(kBlockElements, schedule_.row_length));
+
   const auto place = [&](int value, bool is_by_rows) {
     if (std::ranges::count(program_.outputs, value) > 0) return;
     std::int64_t& used = is_by_rows ? block_bytes_ : whole_bytes_;

@@ -18,7 +18,7 @@ class FusedPlan {
   bool run(KernelContext& context) const;
 
   /// A few rows of the longest that are run by rows stay in the second-level cache.
-  static constexpr std::int64_t kLongestRow = 1 << 15;
+  static constexpr FusedSchedule::RowLimits kRowLimits = {1 << 15, true};
 
  private:
   class Run;

@@ -12,12 +12,18 @@ inline constexpr std::int64_t kNativeWidth = 64;
 /// A loop body as machine code for this processor, which lasts as long as the object.
 class NativeLoop {
  public:
+  /// In bytes, for one operand or result.
+  struct Steps {
+    std::int64_t to_next_row;
+    std::int64_t to_prefetch;  // beyond the usual distance
+  };
+
   /// Runs over `rows` rows of at least kNativeWidth `cols`. `data` holds the operands and then the
-  /// results, and `row_bytes` their steps from row to row. A row's last elements are reached by
+  /// results. A row's last elements are reached by
   /// stepping back, so a result may be an operand only if kNativeWidth divides `cols`. Returns
   /// false if an integer operand breaks an op's rule.
-  using Function = bool (*)(std::byte* const* data, const std::int64_t* row_bytes,
-                            std::int64_t rows, std::int64_t cols);
+  using Function = bool (*)(std::byte* const* data, const Steps* steps, std::int64_t rows,
+                            std::int64_t cols);
 
   /// `is_scalar` says of each operand whether it is one value for a whole row. Null without LLVM,
   /// or for a body with complex numbers. One thread at a time may compile.

@@ -11,22 +11,9 @@ namespace {
 template <Reduction kReduction, class T>
 T combine(T a, T b) {
   if constexpr (kReduction == Reduction::kSum) return static_cast<T>(a + b);
-  if constexpr (kReduction == Reduction::kProd) return static_cast<T>(a * b);
+  if constexpr (kReduction == Reduction::kProd) return static_cast<T>(lane::multiply(a, b));
   if constexpr (kReduction == Reduction::kMax) return lane::max(a, b);
   if constexpr (kReduction == Reduction::kMin) return lane::min(a, b);
-}
-
-template <Reduction kReduction, class T>
-constexpr T identity() {
-  using Limits = std::numeric_limits<T>;
-  if constexpr (kReduction == Reduction::kSum) return T(0);
-  if constexpr (kReduction == Reduction::kProd) return T(1);
-  if constexpr (kReduction == Reduction::kMax) {
-    return Limits::has_infinity ? T(-Limits::infinity()) : Limits::lowest();
-  }
-  if constexpr (kReduction == Reduction::kMin) {
-    return Limits::has_infinity ? Limits::infinity() : Limits::max();
-  }
 }
 
 template <Reduction kReduction, class T>
@@ -65,7 +52,7 @@ void fold_rows(void* to, const void* from, std::int64_t rows, std::int64_t lengt
   constexpr int kLanes = 32;  // several vectors of any width, to hide the latency of an addition
   const T* row = static_cast<const T*>(from);
   for (T& result : std::span(static_cast<T*>(to), rows)) {
-    T total = identity<kReduction, T>();
+    T total = identity_of<kReduction, T>();
     std::int64_t done = 0;
     if (length >= kLanes) {
       std::array<T, kLanes> lanes;
@@ -87,7 +74,7 @@ template <Reduction kReduction, class Types>
 Reducer reducer_among(Types types, DType dtype) {
   return dispatch(types, widened(dtype), []<class T>() {
     return Reducer{fold_columns<kReduction, T>, fold_rows<kReduction, T>,
-                   Tensor::scalar(identity<kReduction, T>())};
+                   Tensor::scalar(identity_of<kReduction, T>())};
   });
 }
 

@@ -23,7 +23,8 @@ std::int64_t period_of(const Dims& dims, const Dims& strides) {
 
 }  // namespace
 
-StageLoop::StageLoop(const FusedSchedule& schedule, const FusedSchedule::Stage& stage)
+StageLoop::StageLoop(const FusedSchedule& schedule, const FusedSchedule::Stage& stage,
+                     std::int64_t rows_ahead)
     : total_(stage.shape.num_elements()), dims_(stage.shape) {
   const LoopBody& body = stage.body;
   const auto add_stream = [&](int value, int step) {
@@ -49,11 +50,19 @@ StageLoop::StageLoop(const FusedSchedule& schedule, const FusedSchedule::Stage& 
     stream.is_copied =
         is_gathered_ && strides != contiguous && strides != Dims::filled(dims_.size(), 0);
     if (stream.is_copied) stream.period = period_of(dims_, strides);
-    row_bytes_.push_back(dims_.size() > 1 ? strides[dims_.size() - 2] * stream.size : 0);
+    const bool is_ahead = std::ranges::count(stage.reads_ahead, stream.value) > 0;
+    steps_.push_back({dims_.size() > 1 ? strides[dims_.size() - 2] * stream.size : 0,
+                      is_ahead ? rows_ahead * schedule.row_length * stream.size : 0});
     if (std::cmp_less(i, body.operand_count))
       is_scalar.push_back(strides.back() == 0 && !stream.is_copied);
   }
   loop_ = FusedLoop::find(body, is_scalar);
+}
+
+std::int64_t StageLoop::grain() const {
+  constexpr std::int64_t kLongestGrain = 8192;
+  const bool has_rows = !is_gathered_ && dims_.size() > 1 && dims_.back() <= kLongestGrain;
+  return has_rows ? dims_.back() : 4 * kNativeWidth;
 }
 
 void StageLoop::expect(std::int64_t run_length) const {
@@ -88,7 +97,7 @@ bool StageLoop::run_rows(std::byte* const* values, std::int64_t begin, std::int6
         cols < width || last == 0
             ? 1
             : std::min((end - begin) / width, dims_[last - 1] - index[last - 1]);
-    if (!loop_->run(data.data(), row_bytes_.data(), rows, cols, is_in_place)) return false;
+    if (!loop_->run(data.data(), steps_.data(), rows, cols, is_in_place)) return false;
     begin += rows * cols;
   }
   return true;
@@ -126,7 +135,7 @@ bool StageLoop::run_gathered(std::byte* const* values, std::int64_t begin, std::
         data.data()[i] = copy + first % stream.period * stream.size;
       }
     }
-    if (!loop_->run(data.data(), row_bytes_.data(), 1, count, is_in_place)) return false;
+    if (!loop_->run(data.data(), steps_.data(), 1, count, is_in_place)) return false;
   }
   return true;
 }

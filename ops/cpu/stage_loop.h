@@ -7,7 +7,9 @@ namespace headrace::cpu {
 /// A stage's loop, with the way in which it walks over each operand.
 class StageLoop {
  public:
-  StageLoop(const FusedSchedule& schedule, const FusedSchedule::Stage& stage);
+  /// `rows_ahead` is how far on the stage's `reads_ahead` are asked for.
+  StageLoop(const FusedSchedule& schedule, const FusedSchedule::Stage& stage,
+            std::int64_t rows_ahead);
 
   double ns_per_element() const { return loop_->ns_per_element(); }
   /// Announces work on the whole shape, in runs of this many elements.
@@ -16,6 +18,9 @@ class StageLoop {
   bool suits_in_place() const {
     return is_gathered_ || dims_.size() == 1 || dims_.back() % kNativeWidth == 0;
   }
+
+  /// Work is best cut at multiples of this: whole rows, or else whole vectors.
+  std::int64_t grain() const;
 
   /// Computes elements `begin` to `end`, in row-major order, on this thread. `values` has the
   /// address of element 0 of each of the program's values. Returns false if an integer operand
@@ -41,8 +46,8 @@ class StageLoop {
   std::vector<Stream> streams_;
   std::int64_t total_;
   Dims dims_;
-  std::vector<Dims> strides_;            // by stream, in elements
-  std::vector<std::int64_t> row_bytes_;  // by stream
+  std::vector<Dims> strides_;             // by stream, in elements
+  std::vector<NativeLoop::Steps> steps_;  // by stream
   bool is_gathered_;  // rows are too short or too scattered to be read where they lie
   std::shared_ptr<FusedLoop> loop_;
 };

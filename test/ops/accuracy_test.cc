@@ -8,6 +8,7 @@
 
 #include "formats/files.h"
 #include "test/support/helpers.h"
+#include "workbench/seeded_inputs.h"
 
 // The bounds of docs/accuracy.md, against the C library in long double.
 namespace headrace {
@@ -213,6 +214,21 @@ void expect_same_at_any_position(const Bounded& function) {
       for (const Tensor& input : inputs) parts.push_back(part(input, first, shape));
       ASSERT_TRUE(is_exactly(run_op(function.op, parts, {}, 1), part(whole, first, shape)));
     }
+  }
+}
+
+TEST(ComplexProducts, RoundAlikeAtAnyPosition) {
+  std::mt19937 engine(1);
+  for (const DType dtype : {DType::kComplex64, DType::kComplex128}) {
+    const Tensor x = workbench::seeded_tensor(dtype, {}, workbench::Values::kOrdinary, engine);
+    const Tensor y = workbench::seeded_tensor(dtype, {67}, workbench::Values::kOrdinary, engine);
+    const Tensor repeated = run_op("Fill", {Tensor::of<int>({67}), x});
+    for (const char* op : {"Mul", "MulNoNan"}) {
+      const Tensor wanted = run_op(op, {repeated, y});
+      EXPECT_EQ(run_op(op, {x, y}), wanted) << op;
+      EXPECT_EQ(run_op(op, {y, x}), wanted) << op;
+    }
+    EXPECT_EQ(run_op("Square", {y}), run_op("Mul", {y, y}));
   }
 }
 

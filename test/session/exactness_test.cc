@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/dispatch.h"
+#include "ops/cpu/code_cache.h"
 #include "test/support/helpers.h"
 #include "test/support/random_graphs.h"
 
@@ -20,6 +21,15 @@ const Pipelines kExactPasses = [] {
                 [](const std::string& name) { return !pass_registry().find(name).is_exact; });
   return names;
 }();
+
+Pipelines fusions_in_every_order() {
+  Pipelines fusions = {"elementwise_fusion", "epilogue_fusion", "reduction_fusion"};
+  Pipelines orders;
+  do {
+    orders.push_back(fmt::format("{}", fmt::join(fusions, ",")));
+  } while (std::ranges::next_permutation(fusions).found);
+  return orders;
+}
 
 /// The reference has one thread, since results may not depend on their number either.
 workbench::Behavior unoptimized(const GraphCase& graph) {
@@ -68,9 +78,40 @@ std::string fault_in_round_trips(const GraphCase& graph) {
   return "";
 }
 
-TEST(Exactness, OfEachPassAlone) { EXPECT_TRUE(are_exact(kExactPasses, 120)); }
-TEST(Exactness, OfTheDefaultPipeline) { EXPECT_TRUE(are_exact({"default"}, 400)); }
-TEST(Exactness, OfSavedModules) { EXPECT_TRUE(holds_for_random_graphs(150, fault_in_round_trips)); }
+/// Runs fused regions on the tile path, or as compiled code.
+class Exactness : public testing::TestWithParam<cpu::CompilePolicy> {
+ protected:
+  void SetUp() override {
+    if (compiles() && !cpu::can_compile()) GTEST_SKIP() << "this build has no LLVM";
+    cpu::set_compile_policy(GetParam());
+  }
+  void TearDown() override {
+    cpu::set_compile_policy(cpu::CompilePolicy::kWhenItPays);
+    if (!IsSkipped()) {
+      EXPECT_EQ(cpu::compiled_loop_count() > loops_before_, compiles());
+    }
+  }
+
+  static bool compiles() { return GetParam() == cpu::CompilePolicy::kAlways; }
+  /// Compiling a graph's regions takes about four times as long as all the rest.
+  static int graphs(int on_tiles) { return compiles() ? on_tiles / 3 : on_tiles; }
+
+ private:
+  int loops_before_ = cpu::compiled_loop_count();
+};
+
+TEST_P(Exactness, OfEachPassAlone) { EXPECT_TRUE(are_exact(kExactPasses, graphs(120))); }
+TEST_P(Exactness, OfTheFusionsInEveryOrder) {
+  EXPECT_TRUE(are_exact(fusions_in_every_order(), graphs(120)));
+}
+TEST_P(Exactness, OfTheDefaultPipeline) { EXPECT_TRUE(are_exact({"default"}, graphs(400))); }
+TEST_P(Exactness, OfSavedModules) {
+  EXPECT_TRUE(holds_for_random_graphs(graphs(150), fault_in_round_trips));
+}
+
+INSTANTIATE_TEST_SUITE_P(Passes, Exactness,
+                         testing::Values(cpu::CompilePolicy::kNever, cpu::CompilePolicy::kAlways),
+                         [](const auto& path) { return path.index == 0 ? "Tiles" : "Compiled"; });
 
 /// The tests above mean little unless the graphs run, and hold what the passes look for.
 TEST(RandomGraphs, AreVariedAndMostlyValid) {
@@ -108,8 +149,8 @@ TEST(RandomGraphs, AreVariedAndMostlyValid) {
                                           "Transpose", "Shape", "MatMul", "Conv2D", "AssignAdd",
                                           "AssignAddVariableOp"}));
   EXPECT_EQ(dtypes.size(), 16);
-  for (const char* kind :
-       {"failures", "later failures", "with variables", "empty", "large", "NaNs", "cse"}) {
+  for (const char* kind : {"failures", "later failures", "with variables", "empty", "large", "NaNs",
+                           "cse", "elementwise_fusion", "reduction_fusion", "epilogue_fusion"}) {
     EXPECT_GT(counts[kind], counts["graphs"] / 100) << kind;
   }
   EXPECT_LT(counts["failures"], counts["graphs"] / 10);

@@ -136,12 +136,14 @@ class LoopWriter {
 
   void start_row(LLVMValueRef row) {
     for (std::size_t i = 0; i < is_scalar_.size() + body_.results.size(); ++i) {
-      LLVMValueRef step = load(LLVMGetParam(function_, 1), long_, i);
+      LLVMValueRef step = load(LLVMGetParam(function_, 1), long_, 2 * i);
       LLVMValueRef length = LLVMBuildMul(builder_, LLVMGetParam(function_, 3),
                                          number(size_of(stream_dtype(static_cast<int>(i)))), "");
       // A single row, or one that repeats, is followed by what comes next in memory.
-      gaps_.push_back(LLVMBuildSelect(builder_, LLVMBuildIsNull(builder_, step, ""), step,
-                                      LLVMBuildSub(builder_, step, length, ""), ""));
+      LLVMValueRef gap = LLVMBuildSelect(builder_, LLVMBuildIsNull(builder_, step, ""), step,
+                                         LLVMBuildSub(builder_, step, length, ""), "");
+      LLVMValueRef further = load(LLVMGetParam(function_, 1), long_, 2 * i + 1);
+      skips_.emplace_back(further, LLVMBuildAdd(builder_, further, gap, ""));
       LLVMValueRef offset = LLVMBuildMul(builder_, row, step, "");
       rows_.push_back(address(load(LLVMGetParam(function_, 0), pointer_, i), byte_, offset));
     }
@@ -176,7 +178,8 @@ class LoopWriter {
     LLVMValueRef wraps = LLVMBuildICmp(builder_, LLVMIntSGE, ahead, cols, "");
     for (int stream = 0; stream < std::ssize(rows_); ++stream) {
       if (stream < body_.operand_count && is_scalar_[stream]) continue;
-      LLVMValueRef skip = LLVMBuildSelect(builder_, wraps, gaps_[stream], number(0), "");
+      LLVMValueRef skip =
+          LLVMBuildSelect(builder_, wraps, skips_[stream].second, skips_[stream].first, "");
       LLVMValueRef first = address(elements(stream, ahead), byte_, skip);
       for (std::size_t offset = 0; offset < width() * size_of(stream_dtype(stream));
            offset += kCacheLine) {
@@ -280,7 +283,8 @@ class LoopWriter {
   LLVMValueRef function_;
   std::array<LLVMValueRef, 1 + kMaxOperands> buffers_{};  // for the result and operands of a call
   std::vector<LLVMValueRef> rows_;                        // of operands and results
-  std::vector<LLVMValueRef> gaps_;                        // the bytes between their rows
+  std::vector<std::pair<LLVMValueRef, LLVMValueRef>>
+      skips_;  // what prefetches add within a row, and past it
   LLVMValueRef col_ = nullptr;
   std::vector<LLVMValueRef> prefetches_;
   std::size_t prefetched_ = 0;
