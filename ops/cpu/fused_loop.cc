@@ -15,8 +15,8 @@ namespace {
 // Loops that no session uses are kept for later ones, up to this many.
 constexpr std::size_t kMostIdleLoops = 512;
 // Compiling takes about this long, and this much more for each primitive step.
-constexpr double kCompileNs = 4e6;
-constexpr double kCompileNsPerStep = 1e5;
+constexpr double kCompileNs = 8e6;
+constexpr double kCompileNsPerStep = 1.5e5;
 // What a step costs on tiles and not in registers: its loads and its store.
 constexpr double kTileStepNs = 0.08;
 
