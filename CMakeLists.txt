@@ -3,6 +3,7 @@ project(headrace VERSION 0.1.0 LANGUAGES CXX)
 
 set(HEADRACE_ARCH native CACHE STRING "The instruction set to build for: native, or a baseline such as x86-64-v3")
 option(HEADRACE_LLVM "Compile fused loops with LLVM, if it is found" ON)
+option(HEADRACE_CUDA "Build the CUDA back end, if the toolkit is found" ON)
 option(HEADRACE_DEVELOPMENT "Build the tests, benchmarks and examples" OFF)
 option(HEADRACE_PYTHON "Build the Python package, for the interpreter in Python_EXECUTABLE" OFF)
 
@@ -55,6 +56,7 @@ add_executable(headrace_program cli/main.cc)
 target_link_libraries(headrace_program PRIVATE headrace_cli)
 set_target_properties(headrace_program PROPERTIES OUTPUT_NAME headrace)
 
+include(cmake/cuda.cmake)
 include(cmake/install.cmake)
 
 if(HEADRACE_PYTHON)

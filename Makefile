@@ -4,7 +4,7 @@ PACKAGES := g++ cmake ninja-build ccache libboost-graph-dev libtbb-dev libeigen3
 	libprotobuf-dev protobuf-compiler libfmt-dev libcli11-dev nlohmann-json3-dev libgmock-dev \
 	libbenchmark-dev librapidcheck-dev llvm-dev
 BUILD := cmake --build --preset release --parallel $(JOBS)
-CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cc')
+CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cc' '*.cuh')
 DEV_ENV := build/venv-dev
 TF_ENV := build/venv-tensorflow
 IN_PLACE := PYTHONPATH=$(abspath build/python)

@@ -47,8 +47,10 @@ int passes_command(const Options& options) {
     return 0;
   }
   fmt::print("\n");
-  for (const auto& [name, passes] : kPresets)
-    fmt::print("{:<22}= {}\n", name, passes.empty() ? "no passes" : passes);
+  for (const auto& [name, passes, more] : kPresets) {
+    fmt::print("{:<22}= {}{}{}\n", name, passes.empty() ? "no passes" : passes,
+               more.empty() ? "" : "; on the GPU also ", more);
+  }
   return 0;
 }
 

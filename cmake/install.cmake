@@ -10,6 +10,10 @@ else()
 endif()
 
 install(TARGETS headrace EXPORT headrace LIBRARY DESTINATION ${root}/lib INCLUDES DESTINATION ${root}/include)
+if(HEADRACE_CUDA)
+  set_target_properties(headrace_cuda PROPERTIES INSTALL_RPATH "$ORIGIN;${CUDAToolkit_LIBRARY_DIR}")
+  install(TARGETS headrace_cuda LIBRARY DESTINATION ${root}/lib)
+endif()
 file(GLOB public_folders ${PROJECT_SOURCE_DIR}/*/include/headrace)
 install(DIRECTORY ${public_folders} DESTINATION ${root}/include)
 

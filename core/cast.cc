@@ -72,6 +72,7 @@ void cast_elements(DType from_dtype, const void* from, DType to_dtype, void* to,
 
 Tensor cast(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
+  if (tensor.is_on_device()) return cast(tensor.on_host(), dtype);
   Tensor result(dtype, tensor.shape());
   cast_elements(tensor.dtype(), tensor.data(), dtype, result.mutable_data(), tensor.size());
   return result;

@@ -49,7 +49,9 @@ void Tensor::release() const noexcept {
   Buffer* buffer = storage_.buffer;
   if (!is_sole_owner() && buffer->owners.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
   void* elements = buffer + 1;
-  if (dtype_ == DType::kString) {
+  if (is_on_device()) {
+    std::destroy_at(static_cast<Handle*>(elements));
+  } else if (dtype_ == DType::kString) {
     std::destroy_n(static_cast<std::string*>(elements), size_);
   } else if (is_handle(dtype_)) {
     std::destroy_n(static_cast<Handle*>(elements), size_);
@@ -64,7 +66,9 @@ bool Tensor::is_sole_owner() const {
 
 void Tensor::unshare() {
   Tensor copy(dtype_, shape_);
-  copy_elements(dtype_, data(), const_cast<void*>(copy.data()), size_);
+  void* elements = const_cast<void*>(copy.data());
+  is_on_device() ? device_memory()->copy_to_host(data(), elements, byte_size())
+                 : copy_elements(dtype_, data(), elements, size_);
   *this = std::move(copy);
 }
 
@@ -88,6 +92,24 @@ Tensor Tensor::view(DType dtype, const Shape& shape, const void* data) {
   return tensor;
 }
 
+Tensor Tensor::on_device(DType dtype, const Shape& shape, const void* data,
+                         std::shared_ptr<DeviceMemory> memory) {
+  if (!is_plain(dtype) || !memory)
+    reject("a tensor on a device needs numbers, and memory for them");
+  Tensor tensor = view(dtype, shape, data);
+  constexpr std::size_t kBlockBytes = sizeof(Buffer) + sizeof(Handle);
+  tensor.storage_.buffer = new (acquire_block(kBlockBytes)) Buffer{1, kBlockBytes};
+  tensor.storage_.device = memory.get();
+  new (tensor.storage_.buffer + 1) Handle(std::move(memory));
+  return tensor;
+}
+
+Tensor Tensor::on_host() const {
+  Tensor result = *this;
+  if (is_on_device()) result.unshare();
+  return result;
+}
+
 Tensor Tensor::reshaped(const Shape& shape) const {
   if (shape.num_elements() != size_) {
     reject("cannot reshape {} to {}", to_string(shape_), to_string(shape));
@@ -105,6 +127,7 @@ Tensor Tensor::owned() const {
 
 bool Tensor::operator==(const Tensor& other) const {
   if (dtype_ != other.dtype_ || shape_ != other.shape_) return false;
+  if (is_on_device() || other.is_on_device()) return on_host() == other.on_host();
   if (data() == other.data()) return true;
   if (dtype_ == DType::kString) {
     return std::ranges::equal(values<std::string>(), other.values<std::string>());
@@ -113,6 +136,7 @@ bool Tensor::operator==(const Tensor& other) const {
 }
 
 void Tensor::throw_wrong_dtype(DType wanted) const {
+  if (is_on_device()) reject("the tensor is on a GPU, and must be read through on_host()");
   reject("expected a {} tensor, got {}", to_string(wanted), to_string(dtype_));
 }
 

@@ -36,6 +36,7 @@ std::string quoted(std::string_view bytes) {
 }
 
 std::string to_string(const Tensor& tensor, std::int64_t max_elements) {
+  if (tensor.is_on_device()) return to_string(tensor.on_host(), max_elements);
   std::string text = to_string(tensor.dtype()) + to_string(tensor.shape());
   if (!contains(kElementTypes, tensor.dtype())) return text;
   std::vector<std::string> shown;

@@ -57,6 +57,7 @@ struct Plan {
   std::vector<int> input_slots;
   std::vector<int> use_counts;  // by slot; being a result is a use that never ends
   std::shared_ptr<ThreadPool> threads;
+  bool is_serial = false;        // its steps must be started in order, by the caller's thread
   std::shared_ptr<Trace> trace;  // usually null
   int first_traced_step = 0;     // where this plan's steps begin among the trace's
 };

@@ -131,7 +131,8 @@ std::map<std::string, std::string> missing_ops(const Module& module, const Devic
   return missing;
 }
 
-std::shared_ptr<const Plan> Planner::plan_main(std::span<const Node* const> parameters) {
+std::shared_ptr<const Plan> Planner::plan_main(std::span<const Node* const> parameters,
+                                               const OtherKernels& others) {
   std::vector<std::string> lines;
   for (const auto& [op, node] : missing_ops(module_, device_, true)) {
     lines.push_back(
@@ -139,7 +140,7 @@ std::shared_ptr<const Plan> Planner::plan_main(std::span<const Node* const> para
                     did_you_mean(op, module_.graph.ops().names(), op.size() < 8 ? 1 : 2)));
   }
   if (!lines.empty()) fail(ErrorCode::kUnimplemented, "{}", fmt::join(lines, "\n"));
-  return plan(module_.graph, parameters);
+  return plan(module_.graph, parameters, others);
 }
 
 std::shared_ptr<const PreparedFunction> Planner::prepare(const FunctionRef& function) {
@@ -165,10 +166,12 @@ std::shared_ptr<const PreparedFunction> Planner::prepare(const FunctionRef& func
   return entry->second;
 }
 
-std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* const> parameters) {
+std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* const> parameters,
+                                    const OtherKernels& others) {
   constexpr int kNone = -1;
   auto plan = std::make_shared<Plan>();
   plan->threads = threads_;
+  plan->is_serial = others != nullptr;
   if (trace_ && &graph == &module_.graph) {
     plan->trace = trace_;
     plan->first_traced_step = static_cast<int>(trace_->steps().size());
@@ -225,7 +228,10 @@ std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* co
     }
     first_slot[node.id] = static_cast<int>(plan->use_counts.size());
     plan->use_counts.resize(plan->use_counts.size() + node.outputs.size());
-    plan->steps.push_back({device_.make_kernel({node, resources_, *this}),
+    const KernelSetup setup{node, resources_, *this};
+    Kernel other = others ? others(setup) : nullptr;
+    if (other) info.label.clear();
+    plan->steps.push_back({other ? std::move(other) : device_.make_kernel(setup),
                            std::span(plan->input_slots).last(node.inputs.size()),
                            first_slot[node.id], static_cast<int>(node.outputs.size())});
     step_stages.push_back(stage[node.id]);

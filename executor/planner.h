@@ -26,9 +26,13 @@ class Planner final : public FunctionRuntime {
         threads_(std::move(threads)),
         trace_(std::move(trace)) {}
 
+  /// Makes the kernel of a node that runs elsewhere and names itself in errors; empty for others.
+  using OtherKernels = std::function<Kernel(const KernelSetup&)>;
+
   /// Plans the main graph, whose `parameters` are given for each run. Throws, naming them all, if
   /// it needs ops that have no kernel.
-  std::shared_ptr<const Plan> plan_main(std::span<const Node* const> parameters);
+  std::shared_ptr<const Plan> plan_main(std::span<const Node* const> parameters,
+                                        const OtherKernels& others = {});
 
   std::shared_ptr<const PreparedFunction> prepare(const FunctionRef& function) override;
   const Graph& body(const FunctionRef& function) override {
@@ -36,7 +40,8 @@ class Planner final : public FunctionRuntime {
   }
 
  private:
-  std::shared_ptr<Plan> plan(const Graph& graph, std::span<const Node* const> parameters);
+  std::shared_ptr<Plan> plan(const Graph& graph, std::span<const Node* const> parameters,
+                             const OtherKernels& others = {});
 
   const Module& module_;
   const Device& device_;

@@ -26,7 +26,7 @@ class Runner::RunState {
     for (const Tensor& feed : feeds) fed_elements += feed.size();
     const bool is_timed = estimates_.begin_run(fed_elements) || plan_.trace;
     const int steps = static_cast<int>(plan_.steps.size());
-    if (estimates_.favors_threads() && plan_.threads->inter() > 1) {
+    if (estimates_.favors_threads() && !plan_.is_serial && plan_.threads->inter() > 1) {
       scheduler_.run(is_timed, cancellation);
     } else if (is_timed) {
       for (int step = 0; step < steps; ++step)

@@ -1,4 +1,5 @@
 #include "core/fail.h"
+#include "ops/accelerator.h"
 #include "ops/schemas.h"
 
 namespace headrace {
@@ -48,6 +49,8 @@ void add_basic_ops(OpRegistry& ops) {
               .attr("shape", Shape::unknown())
               .shape(declared_shape));
   ops.add(trivial("_Retval", "input: T ->", kBoundary));
+  for (const char* name : {kToDeviceOp, kToHostOp})
+    ops.add(OpDef(name, "input: T -> output: T").shape(first_input_shape));
   ops.add(trivial("_Target", "->", kBoundary));
 }
 

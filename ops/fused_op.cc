@@ -81,6 +81,16 @@ bool may_compute_input(const Node& node, int input) {
          (!reduction_of(node.op) && !(node.op == "BiasAdd" && is_channels_first(node)));
 }
 
+void check_fits_body(const Node& node, const Graph& body) {
+  const auto argument_dtype = [](const Node* argument) { return argument->outputs[0].dtype; };
+  const auto result_dtype = [](const Node* result) { return result->inputs[0].dtype(); };
+  if (!std::ranges::equal(body.arguments(), node.inputs, {}, argument_dtype, &Value::dtype) ||
+      !std::ranges::equal(body.results(), node.outputs, {}, result_dtype, &Type::dtype)) {
+    reject("its inputs and outputs are not those of function '{}'",
+           node.attr<FunctionRef>("f").name);
+  }
+}
+
 std::vector<Value> copy_body(const Graph& body, std::span<const Value> arguments,
                              const std::function<const Node&(NodeSpec)>& add) {
   const std::vector<const Node*> parameters = body.arguments();

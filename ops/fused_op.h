@@ -33,6 +33,9 @@ bool is_product(const Node& node);
 /// Whether the value of this input may be computed inside the node's region.
 bool may_compute_input(const Node& node, int input);
 
+/// Throws unless a `_Fused` node has the inputs and outputs of its function.
+void check_fits_body(const Node& node, const Graph& body);
+
 /// Adds the nodes of a `_Fused` node's function through `add`, and returns its results.
 std::vector<Value> copy_body(const Graph& body, std::span<const Value> arguments,
                              const std::function<const Node&(NodeSpec)>& add);

@@ -38,6 +38,15 @@ std::optional<Reduction> reduction_of(std::string_view op) {
   return std::nullopt;
 }
 
+Tensor reduction_identity(Reduction reduction, DType dtype) {
+  if (reduction == Reduction::kSum || reduction == Reduction::kProd)
+    return cast(Tensor::scalar(int{reduction == Reduction::kProd}), dtype);
+  return dispatch(kReals | kBools, dtype, [&]<class T>() {
+    return Tensor::scalar(reduction == Reduction::kMax ? identity_of<Reduction::kMax, T>()
+                                                       : identity_of<Reduction::kMin, T>());
+  });
+}
+
 DType dtype_summed_by_mean(DType dtype) {
   return contains(kInts, dtype) && dtype != DType::kUInt64 ? DType::kInt64 : dtype;
 }

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include <headrace/dtype.h>
+#include <headrace/tensor.h>
 
 namespace headrace {
 
@@ -24,6 +24,8 @@ constexpr T identity_of() {
     return Limits::has_infinity ? Limits::infinity() : Limits::max();
   }
 }
+
+Tensor reduction_identity(Reduction reduction, DType dtype);
 
 /// How an op with the inputs (input, reduction_indices) combines elements. Mean sums them.
 std::optional<Reduction> reduction_of(std::string_view op);

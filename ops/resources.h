@@ -20,11 +20,15 @@ struct Variable final : Object {
   Variable(std::string name, DType dtype, Shape shape)
       : name(std::move(name)), dtype(dtype), declared_shape(std::move(shape)) {}
 
+  /// These throw. The mutex must be held.
+  void check_initialized() const;
+  void check_fits(const Shape& shape, const Tensor& given) const;
+
   const std::string name;
   const DType dtype;
   const Shape declared_shape;
   std::mutex mutex;  // guards `value`
-  Tensor value;      // has no value until it is assigned
+  Tensor value;      // has no value until it is assigned; may be on a device
 };
 
 /// The time that all threads of the process have spent waiting for variables and iterators.
@@ -47,6 +51,9 @@ T& resource_of(const Tensor& tensor) {
   if (!object || typeid(*object) != typeid(T)) reject("the resource is not {}", T::kKind);
   return static_cast<T&>(*object);
 }
+
+/// Throws unless the handle is to a variable of this dtype.
+Variable& variable_of(const Tensor& handle, DType dtype);
 
 /// A session's variables and iterators. Kernels look theirs up once, when they are made.
 class ResourceManager {

@@ -17,5 +17,6 @@ Pass identity_elimination_pass();
 Pass inline_pass();
 Pass reduction_fusion_pass();
 Pass simplify_pass();
+Pass tf32_pass();
 
 }  // namespace headrace

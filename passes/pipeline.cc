@@ -94,6 +94,8 @@ class Parser {
     } else if (!preset->passes.empty()) {
       pipeline_.has_preset = true;
       Parser(preset->passes, registry_, pipeline_, last_, true).parse_all(items);
+      if (pipeline_.is_for_gpu)
+        Parser(preset->more_on_gpu, registry_, pipeline_, last_, true).parse_all(items);
     }
   }
 
@@ -155,8 +157,9 @@ bool is_reserved_name(std::string_view name) {
          std::ranges::count(kPresets, name, &Preset::name) > 0;
 }
 
-Pipeline Pipeline::parse(std::string_view text, const PassRegistry& registry) {
+Pipeline Pipeline::parse(std::string_view text, const PassRegistry& registry, bool is_for_gpu) {
   Pipeline pipeline;
+  pipeline.is_for_gpu = is_for_gpu;
   try {
     if (text.starts_with('-')) reject("there is nothing to remove from: write 'default,{}'", text);
     Items last;

@@ -12,6 +12,7 @@ namespace headrace {
 struct Preset {
   std::string_view name;
   std::string_view passes;
+  std::string_view more_on_gpu = {};
 };
 
 /// What a preset has in `last(...)` runs at the end of the whole pipeline, so that in
@@ -20,8 +21,10 @@ inline constexpr std::array<Preset, 3> kPresets = {{
     {"none", ""},
     {"default",
      "repeat(dead_code,inline,identity_elimination,constant_folding,simplify,cse,filter_fusion),"
-     "last(reduction_fusion,epilogue_fusion,elementwise_fusion)"},
-    {"fast", "last(fma_contraction),repeat(default,batch_norm_folding,constant_regrouping)"},
+     "last(reduction_fusion,epilogue_fusion,elementwise_fusion)",
+     "-epilogue_fusion"},
+    {"fast", "last(fma_contraction),repeat(default,batch_norm_folding,constant_regrouping)",
+     "last(tf32)"},
 }};
 
 bool is_name_character(char c);
@@ -38,9 +41,11 @@ struct Pipeline {
   };
 
   /// Throws, with the nearest name for a misspelt pass or option.
-  static Pipeline parse(std::string_view text, const PassRegistry& registry);
+  static Pipeline parse(std::string_view text, const PassRegistry& registry,
+                        bool is_for_gpu = false);
 
   std::vector<Item> items;
+  bool is_for_gpu = false;
   std::size_t last_count = 0;   // how many of `items`, at their end, are the last stage
   bool has_preset = false;      // `default` or `fast`, which a dataset's own options may adjust
   std::set<std::string> named;  // the passes that it adds or removes, by name or by a preset

@@ -54,6 +54,7 @@ PassRegistry& pass_registry() {
     passes->add(inline_pass());
     passes->add(reduction_fusion_pass());
     passes->add(simplify_pass());
+    passes->add(tf32_pass());
     return passes;
   }();
   return *registry;

@@ -11,8 +11,10 @@
 #include "executor/runner.h"
 #include "ops/cpu/kernels.h"
 #include "ops/resources.h"
+#include "session/accelerators.h"
 #include "session/instruments.h"
 #include "session/optimize.h"
+#include "session/placement.h"
 
 namespace headrace {
 namespace {
@@ -53,19 +55,31 @@ std::vector<std::string> unsupported_ops(const Module& module) {
 }
 
 struct Callable::Impl {
-  Impl(std::shared_ptr<const Plan> plan, PassReport report)
-      : runner(std::move(plan)), report(std::move(report)) {
+  Impl(std::shared_ptr<const Plan> plan, PassReport report, std::unique_ptr<DeviceRunner> around)
+      : runner(std::move(plan)), device_runner(std::move(around)), report(std::move(report)) {
     for (const Plan::Parameter& parameter : runner.plan().parameters)
       feed_types.push_back(parameter.type);
   }
   Runner runner;
+  std::unique_ptr<DeviceRunner> device_runner;  // null on the CPU
   PassReport report;
   std::vector<Type> feed_types;
 };
 
 void Callable::run(std::span<const Tensor> feeds, std::vector<Tensor>& results,
                    const RunOptions& options) const {
-  impl_->runner.run(feeds, results, options.should_cancel);
+  const auto steps = [&](std::span<const Tensor> given, std::vector<Tensor>& computed) {
+    impl_->runner.run(given, computed, options.should_cancel);
+  };
+  if (impl_->device_runner)
+    return impl_->device_runner->run(feeds, results, options.keeps_results_on_device,
+                                     std::cref(steps));
+  if (options.keeps_results_on_device)
+    reject("results can stay on the device only in a session on a GPU");
+  if (std::ranges::none_of(feeds, &Tensor::is_on_device)) return steps(feeds, results);
+  std::vector<Tensor> on_host(feeds.size());
+  std::ranges::transform(feeds, on_host.begin(), &Tensor::on_host);
+  steps(on_host, results);
 }
 
 std::vector<Tensor> Callable::operator()(const std::vector<Tensor>& feeds) const {
@@ -83,10 +97,11 @@ struct Session::Impl {
     std::uint64_t last_use;
   };
 
-  Impl(Module source, Pipeline passes, std::shared_ptr<ThreadPool> pool,
+  Impl(Module source, Pipeline passes, Accelerator* device, std::shared_ptr<ThreadPool> pool,
        std::shared_ptr<ResourceManager> state)
       : module(std::move(source)),
         pipeline(std::move(passes)),
+        accelerator(device),
         threads(std::move(pool)),
         resources(std::move(state)) {
     verify(module);
@@ -97,12 +112,24 @@ struct Session::Impl {
     check_all_fed(binding);
     PassReport report = optimize_binding(binding, pipeline, workers_of(*threads), hooks);
     Planner planner(binding.module, cpu_device(), *resources, threads, trace);
-    return Callable(
-        std::make_shared<Callable::Impl>(planner.plan_main(binding.feeds), std::move(report)));
+    if (!accelerator)
+      return Callable(std::make_shared<Callable::Impl>(planner.plan_main(binding.feeds),
+                                                       std::move(report), nullptr));
+
+    const Placement placement = place(binding.module, *accelerator);
+    const auto on_device = [&](const KernelSetup& setup) {
+      const std::optional<DeviceStep>& step = placement.steps[setup.node.id];
+      return step ? accelerator->make_kernel(setup, cpu_device(), *step, trace != nullptr)
+                  : nullptr;
+    };
+    return Callable(std::make_shared<Callable::Impl>(planner.plan_main(binding.feeds, on_device),
+                                                     std::move(report),
+                                                     accelerator->make_runner(placement.facts)));
   }
 
   const Module module;
   const Pipeline pipeline;
+  Accelerator* const accelerator;  // null on the CPU
   const std::shared_ptr<ThreadPool> threads;
   std::shared_ptr<ResourceManager> resources;
   PassHooks hooks;
@@ -115,14 +142,12 @@ struct Session::Impl {
 
 Session::Session(Module module, const SessionOptions& options)
     : impl_(std::make_unique<Impl>(
-          std::move(module), Pipeline::parse(options.passes, pass_registry()),
+          std::move(module),
+          Pipeline::parse(options.passes, pass_registry(), options.device != "cpu"),
+          find_accelerator(options.device),
           make_thread_pool(options.inter_op_threads, options.intra_op_threads),
           std::make_shared<ResourceManager>())) {
-  if (options.device == "cuda") fail(ErrorCode::kUnimplemented, "this build has no CUDA back end");
-  if (options.device != "cpu") {
-    reject("no device is named '{}'{}", options.device,
-           did_you_mean(options.device, {"cpu", "cuda"}));
-  }
+  if (impl_->accelerator) impl_->accelerator->start();
 }
 
 Session::Session(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
@@ -142,8 +167,8 @@ Session Instruments::make_session(Module module, const SessionOptions& options) 
 }
 
 Session Session::with_module(Module module) const {
-  return Session(
-      std::make_unique<Impl>(std::move(module), impl_->pipeline, impl_->threads, impl_->resources));
+  return Session(std::make_unique<Impl>(std::move(module), impl_->pipeline, impl_->accelerator,
+                                        impl_->threads, impl_->resources));
 }
 
 Callable Session::prepare(const Signature& signature) const {

@@ -4,6 +4,8 @@ cmake_minimum_required(VERSION 3.25)
 
 set(library_Eigen core ops/cpu)
 set(library_boost graph)
+set(library_cuda_runtime_api.h ops/cuda)
+set(library_nvrtc.h ops/cuda)
 set(library_google formats)
 set(library_llvm-c ops/cpu/llvm)
 set(library_oneapi executor)

@@ -1,3 +1,4 @@
+#include "ops/accelerator.h"
 #include "ops/cpu/kernels.h"
 
 namespace headrace {
@@ -25,7 +26,7 @@ Kernel make_default(const KernelSetup& setup) {
 void add_basic_kernels(Device& device) {
   device.add("Const", make_const);
   device.add("PlaceholderWithDefault", make_default);
-  for (const char* op : {"Identity", "IdentityN", "StopGradient", "NoOp"}) {
+  for (const char* op : {"Identity", "IdentityN", "StopGradient", "NoOp", kToDeviceOp, kToHostOp}) {
     device.add_simple(op, forward_inputs);
   }
 }

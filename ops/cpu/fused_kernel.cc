@@ -65,12 +65,7 @@ class FusedRegion {
     const Node& node = setup.node;
     const auto& function = node.attr<FunctionRef>("f");
     const Graph& body = setup.functions.body(function);
-    const auto argument_dtype = [](const Node* argument) { return argument->outputs[0].dtype; };
-    const auto result_dtype = [](const Node* result) { return result->inputs[0].dtype(); };
-    if (!std::ranges::equal(body.arguments(), node.inputs, {}, argument_dtype, &Value::dtype) ||
-        !std::ranges::equal(body.results(), node.outputs, {}, result_dtype, &Type::dtype)) {
-      reject("its inputs and outputs are not those of function '{}'", function.name);
-    }
+    check_fits_body(node, body);
     unfused_ = setup.functions.prepare(function);
     program_ = FusedProgram::lower(body);
     if (!program_) return;

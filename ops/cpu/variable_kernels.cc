@@ -9,28 +9,11 @@
 namespace headrace::cpu {
 namespace {
 
-Variable& variable_of(const KernelContext& context, DType dtype) {
-  auto& variable = resource_of<Variable>(context.input(0));
-  if (variable.dtype != dtype) {
-    reject("variable '{}' is {}, not {}", variable.name, to_string(variable.dtype),
-           to_string(dtype));
-  }
-  return variable;
-}
-
 /// The variable's mutex must be held.
 Tensor& initialized_value(Variable& variable) {
-  if (!variable.value.has_value()) {
-    fail(ErrorCode::kFailedPrecondition, "variable '{}' has not been initialized", variable.name);
-  }
+  variable.check_initialized();
+  if (variable.value.is_on_device()) variable.value = variable.value.on_host();
   return variable.value;
-}
-
-void check_fits(const Variable& variable, const Shape& shape, const Tensor& value) {
-  if (!shape.is_compatible_with(value.shape())) {
-    reject("variable '{}' has shape {}, but the value has shape {}", variable.name,
-           to_string(shape), to_string(value.shape()));
-  }
 }
 
 Kernel make_handle(const KernelSetup& setup) {
@@ -42,7 +25,7 @@ Kernel make_handle(const KernelSetup& setup) {
 
 Kernel make_read(const KernelSetup& setup) {
   return [dtype = setup.node.outputs[0].dtype](KernelContext& context) {
-    Variable& variable = variable_of(context, dtype);
+    Variable& variable = variable_of(context.input(0), dtype);
     const auto lock = lock_resource(variable.mutex);
     context.set_output(0, initialized_value(variable));
   };
@@ -63,13 +46,12 @@ Kernel make_assign(const KernelSetup& setup) {
   return [outputs_ref = !setup.node.outputs.empty(),
           validates = setup.node.attr<bool>("validate_shape")](KernelContext& context) {
     Tensor value = context.input(1).owned();
-    Variable& variable = variable_of(context, value.dtype());
+    Variable& variable = variable_of(context.input(0), value.dtype());
     if (outputs_ref) context.set_output(0, context.input(0));
     const auto lock = lock_resource(variable.mutex);
     if (validates) {
-      check_fits(variable,
-                 variable.value.has_value() ? variable.value.shape() : variable.declared_shape,
-                 value);
+      variable.check_fits(
+          variable.value.has_value() ? variable.value.shape() : variable.declared_shape, value);
     }
     std::swap(variable.value, value);  // the old value is freed outside the lock
   };
@@ -80,11 +62,11 @@ Kernel update(const KernelSetup& setup, std::string_view op) {
   return [&loop = find_loop(op, dtype), dtype,
           outputs_ref = !setup.node.outputs.empty()](KernelContext& context) {
     const Tensor& change = context.input(1);
-    Variable& variable = variable_of(context, dtype);
+    Variable& variable = variable_of(context.input(0), dtype);
     if (outputs_ref) context.set_output(0, context.input(0));
     const auto lock = lock_resource(variable.mutex);
     Tensor& value = initialized_value(variable);
-    if (value.shape() != change.shape()) check_fits(variable, value.shape(), change);
+    variable.check_fits(value.shape(), change);
     void* data = value.mutable_data();
     if (value.size() == 1 && !is_half(dtype)) {
       return loop.by_scalar_mask[0](data, std::array<const void*, 2>{data, change.data()}.data(),

@@ -15,6 +15,14 @@
 
 namespace headrace {
 
+/// Memory on a GPU, which lasts as long as this object.
+class DeviceMemory : public Object {
+ public:
+  /// CUDA's number for the GPU.
+  virtual int device() const = 0;
+  virtual void copy_to_host(const void* from, void* to, std::size_t bytes) const = 0;
+};
+
 /// A dense, row-major array with value semantics. Copies are cheap: they share their elements
 /// until one of them is written to. Up to 16 bytes are held inline, so scalars never allocate.
 class Tensor {
@@ -53,6 +61,10 @@ class Tensor {
   /// whatever keeps a tensor past the end of a run keeps `owned()`.
   static Tensor view(DType dtype, const Shape& shape, const void* data);
 
+  /// Numbers that lie in a GPU's `memory`. Only `data()` and `on_host()` get at them.
+  static Tensor on_device(DType dtype, const Shape& shape, const void* data,
+                          std::shared_ptr<DeviceMemory> memory);
+
   Tensor(const Tensor& other)
       : shape_(other.shape_), size_(other.size_), storage_(other.storage_), dtype_(other.dtype_) {
     if (storage_.buffer) retain();
@@ -79,23 +91,23 @@ class Tensor {
   /// Valid until this tensor is moved, assigned or destroyed.
   const void* data() const { return storage_.data ? storage_.data : storage_.bytes.data(); }
 
-  /// Copies the elements first if they are shared or borrowed.
+  /// Copies the elements first if they are shared, borrowed or on a device.
   void* mutable_data() {
     if (!storage_.data) return storage_.bytes.data();
-    if (!is_sole_owner()) unshare();
+    if (is_on_device() || !is_sole_owner()) unshare();
     return const_cast<void*>(data());
   }
 
   /// Throws unless T is the dtype.
   template <Element T>
   std::span<const T> values() const {
-    if (dtype_ != kDTypeOf<T>) throw_wrong_dtype(kDTypeOf<T>);
+    if (dtype_ != kDTypeOf<T> || is_on_device()) throw_wrong_dtype(kDTypeOf<T>);
     return {static_cast<const T*>(data()), static_cast<std::size_t>(size_)};
   }
 
   template <Element T>
   std::span<T> mutable_values() {
-    if (dtype_ != kDTypeOf<T>) throw_wrong_dtype(kDTypeOf<T>);
+    if (dtype_ != kDTypeOf<T> || is_on_device()) throw_wrong_dtype(kDTypeOf<T>);
     return {static_cast<T*>(mutable_data()), static_cast<std::size_t>(size_)};
   }
 
@@ -112,6 +124,12 @@ class Tensor {
     if (size_ != 1) throw_not_single();
     return *static_cast<const Handle*>(data());
   }
+
+  bool is_on_device() const { return storage_.device != nullptr; }
+  /// Null on the host.
+  DeviceMemory* device_memory() const { return storage_.device; }
+  /// This tensor, or a copy of it if it is on a device.
+  Tensor on_host() const;
 
   /// The same elements, not copied. Throws unless their number is the same.
   Tensor reshaped(const Shape& shape) const;
@@ -138,8 +156,9 @@ class Tensor {
   struct Buffer;
   struct Storage {
     alignas(16) std::array<std::byte, 16> bytes{};
-    const void* data = nullptr;  // null where the elements are in `bytes`
-    Buffer* buffer = nullptr;    // null where they are in `bytes` or borrowed
+    const void* data = nullptr;      // null where the elements are in `bytes`
+    Buffer* buffer = nullptr;        // null where they are in `bytes` or borrowed
+    DeviceMemory* device = nullptr;  // which `buffer` then holds, in place of the elements
   };
 
   void take(Tensor& other) {

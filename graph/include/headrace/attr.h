@@ -45,7 +45,7 @@ class Attr {
   Attr(std::string value) : value_(std::move(value)) {}
   Attr(DType value) : value_(value) {}
   Attr(Shape value) : value_(std::move(value)) {}
-  Attr(const Tensor& value) : value_(value.owned()) {}
+  Attr(const Tensor& value) : value_(value.on_host().owned()) {}
   Attr(FunctionRef value) : value_(std::move(value)) {}
   Attr(OpaqueAttr value) : value_(std::move(value)) {}
   template <class T>

@@ -111,6 +111,10 @@ class KernelContext {
   KernelContext with(Cancellation& other) const {
     return {slots_, inputs_, outputs_, workers_, other};
   }
+  /// The same threads for a kernel that this one calls.
+  KernelContext on(Slot* slots, std::span<const int> inputs, Slot* outputs) const {
+    return {slots, inputs, outputs, workers_, cancellation_};
+  }
 
  private:
   Slot* slots_;

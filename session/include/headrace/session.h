@@ -35,6 +35,7 @@ struct SessionOptions {
   int inter_op_threads = 0;
   /// The most threads on one kernel. 0 is the lesser of the cores and `inter_op_threads`.
   int intra_op_threads = 0;
+  /// "cpu" or "cuda".
   std::string device = "cpu";
 };
 
@@ -42,6 +43,8 @@ struct RunOptions {
   /// Asked, by one thread of the run at a time, after about each millisecond of work. Once it
   /// returns true, the run throws kCancelled.
   std::function<bool()> should_cancel = {};
+  /// In a session on a GPU, whether results stay there. Feeds may always be on either side.
+  bool keeps_results_on_device = false;
 };
 
 /// One signature of a session, optimized and planned: the cheapest way to run. It may be copied,

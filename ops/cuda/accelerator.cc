@@ -1,0 +1,95 @@
+#include <algorithm>
+
+#include "core/dispatch.h"
+#include "ops/cuda/kernels.h"
+#include "ops/cuda/runner.h"
+
+namespace headrace::cuda {
+namespace {
+
+class Cuda final : public Accelerator {
+ public:
+  Cuda() {
+    add_basic_kernels(table_);
+    add_region_kernels(table_);
+    add_variable_kernels(table_);
+  }
+
+  bool has_kernel(std::string_view op) const override { return table_.find(op) != nullptr; }
+  std::string obstacle(const Module& module, const Node& node) const override {
+    return table_.obstacle(module, node);
+  }
+  bool reads_on_host(const Node& node, int input) const override {
+    return table_.reads_on_host(node, input);
+  }
+  bool only_forwards(const Node& node) const override {
+    return table_.find(node.op)->only_forwards;
+  }
+
+  std::string start() override { return Context::get().name; }
+
+  Tensor borrow(DType dtype, const Shape& shape, const void* data, int device,
+                std::shared_ptr<void> owner) override {
+    if (device != Context::get().device)
+      reject("the tensor is on GPU {}, but Headrace uses GPU {}", device, Context::get().device);
+    return Tensor::on_device(dtype, shape, data, foreign_memory(std::move(owner)));
+  }
+  Tensor to_device(const Tensor& tensor) override {
+    Context::get();
+    return tensor.is_on_device() ? tensor : resident_copy(tensor);
+  }
+
+  Kernel make_kernel(const KernelSetup& setup, const Device& host, const DeviceStep& step,
+                     bool is_timed) override {
+    const DeviceScope scope;
+    return [kernel = table_.find(setup.node.op)->make({setup, host, table_}),
+            label = setup.node.describe(), step, is_timed](KernelContext& context) {
+      naming_errors(label, [&] {
+        Gpu& gpu = Gpu::current();
+        gpu.begin_step(step, label, context);
+        kernel(context);
+        gpu.end_step(step, is_timed);
+      });
+    };
+  }
+
+  std::unique_ptr<DeviceRunner> make_runner(const DevicePlanFacts& facts) override {
+    return make_gpu_runner(facts);
+  }
+
+ private:
+  KernelTable table_;
+};
+
+}  // namespace
+
+const GpuOp* KernelTable::find(std::string_view name) const {
+  const auto found = ops_.find(name);
+  return found == ops_.end() ? nullptr : &found->second;
+}
+
+std::string KernelTable::obstacle(const Module& module, const Node& node) const {
+  const GpuOp* op = find(node.op);
+  if (!op) return fmt::format("op '{}' has no CUDA kernel", node.op);
+  std::vector<Type> types = node.outputs;
+  for (const Value& input : node.inputs) types.push_back(input.type());
+  for (const Type& type : types) {
+    const bool is_variable = node.has(kStateful) && type.dtype == DType::kResource;
+    if (!contains(kPlainTypes, type.dtype) && !is_variable)
+      return fmt::format("the GPU holds no {} tensors", to_string(type.dtype));
+  }
+  return op->obstacle ? op->obstacle(module, node) : "";
+}
+
+bool KernelTable::reads_on_host(const Node& node, int input) const {
+  return std::ranges::any_of(find(node.op)->host_inputs, [&](int listed) {
+    return listed == input || listed == input - std::ssize(node.inputs);
+  });
+}
+
+}  // namespace headrace::cuda
+
+headrace::Accelerator* headrace_cuda_accelerator() {
+  static auto* const cuda = new headrace::cuda::Cuda;
+  return cuda;
+}
