@@ -108,7 +108,7 @@ class Program {
         .add_option("--passes", session.passes,
                     "none, default, fast, or a list such as default,-cse")
         ->option_text("LIST");
-    command.add_option("--device", session.device, "Where kernels run")->option_text("cpu");
+    command.add_option("--device", session.device, "Where kernels run")->option_text("cpu|cuda");
     if (command.get_name() == "sweep") return;
     command
         .add_option("--threads", session.inter_op_threads,

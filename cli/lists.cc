@@ -4,7 +4,9 @@
 
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "core/fail.h"
 #include "passes/pipeline.h"
+#include "session/accelerators.h"
 
 // The commands that list what is registered.
 namespace headrace::cli {
@@ -55,17 +57,23 @@ int passes_command(const Options& options) {
 }
 
 int ops_command(const Options& options) {
+  const Accelerator* cuda = nullptr;
+  succeeds([&] { cuda = find_accelerator("cuda"); });
   Json list = Json::array();
   for (const std::string& name : op_registry().names()) {
     const OpDef& def = op_registry().find(name);
     // Inputs and outputs of the graph need no kernel.
     const bool runs = cpu_device().has_kernel(name) || (def.traits & kBoundary) != 0;
+    std::vector<std::string> devices;
+    if (runs) devices.push_back(cpu_device().name());
+    if (cuda && cuda->has_kernel(name)) devices.emplace_back("cuda");
     if (!options.json) {
-      fmt::print("{}({}) -> ({}){}\n", name, fmt::join(arg_names(def.inputs), ", "),
-                 fmt::join(arg_names(def.outputs), ", "), runs ? "" : "  [no kernel]");
+      fmt::print("{}({}) -> ({})  [{}]\n", name, fmt::join(arg_names(def.inputs), ", "),
+                 fmt::join(arg_names(def.outputs), ", "),
+                 runs ? fmt::format("{}", fmt::join(devices, ", ")) : "no kernel");
     }
     list.push_back({{"name", name},
-                    {"devices", runs ? Json::array({cpu_device().name()}) : Json::array()},
+                    {"devices", devices},
                     {"stateful", (def.traits & kStateful) != 0},
                     {"elementwise", (def.traits & kElementwise) != 0}});
   }

@@ -28,7 +28,8 @@ Module optimize_file(const Module& source, const Options& options, const PassHoo
     signature.targets.insert(signature.targets.end(), options.inits.begin(), options.inits.end());
   }
   try {
-    return optimize_with(hooks, source, signature, options.session.passes, &report);
+    return optimize_with(hooks, source, signature, options.session.passes, &report,
+                         options.session.device);
   } catch (...) {
     rethrow_in(options.graph);
   }

@@ -19,8 +19,9 @@ struct Instruments {
   Session make_session(Module module, const SessionOptions& options) const;
 };
 
-/// As `optimize`, with hooks.
+/// As `optimize`, with hooks. For a GPU, which need not be there, the hooks are also told where
+/// each node would run.
 Module optimize_with(const PassHooks& hooks, const Module& module, const Signature& signature,
-                     std::string_view passes, PassReport* report);
+                     std::string_view passes, PassReport* report, std::string_view device = "cpu");
 
 }  // namespace headrace

@@ -7,7 +7,9 @@
 #include "executor/planner.h"
 #include "ops/resources.h"
 #include "passes/manager.h"
+#include "session/accelerators.h"
 #include "session/instruments.h"
+#include "session/placement.h"
 
 namespace headrace {
 namespace {
@@ -90,8 +92,9 @@ Module optimize(const Module& module, const Signature& signature, std::string_vi
 }
 
 Module optimize_with(const PassHooks& hooks, const Module& module, const Signature& signature,
-                     std::string_view passes, PassReport* report) {
-  const Pipeline pipeline = Pipeline::parse(passes, pass_registry());
+                     std::string_view passes, PassReport* report, std::string_view device) {
+  const Accelerator* accelerator = find_accelerator(device);
+  const Pipeline pipeline = Pipeline::parse(passes, pass_registry(), accelerator != nullptr);
   verify(module);
   bind_signature(module, signature);  // checks the names and ports as they were given
   const Signature whole = whole_nodes(module, signature);
@@ -100,6 +103,11 @@ Module optimize_with(const PassHooks& hooks, const Module& module, const Signatu
   if (!pipeline.items.empty())
     made = optimize_binding(binding, pipeline, workers_of(*make_thread_pool(0, 0)), hooks);
   if (report) *report = made;
+  if (accelerator && hooks.on_event) {
+    Module placed = binding.module;
+    make_reads_explicit(placed.graph);
+    place(placed, *accelerator, hooks);
+  }
   Module result = unbind(std::move(binding), module, whole);
   // Folding can reveal that a node must fail, and a file with such a node would not load.
   bind_signature(result, whole);

@@ -158,6 +158,11 @@ Behavior observe(const Subject& subject, const SessionOptions& options, const Pa
   return behavior;
 }
 
+double tolerance_for(const Pass& pass, double tolerance) {
+  constexpr double kFewTf32Roundings = 5e-3;
+  return pass.name == "tf32" && tolerance > 0 ? std::max(tolerance, kFewTf32Roundings) : tolerance;
+}
+
 Comparison compare_behaviors(const Behavior& wanted, const Behavior& got, double tolerance) {
   // A side that ends sooner says so in a step, unless it was cut short.
   Comparison comparison;

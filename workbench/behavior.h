@@ -33,6 +33,9 @@ struct Comparison {
   double worst_error = 0;
 };
 
+/// The error to allow once this inexact pass has made a rewrite, where the user allows `tolerance`.
+double tolerance_for(const Pass& pass, double tolerance);
+
 /// With a tolerance of 0, floats must have the same bits, except that any NaN equals any other.
 Comparison compare_behaviors(const Behavior& wanted, const Behavior& got, double tolerance);
 

@@ -228,8 +228,11 @@ Trial::Result Trial::run(const Subject& subject, const Behavior& wanted,
   hooks.on_event = [&](const PassEvent& event) {
     if (event.is_rewrite) result.rewrites.push_back(event);
   };
-  result.comparison = compare_behaviors(wanted, observe(subject, options.session, hooks),
-                                        is_exact ? 0 : options.tolerance);
+  const Behavior got = observe(subject, options.session, hooks);
+  double tolerance = is_exact ? 0 : options.tolerance;
+  for (const PassEvent& rewrite : result.rewrites)
+    tolerance = tolerance_for(*rewrite.pass, tolerance);
+  result.comparison = compare_behaviors(wanted, got, tolerance);
   return result;
 }
 

@@ -100,10 +100,12 @@ Json compare(Subject subject, const CompareOptions& options, const Progress& pro
   Side candidate{options.session};
 
   bool is_exact = true;
+  double tolerance = options.tolerance;
   std::map<std::string, int> rewrites;
   PassHooks hooks;
   hooks.on_event = [&](const PassEvent& event) {
     is_exact &= !event.is_rewrite || event.pass->is_exact;
+    if (event.is_rewrite) tolerance = tolerance_for(*event.pass, tolerance);
   };
   const Behavior wanted = observe(subject, {options.baseline, 1, 0, options.session.device}, hooks);
   if (wanted.fails()) throw Error(*wanted.steps.front().error);
@@ -113,7 +115,7 @@ Json compare(Subject subject, const CompareOptions& options, const Progress& pro
   };
   const Behavior got =
       observe(subject, {options.session.passes, 1, 0, options.session.device}, hooks);
-  const Comparison comparison = compare_behaviors(wanted, got, is_exact ? 0 : options.tolerance);
+  const Comparison comparison = compare_behaviors(wanted, got, is_exact ? 0 : tolerance);
   if (!comparison.difference.empty()) {
     return {{"ok", false},
             {"speedup", nullptr},

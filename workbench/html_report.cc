@@ -47,11 +47,11 @@ Gain gain_of(const std::string& label, const Json& gain) {
 }
 
 /// The module as it is planned, after the passes.
-Module as_run(const Subject& subject, const std::string& passes) {
+Module as_run(const Subject& subject, const std::string& passes, const std::string& device) {
   Module last = subject.module;
   Instruments instruments;
   instruments.hooks.on_change = [&](const Pass* /*pass*/, const Module& module) { last = module; };
-  instruments.make_session(subject.module, {passes, 1}).prepare(subject.signature());
+  instruments.make_session(subject.module, {passes, 1, 0, device}).prepare(subject.signature());
   return last;
 }
 
@@ -99,7 +99,8 @@ std::string compare_page(const Json& report, const Subject& subject,
       table_html(compare_table(report)) + "<h2>Gains, with 99% intervals</h2>" +
           (gains.size() > 1 ? "<p>A pass's gain is over the same pipeline without it.</p>" : "") +
           gains_svg(gains) +
-          changes_html(as_run(subject, options.baseline), as_run(subject, options.session.passes)));
+          changes_html(as_run(subject, options.baseline, options.session.device),
+                       as_run(subject, options.session.passes, options.session.device)));
 }
 
 std::string sweep_page(const Json& report, const SweepOptions& options) {

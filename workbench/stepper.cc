@@ -1,5 +1,7 @@
 #include "workbench/stepper.h"
 
+#include "core/dispatch.h"
+
 namespace headrace::workbench {
 
 Stepper::Stepper(std::shared_ptr<const Instance> instance, Restart restart)
@@ -9,13 +11,20 @@ Stepper::Stepper(std::shared_ptr<const Instance> instance, Restart restart)
   const std::vector<const Node*> nodes = instance_->subject().module.graph.nodes();
   has_iterator_ =
       std::ranges::any_of(nodes, [](const Node* node) { return node->has(kUnbounded); });
+  // On a GPU, copies to and from the host would hide what the passes do. Integers may be needed
+  // there.
+  for (Tensor& feed : feeds_) {
+    if (instance_->accelerator() && contains(kFloats | kHalves | kComplexes, feed.dtype()))
+      feed = instance_->accelerator()->to_device(feed);
+  }
   if (step() && is_dataset(results_)) iterator_.emplace(dataset_ = results_[0]);
 }
 
 bool Stepper::step() {
   if (iterator_) return iterator_->next(results_);
   try {
-    instance_->callable().run(feeds_, results_);
+    instance_->callable().run(feeds_, results_,
+                              {.keeps_results_on_device = instance_->accelerator() != nullptr});
     return true;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kOutOfRange) throw;

@@ -77,6 +77,7 @@ std::vector<const Node*> Subject::unfed_placeholders() const {
 Instance::Instance(const Subject& subject, const SessionOptions& options,
                    const Instruments& instruments)
     : subject_(subject),
+      accelerator_(find_accelerator(options.device)),
       session_(instruments.make_session(subject.module, options)),
       callable_(prepare_timed(session_, subject.signature(), prepare_seconds_)) {
   initialize();

@@ -7,6 +7,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "session/accelerators.h"
 #include "session/instruments.h"
 
 namespace headrace::workbench {
@@ -53,10 +54,13 @@ class Instance {
 
   const Subject& subject() const { return subject_; }
   const Callable& callable() const { return callable_; }
+  /// Null on the CPU.
+  Accelerator* accelerator() const { return accelerator_; }
   double prepare_seconds() const { return prepare_seconds_; }
 
  private:
   const Subject& subject_;
+  Accelerator* accelerator_;
   Session session_;
   double prepare_seconds_ = 0;
   Callable callable_;

@@ -15,6 +15,7 @@ from ._errors import (
     UnimplementedError,
 )
 from ._graph import Graph, PassStats, load, optimize
+from ._native import DeviceTensor, to_device
 from ._nodes import Node, Value, op
 from ._passes import Rewriter, cmake_dir, graph_pass, load_plugin, pattern
 from ._session import Session
@@ -24,6 +25,7 @@ __version__: str = _native.version
 
 __all__ = [
     "CancelledError",
+    "DeviceTensor",
     "Error",
     "FailedPreconditionError",
     "Graph",
@@ -50,4 +52,5 @@ __all__ = [
     "optimize",
     "pattern",
     "sweep",
+    "to_device",
 ]

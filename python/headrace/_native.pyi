@@ -62,6 +62,17 @@ class Dataset:
 class ElementIterator:
     def next(self) -> list[Any] | None: ...
 
+class DeviceTensor:
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> str: ...
+    def numpy(self) -> Any: ...
+    def __dlpack__(self, **options: Any) -> Any: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+def to_device(value: Any, /) -> DeviceTensor: ...
+
 class Step:
     def __call__(self, *feeds: Any) -> list[Any]: ...
     def iterate(self, *feeds: Any) -> ElementIterator: ...
@@ -73,7 +84,12 @@ class Session:
     def with_graph(self, scope: Scope, /) -> Session: ...
     def has_outputs(self, name: str, /) -> bool: ...
     def prepare(
-        self, feeds: Sequence[str], fetches: Sequence[str], targets: Sequence[str], /
+        self,
+        feeds: Sequence[str],
+        fetches: Sequence[str],
+        targets: Sequence[str],
+        on_device: bool,
+        /,
     ) -> Step: ...
 
 class Subject:
@@ -113,14 +129,15 @@ def decline(node: Node, reason: str, /) -> None: ...
 def load_plugin(path: _Path, /) -> None: ...
 def generate(source: str, /) -> Scope: ...
 def check(
-    subject: Subject, passes: str, baseline: str, tolerance: float, reduce: str, /
+    subject: Subject, passes: str, device: str, baseline: str, tolerance: float, reduce: str, /
 ) -> str: ...
 def check_random(
-    count: int, passes: str, baseline: str, tolerance: float, reduce: str, /
+    count: int, passes: str, device: str, baseline: str, tolerance: float, reduce: str, /
 ) -> str: ...
 def compare(
     subject: Subject,
     passes: str,
+    device: str,
     baseline: str,
     tolerance: float,
     inter: int,
@@ -132,6 +149,7 @@ def compare(
 def sweep(
     subject: Subject,
     passes: str,
+    device: str,
     threads: list[int],
     intra: list[int],
     clients: list[int],

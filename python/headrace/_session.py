@@ -12,7 +12,7 @@ from ._structure import flatten, rebuild
 _SEQUENCES = (list, tuple)
 _MOST_CACHED_STEPS = 256
 
-_Signature = tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]
+_Signature = tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...], bool]
 # A step, and the positions of the fetches that have no value and so are only run.
 _Prepared = tuple[_native.Step, list[int]]
 
@@ -41,11 +41,17 @@ class Session:
         self._steps: dict[_Signature, _Prepared] = {}
 
     def run(
-        self, fetches: Any = (), feeds: Mapping[Any, Any] | None = None, targets: Names = ()
+        self,
+        fetches: Any = (),
+        feeds: Mapping[Any, Any] | None = None,
+        targets: Names = (),
+        *,
+        on_device: bool = False,
     ) -> Any:
         """Returns NumPy values in the form of `fetches`: a name, or nested lists and dicts.
 
         `targets` are run for their effect. So is a fetch that has no output, and it gives None.
+        With `on_device`, a session on a GPU leaves its results there, as `DeviceTensor`s.
         """
         feeds = feeds or {}
         is_single = isinstance(fetches, Name)
@@ -54,6 +60,7 @@ class Session:
             tuple(map(name_of, feeds)),
             tuple(map(name_of, leaves)),
             tuple(names_of(targets)),
+            on_device,
         )
         step, blanks = self._steps.get(signature) or self._prepare(signature)
         results = step(*feeds.values())
@@ -64,10 +71,17 @@ class Session:
         return None if fetches is None else rebuild(fetches, iter(results), _SEQUENCES)
 
     def make_callable(
-        self, fetches: Names = (), feeds: Names = (), targets: Names = ()
+        self,
+        fetches: Names = (),
+        feeds: Names = (),
+        targets: Names = (),
+        *,
+        on_device: bool = False,
     ) -> Callable[..., list[Any]]:
         """The cheapest way to run: a function from the feeds, in order, to a list of results."""
-        return self._current().prepare(names_of(feeds), names_of(fetches), names_of(targets))
+        return self._current().prepare(
+            names_of(feeds), names_of(fetches), names_of(targets), on_device
+        )
 
     def _current(self) -> _native.Session:
         """The native session works on a copy of the graph, which may have grown since."""
@@ -79,11 +93,12 @@ class Session:
         return native
 
     def _prepare(self, signature: _Signature) -> _Prepared:
-        feeds, fetches, targets = signature
+        feeds, fetches, targets, on_device = signature
         native = self._current()
         blanks = [i for i, name in enumerate(fetches) if not native.has_outputs(name)]
         valued = [name for name in fetches if native.has_outputs(name)]
-        prepared = native.prepare(feeds, valued, [*targets, *(fetches[i] for i in blanks)]), blanks
+        all_targets = [*targets, *(fetches[i] for i in blanks)]
+        prepared = native.prepare(feeds, valued, all_targets, on_device), blanks
         if len(self._steps) >= _MOST_CACHED_STEPS:
             self._steps.clear()  # the native cache still has those that were used last
         self._steps[signature] = prepared

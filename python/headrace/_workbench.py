@@ -53,6 +53,7 @@ def check(
     graph: Source | None = None,
     passes: str = "default",
     *,
+    device: str = "cpu",
     random: int = 0,
     baseline: str = "none",
     tolerance: float = 1e-4,
@@ -62,7 +63,7 @@ def check(
     """Whether the passes leave the results alone, on `graph` or on `random` generated graphs."""
     if (graph is None) == (random <= 0):
         raise TypeError("check needs either a graph or a positive `random`")
-    settings = (passes, baseline, tolerance, os.fspath(reduce))
+    settings = (passes, device, baseline, tolerance, os.fspath(reduce))
     if graph is None:
         return _parse(_native.check_random(random, *settings))
     return _parse(_native.check(_subject(graph, run), *settings))
@@ -72,6 +73,7 @@ def compare(
     graph: Source,
     passes: str = "default",
     *,
+    device: str = "cpu",
     baseline: str = "none",
     tolerance: float = 1e-4,
     threads: int = 0,
@@ -81,7 +83,16 @@ def compare(
     **run: Unpack[Run],
 ) -> Report:
     """Checks the results, then times the passes against the baseline."""
-    settings = (passes, baseline, tolerance, threads, intra_threads, ablate, os.fspath(html))
+    settings = (
+        passes,
+        device,
+        baseline,
+        tolerance,
+        threads,
+        intra_threads,
+        ablate,
+        os.fspath(html),
+    )
     return _parse(_native.compare(_subject(graph, run), *settings))
 
 
@@ -89,6 +100,7 @@ def sweep(
     graph: Source = "generated:wide",
     passes: str = "default",
     *,
+    device: str = "cpu",
     threads: Iterable[int] = (),
     intra_threads: Iterable[int] = (0,),
     clients: Iterable[int] = (1,),
@@ -97,4 +109,4 @@ def sweep(
 ) -> Report:
     """Times each setting of the grid, and names the best."""
     grid = (list(threads), list(intra_threads), list(clients))
-    return _parse(_native.sweep(_subject(graph, run), passes, *grid, os.fspath(html)))
+    return _parse(_native.sweep(_subject(graph, run), passes, device, *grid, os.fspath(html)))

@@ -41,7 +41,8 @@ class Elements:
     def __init__(
         self, graph: Graph, dataset: str, feeds: Mapping[Any, Any], passes: str, structure: Any
     ) -> None:
-        self._step = Session(graph, passes)._current().prepare(names_of(feeds), [dataset], [])
+        session = Session(graph, passes)._current()
+        self._step = session.prepare(names_of(feeds), [dataset], [], False)
         self._feeds = list(feeds.values())
         self._structure = structure
 

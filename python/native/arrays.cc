@@ -79,6 +79,10 @@ void import_numpy() {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
 }
 
+bool is_numpy_or_scalar(nb::handle value) {
+  return PyArray_CheckExact(value.ptr()) || PyArray_CheckAnyScalar(value.ptr());
+}
+
 BorrowedTensor borrow_tensor(nb::handle value, DType dtype, std::string_view label) {
   nb::object array = nb::borrow(value);
   if (!is_ready(value, dtype)) {

@@ -11,6 +11,8 @@ namespace headrace::python {
 
 void import_numpy();
 
+bool is_numpy_or_scalar(nb::handle value);
+
 /// A tensor, and the array whose memory it borrows.
 struct BorrowedTensor {
   Tensor tensor;

@@ -12,6 +12,7 @@ NB_MODULE(_native, module) {
   python::bind_errors();
   python::bind_graph(module);
   python::bind_datasets(module);
+  python::bind_device_tensors(module);
   python::bind_session(module);
   python::bind_passes(module);
   python::bind_workbench(module);

@@ -14,6 +14,7 @@ namespace nb = nanobind;
 void bind_errors();
 void bind_graph(nb::module_& module);
 void bind_datasets(nb::module_& module);
+void bind_device_tensors(nb::module_& module);
 void bind_session(nb::module_& module);
 void bind_passes(nb::module_& module);
 void bind_workbench(nb::module_& module);

@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "python/native/arrays.h"
+#include "python/native/device_tensors.h"
 #include "python/native/handles.h"
 
 namespace headrace::python {
@@ -15,7 +16,8 @@ using Names = std::vector<std::string>;
 
 class Step {
  public:
-  Step(const Session& session, const Signature& signature) : callable_(session.prepare(signature)) {
+  Step(const Session& session, const Signature& signature, bool on_device)
+      : callable_(session.prepare(signature)), on_device_(on_device) {
     for (const std::string& feed : signature.feeds)
       labels_.push_back(fmt::format("the feed for '{}'", feed));
   }
@@ -29,19 +31,24 @@ class Step {
     std::vector<Tensor> feeds(labels_.size());
     std::vector<nb::object> owners(labels_.size());
     for (std::size_t i = 0; i < feeds.size(); ++i) {
+      if (auto on_device = borrow_device_tensor(values[i], labels_[i])) {
+        feeds[i] = *std::move(on_device);
+        continue;
+      }
       BorrowedTensor feed = borrow_tensor(values[i], callable_.feed_types()[i].dtype, labels_[i]);
       feeds[i] = std::move(feed.tensor);
       owners[i] = std::move(feed.owner);
     }
     std::vector<Tensor> results;
     run_interruptibly([&](std::function<bool()> should_cancel) {
-      callable_.run(feeds, results, {std::move(should_cancel)});
+      callable_.run(feeds, results, {std::move(should_cancel), on_device_});
     });
     return results;
   }
 
  private:
   Callable callable_;
+  bool on_device_;
   Names labels_;
 };
 
@@ -75,7 +82,7 @@ void bind_session(nb::module_& module) {
       .def("__call__",
            [](const Step& self, const nb::args& feeds) {
              std::vector<Tensor> results = self.run(feeds);
-             return to_numpy(results);
+             return to_python(results);
            })
       .def("iterate", [](const Step& self, const nb::args& feeds) {
         return ElementIterator(self.run(feeds).at(0));
@@ -96,9 +103,8 @@ void bind_session(nb::module_& module) {
            })
       .def(
           "prepare",
-          [](const Session& self, const Names& feeds, const Names& fetches, const Names& targets) {
-            return Step(self, {feeds, fetches, targets});
-          },
+          [](const Session& self, const Names& feeds, const Names& fetches, const Names& targets,
+             bool on_device) { return Step(self, {feeds, fetches, targets}, on_device); },
           nb::call_guard<nb::gil_scoped_release>());
 }
 

@@ -55,32 +55,35 @@ void bind_workbench(nb::module_& module) {
   module.def("generate",
              [](Text source) { return main_scope(workbench::load_or_generate(source)); });
   module.def("load_plugin", [](const std::filesystem::path& path) { load_plugin(path); });
-  module.def("check", [](const Subject& subject, Text passes, Text baseline, double tolerance,
-                         Text reduce) {
+  module.def("check", [](const Subject& subject, Text passes, Text device, Text baseline,
+                         double tolerance, Text reduce) {
     return report_of([&](const Progress& progress) {
-      return workbench::check(subject, {{passes}, baseline, tolerance, reduce}, progress);
+      return workbench::check(
+          subject, {{.passes = passes, .device = device}, baseline, tolerance, reduce}, progress);
     });
   });
-  module.def(
-      "check_random", [](int count, Text passes, Text baseline, double tolerance, Text reduce) {
-        return report_of([&](const Progress& progress) {
-          return workbench::check_random(count, {{passes}, baseline, tolerance, reduce}, progress);
-        });
-      });
-  module.def("compare", [](const Subject& subject, Text passes, Text baseline, double tolerance,
-                           int inter, int intra, bool ablate, Text html) {
+  module.def("check_random", [](int count, Text passes, Text device, Text baseline,
+                                double tolerance, Text reduce) {
+    return report_of([&](const Progress& progress) {
+      return workbench::check_random(
+          count, {{.passes = passes, .device = device}, baseline, tolerance, reduce}, progress);
+    });
+  });
+  module.def("compare", [](const Subject& subject, Text passes, Text device, Text baseline,
+                           double tolerance, int inter, int intra, bool ablate, Text html) {
     return report_of([&](const Progress& progress) {
       return workbench::compare(
-          subject, {{passes, inter, intra}, baseline, tolerance, ablate, html}, progress);
+          subject, {{passes, inter, intra, device}, baseline, tolerance, ablate, html}, progress);
     });
   });
-  module.def(
-      "sweep", [](const Subject& subject, Text passes, const std::vector<int>& threads,
-                  const std::vector<int>& intra, const std::vector<int>& clients, Text html) {
-        return report_of([&](const Progress& progress) {
-          return workbench::sweep(subject, {{passes}, threads, intra, clients, html}, progress);
-        });
-      });
+  module.def("sweep", [](const Subject& subject, Text passes, Text device,
+                         const std::vector<int>& threads, const std::vector<int>& intra,
+                         const std::vector<int>& clients, Text html) {
+    return report_of([&](const Progress& progress) {
+      return workbench::sweep(
+          subject, {{.passes = passes, .device = device}, threads, intra, clients, html}, progress);
+    });
+  });
 }
 
 }  // namespace headrace::python

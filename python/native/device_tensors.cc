@@ -1,0 +1,126 @@
+#include "python/native/device_tensors.h"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+
+#include "core/dispatch.h"
+#include "core/elements.h"
+#include "python/native/arrays.h"
+#include "session/accelerators.h"
+
+namespace headrace::python {
+namespace {
+
+constexpr int kCudaDevice = nb::device::cuda::value;
+
+nb::dlpack::dtype dlpack_dtype(DType dtype) {
+  using enum nb::dlpack::dtype_code;
+  auto code = contains(kSignedInts, dtype) ? Int : contains(kUnsignedInts, dtype) ? UInt : Float;
+  if (dtype == DType::kBFloat16) code = Bfloat;
+  if (dtype == DType::kBool) code = Bool;
+  if (contains(kComplexes, dtype)) code = Complex;
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+}
+
+template <class... Ts>
+DType dtype_among(TypeList<Ts...> /*types*/, nb::dlpack::dtype given) {
+  for (const DType dtype : {kDTypeOf<Ts>...}) {
+    if (dlpack_dtype(dtype) == given) return dtype;
+  }
+  reject("its dtype, of DLPack code {} with {} bits, is not supported", given.code, given.bits);
+}
+
+Tensor from_dlpack(nb::handle value) {
+  // The producer's work is then ordered before the legacy default stream, and ours is after that.
+  constexpr int kLegacyDefaultStream = 1;
+  using Array = nb::ndarray<nb::ro>;
+  const auto array = std::make_shared<Array>(
+      nb::cast<Array>(value.attr("__dlpack__")(nb::arg("stream") = kLegacyDefaultStream)));
+  const Shape shape(std::span<const std::int64_t>(array->shape_ptr(), array->ndim()));
+  const Dims dense = row_major_strides(shape);
+  for (int axis = 0; axis < shape.rank() && shape.num_elements() > 0; ++axis) {
+    if (shape[axis] != 1 && array->stride(axis) != dense[axis])
+      reject("it is on a GPU and not in row-major order; make it contiguous first");
+  }
+  return find_accelerator("cuda")->borrow(dtype_among(kPlainTypes, array->dtype()), shape,
+                                          array->data(), array->device_id(), array);
+}
+
+/// Our work on the tensor is done, so whichever stream the consumer names has nothing to wait for.
+nb::object to_dlpack(const DeviceTensor& self, const nb::kwargs& options) {
+  const Tensor& tensor = self.tensor;
+  const std::vector<std::size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  const nb::capsule owner(new Tensor(tensor),
+                          [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  void* data = tensor.size() == 0 ? nullptr : const_cast<void*>(tensor.data());
+  const nb::ndarray<nb::array_api> array(data, shape.size(), shape.data(), owner, nullptr,
+                                         dlpack_dtype(tensor.dtype()), kCudaDevice,
+                                         tensor.device_memory()->device());
+  nb::dict others;
+  for (const auto& [name, option] : options) {
+    if (nb::cast<std::string>(name) != "stream") others[name] = option;
+  }
+  return nb::cast(array).attr("__dlpack__")(**others);
+}
+
+DeviceTensor to_device(nb::handle value) {
+  if (auto borrowed = borrow_device_tensor(value, "the value")) return {*std::move(borrowed)};
+  const BorrowedTensor on_host = borrow_tensor(value, DType::kUnknown, "the value");
+  if (!contains(kPlainTypes, on_host.tensor.dtype()))
+    reject("the GPU holds no {} tensors", to_string(on_host.tensor.dtype()));
+  return {find_accelerator("cuda")->to_device(on_host.tensor)};
+}
+
+}  // namespace
+
+std::optional<Tensor> borrow_device_tensor(nb::handle value, std::string_view label) {
+  if (is_numpy_or_scalar(value)) return std::nullopt;
+  if (nb::isinstance<DeviceTensor>(value)) return nb::cast<const DeviceTensor&>(value).tensor;
+  if (!nb::hasattr(value, "__dlpack_device__") ||
+      nb::cast<int>(nb::int_(value.attr("__dlpack_device__")()[0])) != kCudaDevice) {
+    return std::nullopt;
+  }
+  try {
+    return from_dlpack(value);
+  } catch (Error& error) {
+    error.add_context(label);
+    throw;
+  }
+}
+
+nb::list to_python(std::vector<Tensor>& tensors) {
+  nb::list values;
+  for (Tensor& tensor : tensors) {
+    values.append(tensor.is_on_device() ? nb::cast(DeviceTensor{std::move(tensor)})
+                                        : to_numpy(std::move(tensor)));
+  }
+  return values;
+}
+
+void bind_device_tensors(nb::module_& module) {
+  nb::class_<DeviceTensor>(module, "DeviceTensor",
+                           "A tensor on the GPU, which other libraries take through DLPack.")
+      .def_prop_ro("shape",
+                   [](const DeviceTensor& self) {
+                     nb::list dims;
+                     for (const std::int64_t dim : self.tensor.shape()) dims.append(dim);
+                     return nb::tuple(dims);
+                   })
+      .def_prop_ro("dtype", [](const DeviceTensor& self) { return to_string(self.tensor.dtype()); })
+      .def(
+          "numpy", [](const DeviceTensor& self) { return to_numpy(self.tensor.on_host()); },
+          "A copy on the host.")
+      .def("__dlpack__", to_dlpack)
+      .def("__dlpack_device__",
+           [](const DeviceTensor& self) {
+             return std::pair(kCudaDevice, self.tensor.device_memory()->device());
+           })
+      .def("__repr__", [](const DeviceTensor& self) {
+        return fmt::format("<DeviceTensor {}>", to_string(self.tensor));
+      });
+  module.def("to_device", to_device,
+             "Copies an array to the GPU, or shares a DLPack tensor that is there.");
+}
+
+}  // namespace headrace::python

@@ -1,0 +1,123 @@
+"""Each test runs on a GPU, where there is one, and on the stand-in for one that the build makes."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import headrace as hr
+
+EMULATED = Path(hr.__file__).parents[2] / "lib" / "libheadrace_cuda_emulated.so"
+
+PREAMBLE = """
+import numpy as np, pytest, headrace as hr
+graph = hr.Graph()
+x = graph.placeholder("x", "float32", [None, 3])
+y = hr.op("Floor", x * 2 + 1)
+session = hr.Session(graph, device="cuda")
+values = np.arange(6, dtype=np.float32).reshape(2, 3) / 4
+wanted = np.floor(values * 2 + 1)
+
+class Foreign:
+    '''Another library's tensor, which is known only by the protocol.'''
+    def __init__(self, tensor):
+        self.__dlpack_device__ = tensor.__dlpack_device__
+        self.tensor, self.streams = tensor, []
+    def __dlpack__(self, stream=None):
+        self.streams.append(stream)
+        return self.tensor.__dlpack__(stream=stream)
+"""
+
+
+@pytest.fixture(params=["gpu", "emulated"])
+def python(request, root):
+    """Runs Python in a process of its own, since the back end is chosen once."""
+    environment = dict(os.environ)
+    if request.param == "emulated":
+        if not EMULATED.exists():
+            pytest.skip("this build has no stand-in for a GPU")
+        environment["HEADRACE_CUDA_MODULE"] = str(EMULATED)
+    else:
+        try:
+            hr.Session(hr.Graph(), device="cuda")
+        except hr.Error as error:
+            pytest.skip(str(error))
+
+    def run(*arguments):
+        done = subprocess.run(
+            [sys.executable, *arguments], env=environment, cwd=root, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+def test_tensors_go_in_and_out_through_dlpack(python):
+    python(
+        "-c",
+        PREAMBLE
+        + """
+np.testing.assert_array_equal(session.run(y, {x: values}), wanted)
+foreign = Foreign(hr.to_device(values))
+result = session.run(y, {x: foreign}, on_device=True)
+assert foreign.streams == [1]
+assert (result.shape, result.dtype, result.__dlpack_device__()[0]) == ((2, 3), "float32", 2)
+np.testing.assert_array_equal(hr.to_device(Foreign(result)).numpy(), wanted)
+[again] = session.make_callable([y], [x], on_device=True)(result)
+np.testing.assert_array_equal(again.numpy(), wanted * 2 + 1)
+np.testing.assert_array_equal(hr.Session(graph).run(y, {x: foreign}), wanted)
+for dtype in ["bool", "int8", "uint64", "float16", "complex128"]:
+    for array in [values.astype(dtype), np.zeros((0, 2), dtype)]:
+        back = hr.to_device(Foreign(hr.to_device(array))).numpy()
+        np.testing.assert_array_equal(back, array, strict=True)
+""",
+    )
+
+
+def test_what_does_not_fit_is_refused(python):
+    python(
+        "-c",
+        PREAMBLE
+        + """
+with pytest.raises(hr.InvalidArgumentError, match="the feed for 'x' is float64"):
+    session.run(y, {x: hr.to_device(values.astype(np.float64))})
+with pytest.raises(hr.InvalidArgumentError, match="holds no string"):
+    hr.to_device(["text"])
+with pytest.raises(hr.InvalidArgumentError, match="only in a session on a GPU"):
+    hr.Session(graph).run(y, {x: values}, on_device=True)
+""",
+    )
+
+
+def test_the_measuring_commands_take_the_device(python, tmp_path):
+    def command(*arguments):
+        graph = ["examples/formula.hr", "--device", "cuda", "--json"]
+        return json.loads(python("-m", "headrace", *arguments, *graph))
+
+    assert command("check")["ok"]
+    assert command("compare")["speedup"] > 0
+    assert command("sweep", "--threads", "1")["rows"][0]["median_seconds"] > 0
+    assert (
+        "cuda"
+        in {op["name"]: op for op in json.loads(python("-m", "headrace", "ops", "--json"))}[
+            "AddV2"
+        ]["devices"]
+    )
+    placed = [
+        event
+        for event in command("opt", "--explain")["explanation"]
+        if event["pass"] == "placement"
+    ]
+    assert any("_Fused" in event["text"] and "the GPU" in event["text"] for event in placed)
+    python(
+        "-c",
+        PREAMBLE + f"np.save({str(tmp_path / 'x.npy')!r}, np.ones((64, 64), np.float32))\n"
+        "assert hr.check(graph, device='cuda')['ok']",
+    )
+    command("run", "--feed", f"x={tmp_path}/x.npy", "--trace", str(tmp_path / "trace.json"))
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert {"x/to_device", "y"} <= {event["name"] for event in events}
