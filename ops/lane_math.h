@@ -94,11 +94,13 @@ template <class V>
 V multiply(V x, V y) {
   return x * y;
 }
-/// GCC's own product of complex numbers fuses its steps in vectors, and not in a loop's tail.
+/// GCC 12 fuses the steps of a complex product in some loops, even with contraction off, and a
+/// result then depends on its position. It leaves alone products that are written as FMAs already.
 template <class T>
 std::complex<T> multiply(std::complex<T> x, std::complex<T> y) {
-  return {fma(x.real(), y.real(), -(x.imag() * y.imag())),
-          fma(x.real(), y.imag(), x.imag() * y.real())};
+  const auto product = [](T a, T b) { return fma(a, b, T(-0.0)); };
+  return {product(x.real(), y.real()) - product(x.imag(), y.imag()),
+          product(x.real(), y.imag()) + product(x.imag(), y.real())};
 }
 
 /// Integers round toward zero. The lowest one divided by -1, which would trap, wraps to itself.

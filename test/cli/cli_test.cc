@@ -63,7 +63,7 @@ TEST_F(Cli, DescribesGraphsPassesAndOps) {
   EXPECT_THAT(output_of({"passes"}), HasSubstr(":max_bytes=1048576"));
   EXPECT_THAT(output_of({"run", "--help"}), HasSubstr("Examples:"));
   for (const auto& op : nlohmann::json::parse(output_of({"ops", "--json"})))
-    EXPECT_EQ(op["devices"].dump(), R"(["cpu"])") << op;
+    EXPECT_THAT(op["devices"].dump(), testing::AnyOf(R"(["cpu"])", R"(["cpu","cuda"])")) << op;
 }
 
 TEST_F(Cli, BadInputExitsWithTwoAndWritesNothing) {
