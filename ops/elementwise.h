@@ -92,8 +92,8 @@ void for_each_elementwise_op(const Define& define) {
   define({"Acos", kUnary, 2}, kFloats, LibraryFunction{"acos"});
   define({"Atan", kUnary, 3}, kFloats, LibraryFunction{"atan"});
   define({"Atan2", "y: T, x: T -> z: T", 3}, kFloats, LibraryFunction{"atan2"});
-  define({"Erf", kUnary, 4}, kFloats, LibraryFunction{"erf"});
-  define({"Erfc", kUnary, 5}, kFloats, LibraryFunction{"erfc"});
+  define({"Erf", kUnary, 0.8}, TypeList<float>(), []<class V>(V x) { return lane::erf(x); }, TypeList<double>(), LibraryFunction{"erf"});
+  define({"Erfc", kUnary, 1.2}, TypeList<float>(), []<class V>(V x) { return lane::erfc(x); }, TypeList<double>(), LibraryFunction{"erfc"});
   define({"Lgamma", kUnary, 15}, kFloats, LibraryFunction{"lgamma"});
 
   define({"Sigmoid", kUnary, 0.6}, kFloats, []<class V>(V x) { return sigmoid(x); });

@@ -54,6 +54,8 @@ Fusability fusability(const Node& node) {
     return role_if(has_plain_types(node) && !node.attr<bool>("Truncate"), kElementwise,
                    kWrongDType);
   }
+  if (node.op == "ZerosLike" || node.op == "OnesLike")
+    return role_if(has_plain_types(node), kElementwise, kWrongDType);
   if (node.has(Trait::kElementwise)) return {kNone, "its formula is not known"};
   if (node.op == "Softmax") {
     return role_if(contains(kFloats | kHalves, node.outputs[0].dtype), kReduction, kWrongDType);

@@ -35,6 +35,8 @@ View bias_of_first_axis(Shapes shapes) {
   return View::whole(shape);
 }
 
+View repeated_scalar(Shapes shapes) { return {shapes[1], Dims::filled(shapes[1].rank(), 0)}; }
+
 ShapeRule product_shape(const Node& node) {
   if (node.op == "Conv2D") {
     return [window = Window(node)](Shapes shapes) {
@@ -63,6 +65,7 @@ class Lowering {
           at(value).is_computed() && std::ranges::count(program.outputs, value) == 0;
       program.outputs.push_back(is_own ? value : copied(value));
     }
+    if (may_skip_work_ && program.may_fail()) reject("an error might be missed");
   }
 
   FusedProgram program;
@@ -132,6 +135,11 @@ class Lowering {
     std::vector<int> in(node.inputs.size());
     for (int i = 0; i < std::ssize(in); ++i) in[i] = operand(node, i);
     if (node.op == "Cast") return converted(in[0], dtype);
+    if (node.has(kReadsOnlyShape)) {
+      may_skip_work_ = true;
+      const int value = constant(cast(Tensor::scalar(int{node.op == "OnesLike"}), dtype));
+      return add({Kind::kView, dtype, {value, in[0]}, repeated_scalar});
+    }
     if (node.op == "Select") return apply("SelectV2", dtype, in, selected_shape);
     if (node.op == "AddN") {
       for (const int term : std::span(in).subspan(1))
@@ -198,6 +206,7 @@ class Lowering {
   }
 
   std::vector<std::vector<int>> values_;  // by node id and port
+  bool may_skip_work_ = false;            // a value may be needed only for its shape
 };
 
 }  // namespace

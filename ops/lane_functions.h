@@ -198,4 +198,50 @@ V atanh(V x) {
   return copysign(V(0.5) * lane::log1p((a + a) / (V(1) - a)), x);
 }
 
+/// The coefficients are in ascending order.
+template <class V, class... Rest>
+V polynomial(V x, double first, Rest... rest) {
+  if constexpr (sizeof...(Rest) == 0) {
+    return V(first);
+  } else {
+    return fma(polynomial(x, rest...), x, V(first));
+  }
+}
+
+// These two are for float. Their coefficients are minimax fits of the error in the result.
+template <class V>
+V erf(V x) {
+  const V a = at_most(V(4), abs(x));  // the result is 1 from there on
+  // erf(a) / a - 1 below 7/8, and the logarithm of erfc(a) above.
+  const V near = fma(a,
+                     polynomial(a * a, 0.128379151, -0.376125067, 0.112819612, -0.0267720912,
+                                0.00500147231, -0.000603426131),
+                     a);
+  const V log_rest = polynomial(a - V(1), -1.84960556, -2.63896775, -0.843101203, -0.0415555835,
+                                0.00993521512, -0.00181399658, 0.000169525185);
+  const SplitExp<V> rest(log_rest, SplitExp<V>::shifter(0));
+  return copysign(select(a < V(0.875), near, V(1) - rest.product()), x);
+}
+
+template <class V>
+V erfc(V x) {
+  const V a = at_most(V(10.1), abs(x));  // the result is 0 from there on
+  // erfc(a) is e^(-a^2) (1 + p) / (1 + 2a), where p varies little.
+  const V inverse = V(1) / (a + V(2));
+  const V rough = (a - V(2)) * inverse;
+  const V q =
+      fma(fma(-rough, a, fma(rough + V(1), V(-2), a)), inverse, rough);  // (a - 2) / (a + 2)
+  const V p =
+      polynomial(q, 0.276978403, -0.0927638486, -0.166031435, 0.164053813, -0.054205209,
+                 -0.00805483386, 0.00863628741, 0.00130904617, -0.00123587204, -0.000401984958);
+  const V share = V(1) / fma(a, V(2), V(1));
+  const V estimate = fma(p, share, share);
+  const V factor = fma(fma(-estimate, a + a, V(1) - estimate) + p, share, estimate);
+  const V square = a * a;
+  const SplitExp<V> e(-square, SplitExp<V>::shifter(64));
+  const V fraction = fma(fma(-a, a, square), V(1) + e.fraction, e.fraction);  // as if unrounded
+  const V tail = fma(factor, fraction, factor) * e.scale * V(0x1p-64);
+  return select(x < V(0), V(2) - tail, tail);
+}
+
 }  // namespace headrace::lane

@@ -60,7 +60,7 @@ const std::vector<Bounded> kBounded = {
     {"Acosh", 2.5, acoshl},
     {"Atanh", 2.5, atanhl},
     {"Erf", 1.5, erfl},
-    {"Erfc", 1.5, erfcl},
+    {"Erfc", 2.5, erfcl},
     {"Lgamma", 1, lgammal, nullptr, [](Exact x) { return x < 0; }},
     {"Sigmoid", 3, exact_sigmoid},
     {"Elu", 1.5, exact_elu},

@@ -70,6 +70,18 @@ TEST(ElementwiseFusion, KeepsFetchedValuesOfAnyShape) {
             "{Exp Mul Tanh}");
 }
 
+TEST(ElementwiseFusion, TakesValuesThatOnlyLendTheirShape) {
+  EXPECT_EQ(fused("elementwise_fusion",
+                  "x: float16<?,70>; b: float16<70>; n = Neg(x); z = ZerosLike(n); "
+                  "o = OnesLike(b); y = Sub(z, o)",
+                  {"y", "z"}),
+            "{Neg ZerosLike OnesLike Sub}");
+  const std::string text = graph_of("x: int32; q = Div(x, x); y = ZerosLike(q)");
+  EXPECT_THAT(
+      error_of([&] { y_after("elementwise_fusion", text, {{"x", tensor("int32<2>[0]")}}); }),
+      HasSubstr("division by zero"));
+}
+
 TEST(ElementwiseFusion, MakesNoCycle) {
   const std::string graph =
       "x: float32<3,3>; n = Neg(x); a = Exp(n); m = MatMul(a, a); s = AddV2(a, m); y = Abs(s)";
