@@ -1,11 +1,18 @@
+# What all test programs share.
+file(GLOB support CONFIGURE_DEPENDS support/*.cc ops/recorded_cases.cc)
+list(FILTER support EXCLUDE REGEX "/count_allocations.cc$")  # it replaces `operator new`
+add_library(headrace_test_support STATIC ${support})
+target_link_libraries(headrace_test_support PUBLIC headrace headrace_settings GTest::gmock_main
+                                                   nlohmann_json::nlohmann_json rapidcheck)
+target_compile_options(headrace_test_support PUBLIC -O0)  # tests compile in far more time than they run
+target_compile_definitions(headrace_test_support PUBLIC HEADRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
 file(GLOB sources CONFIGURE_DEPENDS */*.cc)
+list(FILTER sources EXCLUDE REGEX "/(cuda|emulated_gpu|gpu)/[^/]*$")  # programs of their own
+list(REMOVE_ITEM sources ${support})
 add_executable(headrace_tests ${sources})
-target_link_libraries(headrace_tests PRIVATE headrace headrace_settings GTest::gmock_main
-                                             nlohmann_json::nlohmann_json rapidcheck)
-target_compile_options(headrace_tests PRIVATE -O0)  # they compile in far more time than they run
-target_compile_definitions(headrace_tests PRIVATE
-  HEADRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-  HEADRACE_PROGRAM="$<TARGET_FILE:headrace_program>")
+target_link_libraries(headrace_tests PRIVATE headrace_test_support)
+target_compile_definitions(headrace_tests PRIVATE HEADRACE_PROGRAM="$<TARGET_FILE:headrace_program>")
 set_target_properties(headrace_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 5)
 add_dependencies(headrace_tests headrace_program)
 
@@ -17,3 +24,7 @@ list(JOIN layers "|" layers)
 add_test(NAME layers COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DLAYERS=${layers}
                              -P ${CMAKE_CURRENT_SOURCE_DIR}/check_layers.cmake)
 add_test(NAME demo COMMAND headrace_demo)
+
+if(HEADRACE_CUDA)
+  add_subdirectory(emulated_gpu)
+endif()

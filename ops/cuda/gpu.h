@@ -71,7 +71,10 @@ class Gpu {
   /// Uninitialized, and aligned to 256 bytes. It may be dropped as soon as its last use is
   /// launched.
   Tensor allocate(DType dtype, const Shape& shape);
-  static void* address(const Tensor& tensor) { return const_cast<void*>(tensor.data()); }
+  /// Null if it has no elements.
+  static void* address(const Tensor& tensor) {
+    return tensor.size() == 0 ? nullptr : const_cast<void*>(tensor.data());
+  }
 
   void launch(const std::shared_ptr<const Function>& function, dim3 blocks, dim3 threads,
               void** arguments, std::size_t shared_bytes = 0);

@@ -36,28 +36,35 @@ void expect_close(const Tensor& got, const Tensor& wanted, double ulps) {
   }
 }
 
-void check_case(const nlohmann::json& row, const SessionOptions& options, bool feeds_inputs) {
-  std::string text;
+}  // namespace
+
+RecordedCase::RecordedCase(const std::string& line, bool feeds_inputs)
+    : line(line), feeds_inputs(feeds_inputs) {
+  const auto row = nlohmann::json::parse(line);
+  fails = row.contains("fails");
   std::vector<std::string> names;
-  std::map<std::string, Tensor> feeds;
   for (const std::string input : row["inputs"]) {
     const std::string& name = names.emplace_back(fmt::format("in{}", names.size()));
     if (feeds_inputs) {
       feeds[name] = tensor(input);
-      text += fmt::format("{} = Placeholder() dtype={}\n", name, to_string(feeds[name].dtype()));
+      graph += fmt::format("{} = Placeholder() dtype={}\n", name, to_string(feeds[name].dtype()));
     } else {
-      text += fmt::format("{} = Const() value={}\n", name, input);
+      graph += fmt::format("{} = Const() value={}\n", name, input);
     }
   }
-  text += fmt::format("op = {}({}) {}", row["op"].get<std::string>(), fmt::join(names, ", "),
-                      row["attrs"].get<std::string>());
-  if (row.contains("fails")) {
-    EXPECT_THAT(error_of([&] { Session(parse(text), options).run({"op"}, feeds); },
+  graph += fmt::format("op = {}({}) {}", row["op"].get<std::string>(), fmt::join(names, ", "),
+                       row["attrs"].get<std::string>());
+}
+
+void RecordedCase::check(const SessionOptions& options) const {
+  const auto row = nlohmann::json::parse(line);
+  if (fails) {
+    EXPECT_THAT(error_of([&] { Session(parse(graph), options).run({"op"}, feeds); },
                          ErrorCode::kInvalidArgument),
                 HasSubstr("node 'op'"));
     return;
   }
-  const Session session(parse(text), options);
+  const Session session(parse(graph), options);
   for (std::size_t port = 0; port < row["outputs"].size(); ++port) {
     const std::string name = fmt::format("op:{}", port);
     const Tensor wanted = tensor(row["outputs"][port]);
@@ -70,16 +77,19 @@ void check_case(const nlohmann::json& row, const SessionOptions& options, bool f
   }
 }
 
-}  // namespace
+std::vector<std::string> recorded_lines() {
+  std::ifstream file(source_path("test/ops/cases.jsonl"));
+  std::vector<std::string> lines;
+  for (std::string line; std::getline(file, line);) lines.push_back(line);
+  EXPECT_FALSE(lines.empty());
+  return lines;
+}
 
 void expect_recorded_results(const SessionOptions& options, bool feeds_inputs) {
-  std::ifstream file(source_path("test/ops/cases.jsonl"));
-  int count = 0;
-  for (std::string line; std::getline(file, line); ++count) {
+  for (const std::string& line : recorded_lines()) {
     SCOPED_TRACE(line);
-    EXPECT_NO_THROW(check_case(nlohmann::json::parse(line), options, feeds_inputs));
+    EXPECT_NO_THROW(RecordedCase(line, feeds_inputs).check(options));
   }
-  EXPECT_GT(count, 0);
 }
 
 }  // namespace headrace

@@ -72,7 +72,8 @@ std::string error_of(const std::function<void()>& action, std::optional<ErrorCod
 }
 
 std::filesystem::path source_path(const std::string& relative) {
-  return std::filesystem::path(HEADRACE_SOURCE_DIR) / relative;
+  const char* moved = std::getenv("HEADRACE_SOURCE_DIR");
+  return std::filesystem::path(moved && *moved ? moved : HEADRACE_SOURCE_DIR) / relative;
 }
 
 ScratchFolder::ScratchFolder() {

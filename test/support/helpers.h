@@ -41,6 +41,7 @@ testing::AssertionResult is_exactly(const Tensor& got, const Tensor& wanted);
 /// code.
 std::string error_of(const std::function<void()>& action, std::optional<ErrorCode> code = {});
 
+/// Under the folder that HEADRACE_SOURCE_DIR names, if it is set.
 std::filesystem::path source_path(const std::string& relative);
 
 /// A fresh folder, removed with this object.
