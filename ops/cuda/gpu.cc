@@ -184,6 +184,8 @@ Tensor& Gpu::value_of(Variable& variable) {
   if (!recording_) {
     if (variable.value.has_value() && !variable.value.is_on_device())
       variable.value = to_device(variable.value);
+    // It is no step's input, but must not be freed before this stream has read it.
+    if (Buffer* buffer = Buffer::of(variable.value)) buffer->note_use(stream_);
     return variable.value;
   }
   auto& uses = recording_->variables;

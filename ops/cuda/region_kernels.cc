@@ -124,16 +124,37 @@ class UnfusedBody {
   std::vector<int> results_;
 };
 
+/// Those that may find a divisor of zero or a negative exponent as they run.
+std::vector<const Node*> checking_nodes(const Graph& body) {
+  std::vector<const Node*> nodes = body.nodes();
+  std::erase_if(nodes, [](const Node* node) {
+    const ElementwiseOp* op = find_elementwise_op(node->op);
+    if (!op || op->rule == IntegerRule::kAny || !contains(kInts, node->inputs[1].dtype()))
+      return true;
+    const Tensor* constant = node->inputs[1].constant();
+    return constant && succeeds([&] { check_operand(op->rule, *constant); });
+  });
+  return nodes;
+}
+
 Kernel make_fused(const GpuSetup& setup) {
   const Graph& body = setup.functions.body(setup.node.attr<FunctionRef>("f"));
   check_fits_body(setup.node, body);
+  // An error flag must tell which node failed.
+  const std::vector<const Node*> checking = checking_nodes(body);
+  if (checking.size() > 1) return UnfusedBody(setup, body);
   const auto plan = [program = FusedProgram::lower(body)](Inputs inputs) {
     std::vector<Shape> shapes;
     shapes.reserve(inputs.size());
     for (const Tensor* input : inputs) shapes.push_back(input->shape());
     return program ? RegionPlan::make(*program, shapes) : nullptr;
   };
-  return planned_kernel(plan, UnfusedBody(setup, body));
+  Kernel kernel = planned_kernel(plan, UnfusedBody(setup, body));
+  if (checking.empty()) return kernel;
+  return [kernel = std::move(kernel), label = checking[0]->describe()](KernelContext& context) {
+    Gpu::current().set_label(label);
+    kernel(context);
+  };
 }
 
 std::string fusion_obstacle(const Module& /*module*/, const Node& node) {
