@@ -27,4 +27,5 @@ add_test(NAME demo COMMAND headrace_demo)
 
 if(HEADRACE_CUDA)
   add_subdirectory(emulated_gpu)
+  add_subdirectory(gpu)
 endif()
