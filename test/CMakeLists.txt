@@ -26,6 +26,7 @@ add_test(NAME layers COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DLAY
 add_test(NAME demo COMMAND headrace_demo)
 
 if(HEADRACE_CUDA)
+  add_subdirectory(cuda)
   add_subdirectory(emulated_gpu)
   add_subdirectory(gpu)
 endif()

@@ -36,6 +36,30 @@ bool rounds_by_device(const Node& node) {
          });
 }
 
+/// Makes a case of one run, repeated, in which no fetch depends on such a node: it is fed, or where
+/// its control edges forbid that, what follows it only runs. Fails if that reaches a variable.
+bool leave_out_roundings(GraphCase& graph) {
+  GraphCase::Feeds feeds = graph.runs[0];
+  std::set<std::string> inexact;
+  const auto is_inexact = [&](const Value& value) { return inexact.contains(value.node->name); };
+  for (const Node* node : graph.module->graph.nodes()) {
+    if (!rounds_by_device(*node) && std::ranges::none_of(node->inputs, is_inexact)) continue;
+    if (node->has(kStateful)) return false;
+    if (const auto cut = graph.cuts.find(node->name); cut != graph.cuts.end()) {
+      feeds.insert(*cut);
+    } else {
+      inexact.insert(node->name);
+    }
+  }
+  std::erase_if(graph.fetches, [&](const std::string& name) {
+    const Value value = graph.module->graph.value(name);
+    if (is_inexact(value)) graph.targets.push_back(value.node->name);
+    return is_inexact(value);
+  });
+  graph.runs.assign(kRunsToReplay, feeds);
+  return true;
+}
+
 // Constants are folded on the CPU, and so with its roundings.
 TEST_P(RandomGraphs, FusionChangesNoBit) {
   EXPECT_TRUE(holds_for_random_graphs(count(), [](const GraphCase& graph) {
@@ -48,11 +72,7 @@ TEST_P(RandomGraphs, FusionChangesNoBit) {
 // each side may round in its own way is fed, and all the rest must agree to the bit.
 TEST_P(RandomGraphs, GiveTheBitsOfTheCpuAlsoWhenReplayed) {
   EXPECT_TRUE(holds_for_random_graphs(count(), [](GraphCase graph) {
-    GraphCase::Feeds feeds = graph.runs[0];
-    for (const auto& [name, value] : graph.cuts) {
-      if (rounds_by_device(*graph.module->graph.value(name).node)) feeds.emplace(name, value);
-    }
-    graph.runs.assign(kRunsToReplay, feeds);
+    if (!leave_out_roundings(graph)) return std::string();
     const workbench::Behavior wanted = behavior_of(graph, {"none", 1, 1});
     for (const char* passes : {"none", "default"}) {
       const std::string difference = difference_between(wanted, behavior_of(graph, on_gpu(passes)));
