@@ -17,6 +17,16 @@ double weighted_sum_cost(const Node& node, std::int64_t columns) {
          static_cast<double>(std::max<std::int64_t>(columns, 1));
 }
 
+Shape batch_matmul(const Node& node) {
+  return BatchMatMul(node).output_shape(node.inputs[0].shape(), node.inputs[1].shape());
+}
+
+double batch_matmul_cost(const Node& node) {
+  const Shape& x = node.inputs[0].shape();
+  return kNsPerMultiplyAdd * static_cast<double>(node.outputs[0].shape.num_elements()) *
+         static_cast<double>(x[x.rank() - (node.attr<bool>("adj_x") ? 2 : 1)]);
+}
+
 Shape bias_add(const Node& node) {
   return biased_shape(node.inputs[0].shape(), node.inputs[1].shape(), is_channels_first(node));
 }
@@ -52,6 +62,14 @@ void add_nn_ops(OpRegistry& ops) {
               .cost([](const Node& node) {
                 return weighted_sum_cost(node, node.outputs[0].shape[1]);
               }));
+  for (const std::string name : kBatchMatMulOps) {
+    ops.add(OpDef(name,
+                  name.ends_with("V3") ? "x: Ta, y: Tb -> output: Tout" : "x: T, y: T -> output: T")
+                .attr("adj_x", false)
+                .attr("adj_y", false)
+                .shape(batch_matmul)
+                .cost(batch_matmul_cost));
+  }
   ops.add(OpDef("BiasAdd", "value: T, bias: T -> output: T")
               .attr("data_format", "NHWC")
               .shape(bias_add));
@@ -72,6 +90,7 @@ void add_nn_ops(OpRegistry& ops) {
               .attr("data_format", "NHWC")
               .attr("explicit_paddings", Attr::List())
               .shape(pool));
+  ops.add(OpDef("AvgPool", "value: T -> output: T").attr("data_format", "NHWC").shape(pool));
 }
 
 }  // namespace headrace

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/elements.h"
 #include "core/fail.h"
 #include "ops/array_shapes.h"
 
@@ -18,6 +19,14 @@ Shape with_rank(const Shape& shape, int rank, std::string_view what) {
 
 bool differ(std::int64_t a, std::int64_t b) { return a >= 0 && b >= 0 && a != b; }
 
+/// An operand of a BatchMatMul, as the shapes of its batch and of its matrices.
+std::pair<Shape, Shape> split_batch(const Shape& shape) {
+  if (!shape.has_rank()) return {shape, shape};
+  if (shape.rank() < 2) reject("an operand must have rank 2 or more, but is {}", to_string(shape));
+  const std::span dims(shape.begin(), shape.end());
+  return {Shape(Dims(dims.first(dims.size() - 2))), Shape(Dims(dims.last(2)))};
+}
+
 }  // namespace
 
 Shape matmul_shape(const Shape& a, bool transpose_a, const Shape& b, bool transpose_b) {
@@ -28,6 +37,31 @@ Shape matmul_shape(const Shape& a, bool transpose_a, const Shape& b, bool transp
            transpose_a ? " transposed" : "", to_string(b), transpose_b ? " transposed" : "");
   }
   return {left[transpose_a ? 1 : 0], right[transpose_b ? 0 : 1]};
+}
+
+BatchMatMul::BatchMatMul(const Node& node)
+    : adjoint_x(node.attr<bool>("adj_x")),
+      adjoint_y(node.attr<bool>("adj_y")),
+      broadcasts(node.op != "BatchMatMul") {}
+
+Shape BatchMatMul::output_shape(const Shape& x, const Shape& y) const {
+  const auto [x_batch, x_matrix] = split_batch(x);
+  const auto [y_batch, y_matrix] = split_batch(y);
+  const Shape matrix = matmul_shape(x_matrix, adjoint_x, y_matrix, adjoint_y);
+  if (!broadcasts && !x_batch.is_compatible_with(y_batch))
+    reject("the batches of {} and {} differ", to_string(x), to_string(y));
+  Shape shape = broadcasts ? broadcast_shape(x_batch, y_batch) : x_batch.merged_with(y_batch);
+  if (!shape.has_rank()) return shape;
+  for (const std::int64_t dim : matrix) shape.push_back(dim);
+  return shape;
+}
+
+Dims BatchMatMul::batch_strides(const Shape& operand, const Shape& output) {
+  const Dims own = row_major_strides(operand);
+  Dims strides = Dims::filled(output.rank() - operand.rank(), 0);
+  for (int axis = 0; axis < operand.rank() - 2; ++axis)
+    strides.push_back(operand[axis] == 1 ? 0 : own[axis]);
+  return strides;
 }
 
 bool is_channels_first(const Node& node) {
@@ -62,6 +96,7 @@ Window::Window(const Node& node)
   const auto& padding = node.attr<std::string>("padding");
   pads_to_same_size_ = padding == "SAME";
   if (padding == "SAME" || padding == "VALID") return;
+  if (node.op == "AvgPool") reject("padding '{}' is not SAME or VALID", padding);
   if (padding != "EXPLICIT") reject("padding '{}' is not SAME, VALID or EXPLICIT", padding);
   const auto pads = node.list_attr<std::int64_t>("explicit_paddings");
   const int first = channels_first_ ? 4 : 2;

@@ -12,6 +12,22 @@ inline constexpr double kNsPerMultiplyAdd = 0.03;
 
 Shape matmul_shape(const Shape& a, bool transpose_a, const Shape& b, bool transpose_b);
 
+/// BatchMatMul and its later versions.
+inline constexpr std::array kBatchMatMulOps = {"BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"};
+
+/// The attributes of a BatchMatMul. An adjoint is a transpose that also conjugates.
+struct BatchMatMul {
+  explicit BatchMatMul(const Node& node);
+
+  Shape output_shape(const Shape& x, const Shape& y) const;
+  /// The steps through `operand`, in elements, along each batch axis of the output.
+  static Dims batch_strides(const Shape& operand, const Shape& output);
+
+  bool adjoint_x;
+  bool adjoint_y;
+  bool broadcasts;
+};
+
 /// Whether `data_format` is NCHW rather than NHWC.
 bool is_channels_first(const Node& node);
 /// The channel axis of a bias op's input, whose rank must be known.

@@ -107,12 +107,16 @@ Kernel make_conv2d(const KernelSetup& setup) {
   };
 }
 
+double pooling_ns_per_pixel(const ImageSweep& sweep, std::size_t element_size) {
+  return static_cast<double>(std::min(sweep.rows.taps, sweep.rows.input) *
+                             std::min(sweep.cols.taps, sweep.cols.input)) *
+         (3 + kNsPerByte * static_cast<double>(element_size * sweep.channels));
+}
+
 template <class T>
 void max_pool(const KernelContext& context, const ImageSweep& sweep, const T* image, T* out) {
   const std::int64_t channels = sweep.channels;
-  const double ns = static_cast<double>(std::min(sweep.rows.taps, sweep.rows.input) *
-                                        std::min(sweep.cols.taps, sweep.cols.input)) *
-                    (3 + kNsPerByte * sizeof(T) * channels);
+  const double ns = pooling_ns_per_pixel(sweep, sizeof(T));
   context.parallel_for(output_pixels(sweep), ns, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t pixel = begin; pixel < end; ++pixel) {
       T* __restrict best = out + pixel * channels;
@@ -136,6 +140,37 @@ Kernel make_max_pool(const KernelSetup& setup) {
   };
 }
 
+/// Padding counts neither in the sum nor in the divisor.
+template <class T>
+void average_pool(const KernelContext& context, const ImageSweep& sweep, const T* image, T* out) {
+  const std::int64_t channels = sweep.channels;
+  const double ns = pooling_ns_per_pixel(sweep, sizeof(T));
+  context.parallel_for(output_pixels(sweep), ns, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t pixel = begin; pixel < end; ++pixel) {
+      T* __restrict sums = out + pixel * channels;
+      std::fill_n(sums, channels, T(0));
+      std::int64_t taps = 0;
+      for_each_tap<false>(sweep, image, pixel, [&](const T* values) {
+        for (std::int64_t i = 0; i < channels; ++i) sums[i] += values[i];
+        ++taps;
+      });
+      for (std::int64_t i = 0; i < channels; ++i) sums[i] /= static_cast<T>(taps);
+    }
+  });
+}
+
+Kernel make_average_pool(const KernelSetup& setup) {
+  return [window = Window(setup.node)](KernelContext& context) {
+    const ImageSweep sweep = window.pool(context.input(0).shape());
+    const Tensor image = working_image(context, window);
+    Tensor result(image.dtype(), sweep.output_shape(false));
+    dispatch(kFloats, image.dtype(), [&]<class T>() {
+      average_pool(context, sweep, image.values<T>().data(), result.mutable_values<T>().data());
+    });
+    output_image(context, window, result);
+  };
+}
+
 }  // namespace
 
 Product conv2d_product(const Node& node) {
@@ -151,6 +186,7 @@ Product conv2d_product(const Node& node) {
 void add_image_kernels(Device& device) {
   device.add("Conv2D", make_conv2d);
   device.add("MaxPool", make_max_pool);
+  device.add("AvgPool", make_average_pool);
 }
 
 }  // namespace headrace::cpu

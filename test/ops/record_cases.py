@@ -400,6 +400,53 @@ def part_cases():
         case("Slice", [1, 2, 3], begin, size, fails=True)
 
 
+def batch_matmul_cases():
+    for op, extra in [
+        ("BatchMatMul", {}),
+        ("BatchMatMulV2", {}),
+        ("BatchMatMulV3", {"Tout": tf.float32}),
+    ]:
+        for adj_x in (False, True):
+            for adj_y in (False, True):
+                x = random((2, 3, 2) if adj_x else (2, 2, 3))
+                y = random((2, 4, 3) if adj_y else (2, 3, 4))
+                case(op, x, y, adj_x=adj_x, adj_y=adj_y, **extra)
+        case(op, random((2, 2, 3)), random((2, 2, 3)), fails=True, **extra)
+        case(op, random((2, 2, 3)), random((3, 3, 2)), fails=True, **extra)
+        case(op, random(3), random(3), fails=True, **extra)
+    case("BatchMatMul", random((2, 2, 3)), random((1, 3, 2)), fails=True)
+    for x, y in [
+        ((2, 3), (3, 2)),
+        ((2, 2, 3), (3, 1)),
+        ((1, 3), (2, 3, 2)),
+        ((2, 1, 2, 3), (3, 3, 2)),
+        ((2, 3, 1, 2), (2, 1, 2, 2)),
+        ((0, 2, 3), (1, 3, 2)),
+        ((2, 2, 0), (2, 0, 3)),
+        ((2, 0, 3), (3, 2)),
+    ]:
+        case("BatchMatMulV2", random(x), random(y))
+    for dtype in [np.float64, np.float16, BFLOAT16, *INTS, *COMPLEXES]:
+        case("BatchMatMulV2", random((2, 3, 2), dtype), random((3, 2), dtype), adj_x=True, ulps=4)
+        case("BatchMatMulV2", random((2, 2, 3), dtype), random((2, 3), dtype), adj_y=True, ulps=4)
+    case("BatchMatMulV3", random((2, 2, 3), np.int8), random((3, 2), np.int8), Tout=tf.int32)
+
+
+def average_pool_cases():
+    for dtype in FLOATS:
+        image = random((2, 5, 4, 2), dtype)
+        for ksize, strides, padding in [
+            ([1, 3, 2, 1], [1, 1, 1, 1], "VALID"),
+            ([1, 3, 3, 1], [1, 1, 1, 1], "SAME"),
+            ([1, 2, 3, 1], [1, 2, 3, 1], "SAME"),
+        ]:
+            case("AvgPool", image, ksize=ksize, strides=strides, padding=padding, ulps=4)
+    window = {"ksize": [1, 1, 2, 1], "strides": [1, 1, 1, 1], "padding": "SAME"}
+    case("AvgPool", np.float32([1, np.nan, 2, np.inf, 3]).reshape(1, 1, 5, 1), **window)
+    case("AvgPool", random((0, 2, 2, 1)), **window)
+    case("AvgPool", random((2, 2, 1)), fails=True, **window)
+
+
 def main():
     unary_cases()
     binary_cases()
@@ -412,6 +459,8 @@ def main():
     integer_cases()
     clip_cases()
     part_cases()
+    batch_matmul_cases()
+    average_pool_cases()
     lines = [json.dumps(row, separators=(",", ":")) + "\n" for row in cases]
     Path(__file__).with_name("cases.jsonl").write_text("".join(lines))
     print(f"recorded {len(cases)} cases from TensorFlow {tf.__version__}")
