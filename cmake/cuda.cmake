@@ -28,6 +28,16 @@ target_compile_options(headrace_cuda_objects PRIVATE -O1)  # the GPU does the wo
 target_include_directories(headrace_cuda_objects SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS}
                                                  PRIVATE ${PROJECT_BINARY_DIR}/cuda)
 target_link_libraries(headrace_cuda_objects PUBLIC headrace headrace_settings)
+
+# cuBLAS and cuDNN are loaded when a graph first needs them, so neither is linked.
+target_link_libraries(headrace_cuda_objects PUBLIC ${CMAKE_DL_LIBS})
+find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS})  # new in cuDNN 9
+if(CUDNN_INCLUDE_DIR)
+  target_include_directories(headrace_cuda_objects SYSTEM PUBLIC ${CUDNN_INCLUDE_DIR})
+  target_compile_definitions(headrace_cuda_objects PUBLIC HEADRACE_CUDNN)
+else()
+  message(STATUS "cuDNN 9 was not found: convolutions will run on the CPU")
+endif()
 set_property(GLOBAL APPEND PROPERTY headrace_layer_uses "ops/cuda=ops")
 
 add_library(headrace_cuda MODULE)

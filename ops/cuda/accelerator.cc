@@ -13,6 +13,12 @@ class Cuda final : public Accelerator {
     add_basic_kernels(table_);
     add_region_kernels(table_);
     add_variable_kernels(table_);
+    add_array_kernels(table_);
+    add_arg_extreme_kernels(table_);
+    add_bincount_kernel(table_);
+    add_batch_norm_kernel(table_);
+    add_matmul_kernels(table_);
+    add_image_kernels(table_);
   }
 
   bool has_kernel(std::string_view op) const override { return table_.find(op) != nullptr; }

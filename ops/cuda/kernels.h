@@ -40,6 +40,12 @@ class KernelTable {
 void add_basic_kernels(KernelTable& table);
 void add_region_kernels(KernelTable& table);
 void add_variable_kernels(KernelTable& table);
+void add_array_kernels(KernelTable& table);
+void add_arg_extreme_kernels(KernelTable& table);
+void add_bincount_kernel(KernelTable& table);
+void add_batch_norm_kernel(KernelTable& table);
+void add_matmul_kernels(KernelTable& table);
+void add_image_kernels(KernelTable& table);
 
 /// Runs the node's CPU kernel on copies of its inputs, and copies the outputs back. It is for
 /// errors, which then read as they do there, and for cases too rare for device code.
