@@ -255,8 +255,10 @@ bool dnn_convolve(const DnnImages& images, const Tensor& input, const Tensor& fi
 bool dnn_pool(const DnnImages& images, const Tensor& input, bool is_max, const Tensor& output) {
   const Sweep& rows = images.sweep.rows;
   const Sweep& cols = images.sweep.cols;
-  // A window may then hold nothing but padding.
-  if (rows.pad_before >= rows.taps || cols.pad_before >= cols.taps) return false;
+  // Not for windows that may hold nothing but padding, or any amount of it.
+  for (const Sweep& axis : {rows, cols}) {
+    if (axis.pad_before >= axis.taps || axis.taps > axis.input) return false;
+  }
   return for_each_slice(images, input, output, [&](const BatchSlice& slice) {
     const Cudnn& cudnn = Cudnn::get();
     const auto window =

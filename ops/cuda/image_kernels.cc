@@ -17,7 +17,7 @@ void sweep_planes(const char* kernel, const DnnImages& images, const Tensor& inp
   };
   const ImageSweep& sweep = images.sweep;
   launch_over(output.size(), find_kernel("images", kernel, real_definitions(images.dtype)),
-              input.data(), Gpu::address(output), output.size(),
+              input.size() > 0 ? input.data() : nullptr, Gpu::address(output), output.size(),
               Planes{sweep.rows, sweep.cols, images.channels_first ? 1 : sweep.channels});
 }
 

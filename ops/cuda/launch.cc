@@ -5,15 +5,16 @@
 
 namespace headrace::cuda {
 
+std::string kernel_file_source(std::string_view file, std::string_view definitions) {
+  return fmt::format("{}\n{}{}", definitions, device_source("common"), device_source(file));
+}
+
 const std::shared_ptr<const Function>& find_kernel(std::string_view file, std::string_view name,
                                                    std::string_view definitions) {
   static auto& known = *new std::map<std::string, std::shared_ptr<const Function>>;
   auto& function = known[fmt::format("{} {} {}", file, name, definitions)];
-  if (!function) {
-    function = Function::find(
-        fmt::format("{}\n{}{}", definitions, device_source("common"), device_source(file)),
-        std::string(name));
-  }
+  if (!function)
+    function = Function::find(kernel_file_source(file, definitions), std::string(name));
   return function;
 }
 

@@ -6,8 +6,11 @@
 // Launching the kernels whose text is in kernels/.
 namespace headrace::cuda {
 
-/// The kernel of this name in a file, compiled after `definitions` and kernels/common.cuh. It is
-/// kept for good, so the definitions must not depend on sizes. Only for the running kernel.
+/// A file's text, after `definitions` and kernels/common.cuh.
+std::string kernel_file_source(std::string_view file, std::string_view definitions);
+
+/// The kernel of this name in such a text. It is kept for good, so the definitions must not depend
+/// on sizes. Only for the running kernel.
 const std::shared_ptr<const Function>& find_kernel(std::string_view file, std::string_view name,
                                                    std::string_view definitions);
 
