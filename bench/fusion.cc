@@ -82,16 +82,27 @@ std::vector<Expr> dense_layer(FedGraph& graph) {
   return {call("Relu", graph.builder.op("BiasAdd", {product, graph.input({graph.cols})}))};
 }
 
-void fusion(benchmark::State& state, std::vector<Expr> (*build)(FedGraph&), const char* passes) {
-  // A region is compiled only once it has run for long enough to earn that back.
-  constexpr std::chrono::milliseconds kWarmUp(200);
+void fusion(benchmark::State& state, const std::string& device,
+            std::vector<Expr> (*build)(FedGraph&), const char* passes) {
   FedGraph graph{state.range(0), state.range(1)};
   for (const Expr& output : build(graph)) graph.signature.fetches.push_back(output.name());
-  const Callable callable = Session(graph.module, {.passes = passes}).prepare(graph.signature);
+  const Session session(graph.module, {.passes = passes, .device = device});
+  const Callable callable = session.prepare(graph.signature);
+  const RunOptions options{.keeps_results_on_device = device != "cpu"};
   std::vector<Tensor> results;
-  const auto start = std::chrono::steady_clock::now();
-  while (std::chrono::steady_clock::now() - start < kWarmUp) callable.run(graph.feeds, results);
-  for ([[maybe_unused]] auto iteration : state) callable.run(graph.feeds, results);
+  if (options.keeps_results_on_device) {
+    // Fetching the feeds moves them to the GPU, so that no timed run crosses the bus.
+    const std::vector<std::string>& names = graph.signature.feeds;
+    session.prepare({.feeds = names, .fetches = names}).run(graph.feeds, results, options);
+    graph.feeds = results;
+    for (int i = 0; i < kGpuWarmUpRuns; ++i) callable.run(graph.feeds, results, options);
+  } else {
+    // A region is compiled only once it has run for long enough to earn that back.
+    constexpr std::chrono::milliseconds kWarmUp(200);
+    const auto start = std::chrono::steady_clock::now();
+    while (std::chrono::steady_clock::now() - start < kWarmUp) callable.run(graph.feeds, results);
+  }
+  for ([[maybe_unused]] auto iteration : state) callable.run(graph.feeds, results, options);
 
   std::size_t bytes = 0;
   for (const auto* tensors : {&graph.feeds, &results}) {
@@ -105,18 +116,18 @@ void fusion_sizes(benchmark::internal::Benchmark* family) {
   family->Args({16, 250})->Args({1000, 1000})->Args({4096, 4096})->UseRealTime();
 }
 
-BENCHMARK_CAPTURE(fusion, chain_unoptimized, chain, "none")->Apply(fusion_sizes);
-BENCHMARK_CAPTURE(fusion, chain_optimized, chain, "default")->Apply(fusion_sizes);
-BENCHMARK_CAPTURE(fusion, gelu_unoptimized, gelu, "none")->Apply(fusion_sizes);
-BENCHMARK_CAPTURE(fusion, gelu_optimized, gelu, "default")->Apply(fusion_sizes);
-BENCHMARK_CAPTURE(fusion, lstm_gates_unoptimized, lstm_gates, "none")->Apply(fusion_sizes);
-BENCHMARK_CAPTURE(fusion, lstm_gates_optimized, lstm_gates, "default")->Apply(fusion_sizes);
-BENCHMARK_CAPTURE(fusion, huber_loss_unoptimized, huber_loss, "none")->Apply(fusion_sizes);
-BENCHMARK_CAPTURE(fusion, huber_loss_optimized, huber_loss, "default")->Apply(fusion_sizes);
-BENCHMARK_CAPTURE(fusion, layer_norm_unoptimized, layer_norm, "none")->Apply(fusion_sizes);
-BENCHMARK_CAPTURE(fusion, layer_norm_optimized, layer_norm, "default")->Apply(fusion_sizes);
-BENCHMARK_CAPTURE(fusion, dense_layer_unoptimized, dense_layer, "none")->Apply(fusion_sizes);
-BENCHMARK_CAPTURE(fusion, dense_layer_optimized, dense_layer, "default")->Apply(fusion_sizes);
+BENCHMARK_ON_DEVICES(fusion, chain_unoptimized, fusion_sizes, chain, "none");
+BENCHMARK_ON_DEVICES(fusion, chain_optimized, fusion_sizes, chain, "default");
+BENCHMARK_ON_DEVICES(fusion, gelu_unoptimized, fusion_sizes, gelu, "none");
+BENCHMARK_ON_DEVICES(fusion, gelu_optimized, fusion_sizes, gelu, "default");
+BENCHMARK_ON_DEVICES(fusion, lstm_gates_unoptimized, fusion_sizes, lstm_gates, "none");
+BENCHMARK_ON_DEVICES(fusion, lstm_gates_optimized, fusion_sizes, lstm_gates, "default");
+BENCHMARK_ON_DEVICES(fusion, huber_loss_unoptimized, fusion_sizes, huber_loss, "none");
+BENCHMARK_ON_DEVICES(fusion, huber_loss_optimized, fusion_sizes, huber_loss, "default");
+BENCHMARK_ON_DEVICES(fusion, layer_norm_unoptimized, fusion_sizes, layer_norm, "none");
+BENCHMARK_ON_DEVICES(fusion, layer_norm_optimized, fusion_sizes, layer_norm, "default");
+BENCHMARK_ON_DEVICES(fusion, dense_layer_unoptimized, fusion_sizes, dense_layer, "none");
+BENCHMARK_ON_DEVICES(fusion, dense_layer_optimized, fusion_sizes, dense_layer, "default");
 
 }  // namespace
 }  // namespace headrace::bench

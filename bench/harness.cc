@@ -23,8 +23,20 @@ void time_runs(benchmark::State& state, const Callable& callable) {
   for ([[maybe_unused]] auto iteration : state) callable.run({}, results);
 }
 
-void time_op(benchmark::State& state, const std::string& op, const std::vector<Tensor>& inputs,
-             const Attrs& attrs) {
+void run_if_gpu(benchmark::State& state, const std::function<void()>& row) {
+  // Google Benchmark has no skip but an error before 1.8, so the prefix tells the two apart.
+  std::string prefix = "skipped: ";
+  try {
+    const Session probe(Module(op_registry()), {.device = "cuda"});
+    prefix.clear();
+    row();
+  } catch (const Error& error) {
+    state.SkipWithError((prefix + error.what()).c_str());
+  }
+}
+
+void time_op(benchmark::State& state, const std::string& device, const std::string& op,
+             const std::vector<Tensor>& inputs, const Attrs& attrs) {
   Module module(op_registry());
   Builder builder(module);
   std::vector<Expr> constants;
@@ -35,7 +47,10 @@ void time_op(benchmark::State& state, const std::string& op, const std::vector<T
   }
   const Expr result = builder.op(op, constants, attrs);
   bytes += result.shape().num_elements() * size_of(result.dtype());
-  time_runs(state, Session(module, {.passes = "none"}).prepare({.targets = {result.name()}}));
+  const Callable callable =
+      Session(module, {.passes = "none", .device = device}).prepare({.targets = {result.name()}});
+  for (int i = 0; device != "cpu" && i < kGpuWarmUpRuns; ++i) callable();
+  time_runs(state, callable);
   state.SetItemsProcessed(state.iterations() * inputs[0].size());
   state.SetBytesProcessed(state.iterations() * static_cast<std::int64_t>(bytes));
 }
