@@ -62,8 +62,5 @@ def check_agreement(ours: Side, theirs: Side, model: Model) -> None:
             raise AssertionError(f"got {got.dtype}{got.shape}, not {wanted.dtype}{wanted.shape}")
         if model.exact is None:
             np.testing.assert_array_equal(got, wanted)
-            continue
-        # Sums accumulate in float32 and are then rounded to their dtype.
-        accumulated = 16 * float(np.finfo(np.float32).eps) * model.term_norm
-        rounded = float(np.finfo(got.dtype).eps)
-        np.testing.assert_allclose(got.astype(np.float64), model.exact, rounded, accumulated)
+        else:
+            model.exact.check(got)

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from numpy.typing import NDArray
+
+from .kernels import ExactSum, KernelCase, other_size_cases, standard_cases
 
 v1 = tf.compat.v1
 VARIABLES = 1000
@@ -24,10 +25,7 @@ class Model:
     init: list[str] = field(default_factory=list)
     bytes_read: int = 0
     bytes_written: int = 0
-    # For sums, whose order differs between the sides: the result in float64, and the root of the
-    # terms' squares, which rounding errors grow with however much the terms cancel.
-    exact: NDArray[Any] | None = None
-    term_norm: float = 0
+    exact: ExactSum | None = None
 
 
 @dataclass
@@ -38,14 +36,6 @@ class Row:
     passes: str = "none"
     threads: int = 0  # our inter-op threads
     tensorflow_threads: tuple[int, ...] = (-1, 1, 0)
-
-
-def random(shape: tuple[int, ...], dtype: Any, scale: float = 100) -> NDArray[Any]:
-    rng = np.random.default_rng(1)
-    values = (rng.random(shape, np.float32) * 2 - 1) * scale
-    if np.issubdtype(dtype, np.complexfloating):
-        values = values + 1j * rng.random(shape, np.float32)
-    return values.astype(dtype)
 
 
 def variable_name(index: int) -> str:
@@ -120,112 +110,26 @@ def filter_rows() -> Iterator[Row]:
                 yield Row(group, name, build, "default")
 
 
-def kernel(op: str, make_inputs: Callable[[], dict[str, Any]], **attrs: Any) -> Model:
-    inputs = make_inputs()
-    output = getattr(tf.raw_ops, op)(
-        **{name: tf.constant(x) for name, x in inputs.items()}, **attrs
+def kernel(case: KernelCase) -> Model:
+    inputs = case.make_inputs()
+    output = getattr(tf.raw_ops, case.op)(
+        **{name: tf.constant(x) for name, x in inputs.items()}, **case.attrs
     )
+    is_sum = case.op == "BiasAddGrad"
     return Model(
         [output.name],
         targets=[output.op.name],
         bytes_read=sum(np.asarray(x).nbytes for x in inputs.values()),
         bytes_written=(output.shape.num_elements() or 0) * output.dtype.size,
-    )
-
-
-def unary(group: str, op: str, dtype: Any, shape: tuple[int, ...]) -> Row:
-    argument = "input" if op == "Conj" else "x"
-    name = f"{op} {np.dtype(dtype)} {np.prod(shape):,}"
-    return Row(group, name, partial(kernel, op, lambda: {argument: random(shape, dtype)}))
-
-
-def binary(group: str, op: str, dtype: Any, shape: tuple[int, ...], other: tuple[int, ...]) -> Row:
-    left, right = ("value", "bias") if op == "BiasAdd" else ("x", "y")
-    size = f"{np.prod(shape):,} with a scalar" if not other else f"{list(shape)} with {list(other)}"
-    build = partial(kernel, op, lambda: {left: random(shape, dtype), right: random(other, dtype)})
-    return Row(group, f"{op} {np.dtype(dtype)} {size}", build)
-
-
-def bias_add_grad(group: str, dtype: Any, data_format: str, size: tuple[int, int, int]) -> Row:
-    shape = size if data_format == "NHWC" else (1, size[2], size[0], size[1])
-
-    def build() -> Model:
-        inputs = {"out_backprop": random(shape, dtype, 1)}
-        model = kernel("BiasAddGrad", lambda: inputs, data_format=data_format)
-        axes = (0, 1) if data_format == "NHWC" else (0, 2, 3)
-        terms = inputs["out_backprop"].astype(np.float32, copy=False)
-        model.exact = terms.sum(axes, np.float64)
-        model.term_norm = float(np.sqrt(np.square(terms).sum(axes, np.float64).max()))
-        return model
-
-    return Row(
-        group, f"BiasAddGrad {np.dtype(dtype)} {data_format} {'x'.join(map(str, size))}", build
-    )
-
-
-def bincount(group: str, count: int, bins: int, values: str) -> Row:
-    def make_inputs() -> dict[str, Any]:
-        array = np.random.default_rng(1).integers(0, 2**31 if values == "any int" else bins, count)
-        if values == "hot bin":
-            array[array % 10 != 0] = bins // 2
-        return {
-            "arr": array.astype(np.int32),
-            "size": np.int32(bins),
-            "weights": np.zeros(0, np.int32),
-        }
-
-    return Row(
-        group,
-        f"Bincount {count:,} into {bins:,}, {values}",
-        partial(kernel, "Bincount", make_inputs),
+        exact=ExactSum(inputs["out_backprop"], case.summed_axes) if is_sum else None,
     )
 
 
 def kernel_rows() -> Iterator[Row]:
-    floats, complexes = (np.float32, np.float64), (np.complex64, np.complex128)
-    for op, dtypes in [("Floor", floats), ("Rint", floats), ("Conj", complexes)]:
-        for dtype in dtypes:
-            for depth in (1, 8, 64, 256):
-                yield unary("kernels", op, dtype, (64, 64, depth))
-    for op in ("Less", "Add"):
-        for depth in (1, 8, 32, 256):
-            yield binary("kernels", op, np.float32, (64, 64, depth), ())
-    for rows, cols in [(512, 2048), (512, 4096), (2048, 512), (4096, 512)]:
-        yield binary("kernels", "BiasAdd", np.float32, (rows, cols), (cols,))
-        yield binary("kernels", "BiasAdd", np.float16, (rows, cols), (cols,))
-        yield binary("kernels", "Add", np.float32, (rows, cols), (rows, 1))
-        yield binary("kernels", "Add", np.float32, (rows, cols), (cols,))
-    for summed in (np.float32, np.float16):
-        for data_format in ("NHWC", "NCHW"):
-            for size in [
-                (64, 64, 64),
-                (512, 512, 4),
-                (512, 512, 1),
-                (4096, 4096, 4),
-                (4096, 4096, 1),
-            ]:
-                yield bias_add_grad("kernels", summed, data_format, size)
-    for values in ("any int", "in range", "hot bin"):
-        for count in (32, 64, 128):
-            for bins in (1000, 2000, 5000):
-                yield bincount("kernels", count * 1024, bins, values)
-
-
-def other_size_rows() -> Iterator[Row]:
-    """Sizes that are no power of two, and sizes past any cache."""
-    group = "other sizes"
-    for count in (50_000, 2**25):
-        yield unary(group, "Floor", np.float32, (count,))
-        yield binary(group, "Less", np.float32, (count,), ())
-    for shape in [(100_000, 3), (1000, 500), (2**16, 500)]:
-        yield binary(group, "BiasAdd", np.float32, shape, shape[1:])
-        yield binary(group, "BiasAdd", np.float16, shape, shape[1:])
-        yield binary(group, "Add", np.float32, shape, (shape[0], 1))
-    for data_format in ("NHWC", "NCHW"):
-        yield bias_add_grad(group, np.float32, data_format, (300, 500, 3))
-        yield bias_add_grad(group, np.float16, data_format, (30, 30, 500))
-    yield bincount(group, 50_000, 300, "in range")
+    for group, cases in [("kernels", standard_cases()), ("other sizes", other_size_cases())]:
+        for case in cases:
+            yield Row(group, case.name, partial(kernel, case))
 
 
 def all_rows() -> list[Row]:
-    return [*variable_rows(), *filter_rows(), *kernel_rows(), *other_size_rows()]
+    return [*variable_rows(), *filter_rows(), *kernel_rows()]
