@@ -1,0 +1,89 @@
+"""The rows of the race, each with its inputs and the results that every side must give."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.race.fusable import FUSABLES, SIZES, Fusable, Size, check_results
+from bench.race.kernels import ExactSum, KernelCase, standard_cases
+
+Arrays = list[NDArray[Any]]
+
+_NUMPY_OPS: dict[str, Callable[..., Any]] = {
+    "Floor": np.floor,
+    "Rint": np.rint,
+    "Conj": np.conj,
+    "Less": np.less,
+    "Add": np.add,
+    "BiasAdd": np.add,
+}
+
+
+@dataclass
+class Problem:
+    """What every side computes from `inputs`, which it holds on the device."""
+
+    work: KernelCase | Fusable
+    inputs: Arrays
+    bins: int = 0  # of a Bincount, which every side knows when it compiles
+
+    def make_check(self) -> Callable[[Arrays], None]:
+        """A function that raises AssertionError for wrong results."""
+        if isinstance(self.work, Fusable):
+            return partial(check_results, "results", reference=self.work.reference(self.inputs))
+        first = self.inputs[0]
+        if self.work.op == "BiasAddGrad":
+            return partial(_check_sum, ExactSum(first, self.work.summed_axes), first.dtype)
+        if self.work.op == "Bincount":
+            counts = np.bincount(first[first < self.bins], minlength=self.bins)
+            return partial(_check_equal, counts.astype(np.int32))
+        return partial(_check_equal, _NUMPY_OPS[self.work.op](*self.inputs))
+
+
+def _check_equal(wanted: NDArray[Any], results: Arrays) -> None:
+    [got] = results
+    np.testing.assert_array_equal(got, wanted, strict=True)
+
+
+def _check_sum(exact: ExactSum, dtype: np.dtype[Any], results: Arrays) -> None:
+    [got] = results
+    if got.dtype != dtype or got.shape != exact.value.shape:
+        raise AssertionError(f"got {got.dtype}{got.shape}, not {dtype}{exact.value.shape}")
+    exact.check(got)
+
+
+@dataclass
+class Row:
+    group: str
+    name: str
+    make_problem: Callable[[], Problem]
+
+    @property
+    def title(self) -> str:
+        return f"{self.group}: {self.name}"
+
+
+def _kernel_problem(case: KernelCase) -> Problem:
+    inputs = case.make_inputs()
+    if case.op == "Bincount":
+        return Problem(case, [inputs["arr"]], int(inputs["size"]))
+    return Problem(case, [np.asarray(x) for x in inputs.values()])
+
+
+def _fusable_problem(fusable: Fusable, size: Size) -> Problem:
+    return Problem(fusable, fusable.inputs(size))
+
+
+def all_rows() -> list[Row]:
+    rows = [
+        Row("fusion", f"{graph.name} {size[0]}x{size[1]}", partial(_fusable_problem, graph, size))
+        for graph in FUSABLES
+        for size in SIZES
+    ]
+    return rows + [
+        Row("kernels", case.name, partial(_kernel_problem, case)) for case in standard_cases()
+    ]
