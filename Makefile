@@ -7,10 +7,13 @@ BUILD := cmake --build --preset release --parallel $(JOBS)
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cc' '*.cuh')
 DEV_ENV := build/venv-dev
 TF_ENV := build/venv-tensorflow
+BUNDLE_ENV := build-bundle/venv
+# The Python 3.12, with its headers, that the bundle's module is built for.
+BUNDLE_PYTHON ?= build-bundle/python-3.12/bin/python
 IN_PLACE := PYTHONPATH=$(abspath build/python)
 
-.PHONY: program demo test test-tensorflow package race bench lint format fixtures configure \
-	configure-python clean
+.PHONY: program demo test test-tensorflow package race bench gpu-bundle lint format fixtures \
+	configure configure-python configure-bundle clean
 
 program: configure
 	$(BUILD) --target headrace_program
@@ -41,6 +44,11 @@ bench: configure
 	$(BUILD) --target headrace_bench
 	build/bin/headrace_bench --benchmark_min_time=0.2 $(ARGS)
 
+# A folder to copy to a machine with a GPU, where its script `check` tests and times the back end.
+gpu-bundle: configure-bundle
+	cmake --build --preset bundle --parallel $(JOBS)
+	scripts/pack-gpu-bundle build-bundle dist/gpu-bundle
+
 lint: configure-python
 	scripts/install-packages git clang-format-19 clang-tidy-19
 	clang-format-19 --dry-run --Werror $(CXX_FILES)
@@ -68,6 +76,24 @@ configure-python: configure $(DEV_ENV)
 	@grep -q _native build/build.ninja || \
 		cmake --preset release -DHEADRACE_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(DEV_ENV))/bin/python
 
+configure-bundle: $(BUNDLE_ENV)
+	@scripts/install-packages $(filter-out llvm-dev,$(PACKAGES)) patchelf
+	cmake --preset bundle -DPython_EXECUTABLE=$(abspath $(BUNDLE_ENV))/bin/python
+	@grep -q libheadrace_cuda.so build-bundle/build.ninja || \
+		{ echo "The bundle needs the CUDA toolkit, and CMake did not find it." >&2; exit 1; }
+
+build-bundle/python-3.12/bin/python:
+	@command -v micromamba >/dev/null || { echo "The bundle needs Python 3.12. Install micromamba," \
+		"which fetches it from conda-forge, or name one: make gpu-bundle BUNDLE_PYTHON=python3.12" >&2; exit 1; }
+	micromamba create --quiet --yes --prefix $(abspath build-bundle/python-3.12) --channel conda-forge python=3.12
+
+$(BUNDLE_ENV): requirements/bundle.txt | $(filter build-bundle/%,$(BUNDLE_PYTHON))
+	@$(BUNDLE_PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 12))' || \
+		{ echo "BUNDLE_PYTHON must be Python 3.12, and $(BUNDLE_PYTHON) is not." >&2; exit 1; }
+	$(BUNDLE_PYTHON) -m venv $@
+	$@/bin/pip install --quiet --requirement $<
+	touch $@
+
 build/venv-%: requirements/%.txt
 	scripts/install-packages python3-venv python3-dev
 	python3 -m venv $@
@@ -75,4 +101,4 @@ build/venv-%: requirements/%.txt
 	touch $@
 
 clean:
-	rm -rf build build-debug
+	rm -rf build build-debug build-bundle dist/gpu-bundle

@@ -1,0 +1,179 @@
+"""The logic of the bundle's script, with stand-ins for the programs that it runs."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+TEST_PARTS = ["op-table", "random-graphs", "kernels", "runtime", "memcheck", "racecheck"]
+PARTS = [*TEST_PARTS, "benchmarks", "race"]
+OK = "echo '[       OK ] All/OpTable.Case/1 (3 ms)'"
+SKIP = "printf 'a.cc:1: Skipped\\nno card\\n[  SKIPPED ] OpTable.Case (0 ms)\\n'"
+
+
+class Bundle:
+    """Everything in it passes, until a test replaces a program."""
+
+    def __init__(self, folder, script):
+        self.folder = folder
+        self.out = folder / "logs"
+        self.write(f"python/headrace/_native.cpython-3{sys.version_info.minor}-x86_64.so", "")
+        shutil.copy(script, folder / "check")
+        self.program("bin/headrace", "")
+        self.tests(OK)
+        self.program("tools/compute-sanitizer", 'while [ ! -x "$1" ]; do shift; done; exec "$@"')
+        self.benchmarks('{"name": "cuda/a"}')
+        self.race("latency: geomean 2.00x", 0)
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    def program(self, name, body):
+        self.write(name, f"#!/bin/sh\n{body}\n").chmod(0o755)
+
+    def tests(self, body):
+        self.program("bin/headrace_gpu_tests", body)
+
+    def benchmarks(self, rows):
+        report = f"""echo '{{"benchmarks": [{rows}]}}' > "${{3#*=}}" """
+        self.program("bin/headrace_bench", f'echo cuda/a; [ -z "$3" ] || {report}')
+
+    def race(self, verdict, status):
+        self.write("python/bench/gpu_race/__main__.py", f"print({verdict!r}); exit({status})")
+
+    def check(self, *arguments, status, **variables):
+        """The table, as (result, detail) by part."""
+        environment = {
+            "PATH": f"{self.folder / 'tools'}:{os.defpath}",
+            "HEADRACE_CUDA_MODULE": "stand-in",
+        }
+        script = [sys.executable, self.folder / "check", "--out", self.out, "--jobs=3"]
+        self.done = subprocess.run(
+            [*script, *arguments], env=environment | variables, capture_output=True, text=True
+        )
+        assert self.done.returncode == status, self.done.stdout + self.done.stderr
+        rows = re.findall(r"^(\S+) +(\S+|TIMED OUT) +\d+\.\d  (.*)", self.done.stdout, re.MULTILINE)
+        return {part: (result, detail) for part, result, detail in rows}
+
+
+@pytest.fixture
+def bundle(tmp_path, root):
+    return Bundle(tmp_path / "moved bundle", root / "scripts/check-gpu-bundle")
+
+
+def results(table):
+    return {part: result for part, (result, _) in table.items()}
+
+
+def test_runs_every_part_and_keeps_the_table(bundle):
+    table = bundle.check(status=0)
+    assert results(table) == dict.fromkeys(PARTS, "passed")
+    assert table["op-table"][1] == "3 passed, 0 skipped, 0 failed"
+    assert table["runtime"][1] == "1 passed, 0 skipped, 0 failed"
+    assert table["race"][1] == "latency: geomean 2.00x"
+    assert bundle.done.stdout.endswith((bundle.out / "summary.txt").read_text())
+
+
+def test_skips_every_part_without_a_gpu(bundle):
+    table = bundle.check(status=77, HEADRACE_CUDA_MODULE="", CUDA_VISIBLE_DEVICES="")
+    assert results(table) == dict.fromkeys(PARTS, "skipped")
+
+
+def test_a_part_that_only_skipped_has_not_passed(bundle):
+    bundle.tests(SKIP)
+    bundle.benchmarks('{"name": "a", "error_occurred": true, "error_message": "skipped: no card"}')
+    bundle.race("no card", 77)
+    table = bundle.check(status=77)
+    assert results(table) == dict.fromkeys(PARTS, "skipped")
+    assert all(detail.endswith("no card") for _, detail in table.values())
+
+
+def test_runs_one_part_in_shards_with_the_libraries_of_wheels(bundle):
+    library = bundle.write("site/nvidia/cu13/lib/libcudart.so.13", "")
+    variables = "$GTEST_SHARD_INDEX/$GTEST_TOTAL_SHARDS $1 $HEADRACE_SOURCE_DIR $LD_LIBRARY_PATH"
+    bundle.tests(f'echo "{variables}"; {OK}')
+    assert list(bundle.check("op-table", status=0, PYTHONPATH=bundle.folder / "site")) == [
+        "op-table"
+    ]
+    for shard in range(3):
+        assert (
+            (bundle.out / f"op-table-{shard}.log")
+            .read_text()
+            .startswith(
+                f"{shard}/3 --gtest_filter=*OpTable*.* {bundle.folder}/source {library.parent}"
+            )
+        )
+
+
+def test_uses_its_own_cpp_library_only_where_the_hosts_is_too_old(bundle):
+    bundle.tests(f'echo "$LD_LIBRARY_PATH"; {OK}')
+    for complaint in ["", "version GLIBCXX_3.4.30 not found"]:
+        bundle.program("bin/headrace", f"echo {complaint} >&2")
+        bundle.check("runtime", status=0)
+        assert ("lib/compiler" in (bundle.out / "runtime-0.log").read_text()) == bool(complaint)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("echo '[  FAILED  ] A/Op.Bad/1, where GetParam() = 2 (1 ms)'; exit 1", "A/Op.Bad/1"),
+        (f"{OK}; [ $GTEST_SHARD_INDEX != 1 ] || exit 9", "exit status 9, see op-table-1.log"),
+        ("", "no test ran"),
+    ],
+)
+def test_a_failure_does_not_stop_later_parts(bundle, body, words):
+    bundle.tests(body)
+    table = bundle.check("op-table", "race", status=1)
+    assert results(table) == {"op-table": "FAILED", "race": "passed"}
+    assert words in table["op-table"][1]
+
+
+def test_stops_a_slow_part_with_its_children_and_leaves_time_for_the_next(bundle):
+    bundle.tests("sleep 60 & echo $!; wait")
+    start = time.monotonic()
+    table = bundle.check("runtime", "race", "--seconds=6", status=1)
+    assert time.monotonic() - start < 30
+    assert results(table) == {"runtime": "TIMED OUT", "race": "passed"}
+    child = Path("/proc", (bundle.out / "runtime-0.log").read_text().strip(), "cmdline")
+    assert not child.exists() or not child.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("body", "result", "status"),
+    [
+        ("echo '========= Error: Device not supported'; exit 1", "skipped", 77),
+        (f"{OK}; echo '========= ERROR SUMMARY: 2 errors'; exit 1", "FAILED", 1),
+    ],
+)
+def test_tells_a_refused_sanitizer_from_its_findings(bundle, body, result, status):
+    bundle.program("tools/compute-sanitizer", body)
+    assert results(bundle.check("memcheck", status=status)) == {"memcheck": result}
+
+
+def test_an_error_in_a_benchmark_or_the_race_fails(bundle):
+    error = '{"name": "cuda/b", "error_occurred": true, "error_message": "launch failed"}'
+    bundle.benchmarks(f'{{"name": "cuda/a"}}, {error}')
+    bundle.race("latency: geomean 2.00x; 1 errors", 1)
+    assert bundle.check("benchmarks", "race", status=1) == {
+        "benchmarks": ("FAILED", "cuda/b: launch failed"),
+        "race": ("FAILED", "latency: geomean 2.00x; 1 errors"),
+    }
+
+
+def test_skips_the_race_under_another_python(bundle):
+    [module] = bundle.folder.glob("python/headrace/*.so")
+    module.rename(module.with_name("_native.cpython-39-x86_64.so"))
+    assert "Python 3.9" in bundle.check("race", status=77)["race"][1]
+
+
+def test_refuses_an_unknown_part(bundle):
+    bundle.check("optable", status=2)
+    assert "no part is named optable" in bundle.done.stderr
