@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 TEST_PARTS = ["op-table", "random-graphs", "kernels", "runtime", "memcheck", "racecheck"]
-PARTS = [*TEST_PARTS, "benchmarks", "race"]
+PARTS = [*TEST_PARTS, "python", "benchmarks", "race"]
 OK = "echo '[       OK ] All/OpTable.Case/1 (3 ms)'"
 SKIP = "printf 'a.cc:1: Skipped\\nno card\\n[  SKIPPED ] OpTable.Case (0 ms)\\n'"
 
@@ -28,6 +28,7 @@ class Bundle:
         self.tests(OK)
         self.program("tools/compute-sanitizer", 'while [ ! -x "$1" ]; do shift; done; exec "$@"')
         self.benchmarks('{"name": "cuda/a"}')
+        self.python_test("assert True")
         self.race("latency: geomean 2.00x", 0)
 
     def write(self, name, text):
@@ -41,6 +42,9 @@ class Bundle:
 
     def tests(self, body):
         self.program("bin/headrace_gpu_tests", body)
+
+    def python_test(self, body):
+        self.write("source/test/python/test_gpu.py", f"import pytest\ndef test_it(): {body}")
 
     def benchmarks(self, rows):
         report = f"""echo '{{"benchmarks": [{rows}]}}' > "${{3#*=}}" """
@@ -90,9 +94,11 @@ def test_skips_every_part_without_a_gpu(bundle):
 def test_a_part_that_only_skipped_has_not_passed(bundle):
     bundle.tests(SKIP)
     bundle.benchmarks('{"name": "a", "error_occurred": true, "error_message": "skipped: no card"}')
+    bundle.python_test("pytest.skip()")
     bundle.race("no card", 77)
     table = bundle.check(status=77)
     assert results(table) == dict.fromkeys(PARTS, "skipped")
+    assert table.pop("python")[1].startswith("1 skipped")
     assert all(detail.endswith("no card") for _, detail in table.values())
 
 
@@ -166,6 +172,11 @@ def test_an_error_in_a_benchmark_or_the_race_fails(bundle):
         "benchmarks": ("FAILED", "cuda/b: launch failed"),
         "race": ("FAILED", "latency: geomean 2.00x; 1 errors"),
     }
+
+
+def test_a_failing_python_test_fails(bundle):
+    bundle.python_test("assert False")
+    assert results(bundle.check("python", status=1)) == {"python": "FAILED"}
 
 
 def test_skips_the_race_under_another_python(bundle):
