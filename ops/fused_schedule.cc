@@ -19,16 +19,16 @@ class Scheduling {
 
  public:
   Scheduling(const FusedProgram& program, std::span<const Shape> inputs,
-             FusedSchedule::RowLimits limits)
+             FusedSchedule::Target target)
       : code_(program.instructions),
-        keeps_rows_(limits.keeps_rows),
+        has_cheap_stages_(target.has_cheap_stages),
         size_(static_cast<int>(code_.size())),
         is_by_rows_(size_),
         is_stored_(size_),
         round_(size_) {
     schedule.constants.resize(size_);
     for (int value = 0; value < size_; ++value) schedule.views.push_back(view_of(value, inputs));
-    if (!try_rows(limits.longest)) std::fill(is_by_rows_.begin(), is_by_rows_.end(), false);
+    if (!try_rows(target.longest_row)) std::fill(is_by_rows_.begin(), is_by_rows_.end(), false);
     number_rounds();
     for (const int output : program.outputs) is_stored_[output] = true;
     choose_what_is_stored();
@@ -124,7 +124,7 @@ class Scheduling {
     // Computing a broadcast value again costs more than keeping it, unless it is nearly as large.
     constexpr std::int64_t kSmall = 4096;
     constexpr std::int64_t kMuchSmaller = 8;
-    // Rows that take less than this for each element are sooner computed again than stored.
+    // Values that take less than this for each element are sooner computed again than stored.
     constexpr double kCheapNs = 0.4;
     std::vector<double> ns(size_);
     for (int value = 0; value < size_; ++value) {
@@ -138,9 +138,11 @@ class Scheduling {
                               std::max(kSmall, shape(value).num_elements() / kMuchSmaller);
         const bool is_handed_on =
             is_by_rows_[operand] && (is_broadcast || round_[operand] != round_[value]);
+        const bool is_costly = ns[operand] > kCheapNs;
         const bool is_worth_keeping = shape(operand).num_elements() == schedule.rows ||
-                                      (keeps_rows_ && (is_reduce(value) || ns[operand] > kCheapNs));
-        if ((is_handed_on && is_worth_keeping) || (is_broadcast && is_small))
+                                      (has_cheap_stages_ && (is_reduce(value) || is_costly));
+        if ((is_handed_on && is_worth_keeping) ||
+            (is_broadcast && is_small && (has_cheap_stages_ || is_costly)))
           is_stored_[operand] = true;
         if (!is_stored_[operand]) ns[value] += ns[operand];
       }
@@ -212,7 +214,7 @@ class Scheduling {
       stage.reduction = is_reduce(values[0]) ? values[0] : -1;
       const std::vector<int>& results = stage.reduction < 0 ? values : code_[values[0]].operands;
       stage.shape = shape(results[0]);
-      if (keeps_rows_ && stage.is_by_rows && stage.reduction < 0 &&
+      if (has_cheap_stages_ && stage.is_by_rows && stage.reduction < 0 &&
           schedule.stages.size() == groups.size())
         stage.reads_ahead = inputs_read_by_rows(stage.shape);
       if (stage.reduction < 0 || !is_stored_[results[0]]) make_body(stage, results);
@@ -220,7 +222,7 @@ class Scheduling {
   }
 
   const std::vector<Instruction>& code_;
-  bool keeps_rows_;
+  bool has_cheap_stages_;
   int size_;
   std::vector<bool> is_by_rows_;  // these three are by value
   std::vector<bool> is_stored_;
@@ -239,9 +241,9 @@ std::string LoopBody::key() const {
 }
 
 std::optional<FusedSchedule> FusedSchedule::make(const FusedProgram& program,
-                                                 std::span<const Shape> inputs, RowLimits limits) {
+                                                 std::span<const Shape> inputs, Target target) {
   std::optional<FusedSchedule> schedule;
-  succeeds([&] { schedule = std::move(Scheduling(program, inputs, limits).schedule); });
+  succeeds([&] { schedule = std::move(Scheduling(program, inputs, target).schedule); });
   return schedule;
 }
 

@@ -45,16 +45,16 @@ struct FusedSchedule {
     bool is_by_rows = false;  // such stages come last
   };
 
-  struct RowLimits {
-    std::int64_t longest;
-    /// Whether there is a cache in which a stage can leave whole rows for a later one. Otherwise
-    /// only values with one element to a row are handed on.
-    bool keeps_rows;
+  struct Target {
+    std::int64_t longest_row;
+    /// Whether a stage costs next to nothing, and can leave whole rows in a cache for a later one.
+    /// Where it is a launch, only costly values and those with one element to a row are stored.
+    bool has_cheap_stages;
   };
 
   /// Nothing where fused code does not apply: shapes that do not fit, or an empty value.
   static std::optional<FusedSchedule> make(const FusedProgram& program,
-                                           std::span<const Shape> inputs, RowLimits limits);
+                                           std::span<const Shape> inputs, Target target);
 
   /// The strides with which a loop over `shape` reads a value, broadcasting it.
   Dims strides_in(const Shape& shape, int value) const;

@@ -167,8 +167,12 @@ class Placer {
       if (std::ranges::count(step.waits, producer->signal) == 0)
         step.waits.push_back(producer->signal);
     }
+    const char* place = node.op == kToHostOp     ? "a copy from the GPU"
+                        : node.op == kToDeviceOp ? "a copy to the GPU"
+                                                 : "the GPU";
     report(node, true,
-           is_resident(node) ? "the GPU, once" : fmt::format("the GPU, stream {}", step.stream));
+           fmt::format("{}, {}", place,
+                       is_resident(node) ? "once" : fmt::format("stream {}", step.stream)));
     placement_.steps[node.id] = std::move(step);
   }
 

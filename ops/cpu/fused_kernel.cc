@@ -18,7 +18,7 @@ class ScalarRegion {
     const auto may_be_scalar = [](const Value& input) { return input.shape().rank() == 0; };
     if (!std::ranges::all_of(node.inputs, may_be_scalar)) return std::nullopt;
     auto schedule =
-        FusedSchedule::make(program, std::vector<Shape>(node.inputs.size()), FusedPlan::kRowLimits);
+        FusedSchedule::make(program, std::vector<Shape>(node.inputs.size()), FusedPlan::kTarget);
     if (!schedule || schedule->stages.size() != 1 || schedule->stages[0].reduction >= 0 ||
         !schedule->stages[0].shape.is_scalar() || program.has(FusedProgram::Kind::kView)) {
       return std::nullopt;
@@ -104,7 +104,7 @@ class FusedRegion {
     Entry entry;
     for (int i = 0; i < context.input_count(); ++i)
       entry.shapes.push_back(context.input(i).shape());
-    if (auto schedule = FusedSchedule::make(*program_, entry.shapes, FusedPlan::kRowLimits)) {
+    if (auto schedule = FusedSchedule::make(*program_, entry.shapes, FusedPlan::kTarget)) {
       entry.plan = std::make_shared<FusedPlan>(*program_, std::move(*schedule), product_);
     }
     if (plans_.size() == kMostPlans) plans_.pop_back();

@@ -18,7 +18,7 @@ class FusedPlan {
   bool run(KernelContext& context) const;
 
   /// A few rows of the longest that are run by rows stay in the second-level cache.
-  static constexpr FusedSchedule::RowLimits kRowLimits = {1 << 15, true};
+  static constexpr FusedSchedule::Target kTarget = {1 << 15, true};
 
  private:
   class Run;

@@ -285,7 +285,8 @@ if (threadIdx.x < width && column < inner) {6}[part * inner + column + k] = tota
 std::optional<RegionCode> RegionCode::make(const FusedProgram& program,
                                            std::span<const Shape> inputs) {
   if (program.has(FusedProgram::Kind::kProduct)) return std::nullopt;
-  auto schedule = FusedSchedule::make(program, inputs, {.longest = kRowChunk, .keeps_rows = false});
+  auto schedule =
+      FusedSchedule::make(program, inputs, {.longest_row = kRowChunk, .has_cheap_stages = false});
   if (!schedule) return std::nullopt;
   RegionCode code{std::move(*schedule)};
   RegionWriter(program, code).write();

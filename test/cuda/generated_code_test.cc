@@ -124,8 +124,8 @@ TEST(GeneratedKernels, Move16BytesAtATimeAndContractNothing) {
     SCOPED_TRACE(to_string(dtype));
     Region region;
     const Value x = region.input(dtype, {100, 64});
-    // A broadcast half is widened first, and 16 bytes of those floats go with only 8 of halves.
-    const Value added = region.input(dtype, is_half(dtype) ? Shape{100, 64} : Shape{64});
+
+    const Value added = region.input(dtype, Shape{64});
     region.result({"AddV2", {region.inner({"Mul", {x, x}}), added}});
     // Without `.rn`, the assembler would be free to contract.
     EXPECT_THAT(ptx_of(region.calls().at(0)),

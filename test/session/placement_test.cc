@@ -111,7 +111,7 @@ TEST(Placement, CopiesAConstantOnceForAllRunsEvenBehindAnIdentity) {
   const Placed placed(
       "c = Const() value=float32<99>[2]\nread = Identity(c)\na = Mul(x, read)\ny = AddV2(a, c)");
   EXPECT_THAT(placed.copied_by(kToDeviceOp), ElementsAre("c", "x"));
-  EXPECT_EQ(placed.reasons.at("c/to_device"), "the GPU, once");
+  EXPECT_EQ(placed.reasons.at("c/to_device"), "a copy to the GPU, once");
   EXPECT_THAT(placed.step("y")->waits, ElementsAre());
 }
 

@@ -12,10 +12,10 @@ template <class T>
 __device__ inline Complex<T> operator-(Complex<T> x) {
   return {-x.re, -x.im};
 }
-/// As lane::multiply.
+
 template <class T>
 __device__ inline Complex<T> operator*(Complex<T> x, Complex<T> y) {
-  return {fma(x.re, y.re, -(x.im * y.im)), fma(x.re, y.im, x.im * y.re)};
+  return {x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re};
 }
 /// Smith's method, in double, which squares nothing that might overflow.
 template <class T>
