@@ -52,7 +52,7 @@ class SmallScratch {
   SmallScratch(const SmallScratch&) = delete;
   SmallScratch& operator=(const SmallScratch&) = delete;
   ~SmallScratch() {
-    if (bytes_ > sizeof(usual_)) release_block(data_, bytes_);
+    if (bytes_ > sizeof(usual_)) release_block(static_cast<void*>(data_), bytes_);
   }
 
   T* data() const { return data_; }

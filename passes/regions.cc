@@ -181,7 +181,8 @@ void for_each_region(Rewriter& rewriter, const PassContext& context, bool takes_
     auto& [region, size] = open[component[node->id]];
     has_fused_member |= node->op == kFusedOp;
     const int weight = node->op == kFusedOp ? fused_body(rewriter.module(), *node).size() : 1;
-    if ((size += weight) > max_nodes) {
+    size += weight;
+    if (size > max_nodes) {
       close(region);
       size = weight;
     }

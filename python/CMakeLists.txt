@@ -16,6 +16,10 @@ set_target_properties(${nanobind_targets} PROPERTIES UNITY_BUILD OFF EXPORT_COMP
 target_link_libraries(_native PRIVATE headrace_cli Python::NumPy nlohmann_json::nlohmann_json)
 target_compile_definitions(_native PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
 
+if(HEADRACE_CUDA)
+  add_dependencies(_native headrace_cuda)
+endif()
+
 if(SKBUILD)
   set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)
   install(TARGETS _native LIBRARY DESTINATION headrace)

@@ -95,9 +95,8 @@ void FusedLoop::consider_compiling(std::int64_t elements) {
   const CompilePolicy policy = compile_policy();
   if (policy == CompilePolicy::kNever) return;
   const bool is_forced = policy == CompilePolicy::kAlways;
-  if ((lost_ns_ += (tile_ns_ - native_ns_) * static_cast<double>(elements)) < compile_ns_ &&
-      !is_forced)
-    return;
+  lost_ns_ += (tile_ns_ - native_ns_) * static_cast<double>(elements);
+  if (lost_ns_ < compile_ns_ && !is_forced) return;
   // While another thread compiles, this one goes on with tiles.
   static std::mutex mutex;
   std::unique_lock lock(mutex, std::defer_lock);

@@ -27,6 +27,7 @@ class Library {
 };
 
 /// Declares a member with the name and type of a function, found in the member `library`.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declarator
 #define HEADRACE_IMPORT(name) decltype(&::name) name = library.find<decltype(&::name)>(#name)
 
 }  // namespace headrace::cuda

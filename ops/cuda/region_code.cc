@@ -183,7 +183,8 @@ class RegionWriter {
       return map(loop);
     }
     const auto next_value = [&](std::int64_t count) {
-      if ((size = count) == wanted) return stage.reduction;
+      size = count;
+      if (size == wanted) return stage.reduction;
       code_.types.push_back({instruction.dtype, {count}});
       return static_cast<int>(code_.types.size()) - 1;
     };

@@ -113,7 +113,7 @@ std::string ptx_of(const KernelCall& call) {
   std::string ptx(size, '\n');
   nvrtcGetPTX(program, ptx.data());
   nvrtcDestroyProgram(&program);
-  return ptx.c_str();
+  return ptx.substr(0, ptx.find('\0'));
 }
 
 const auto kLoads16Bytes = testing::ContainsRegex(R"(ld\.global(\.nc)?\.(v4\..32|v2\..64))");

@@ -91,26 +91,26 @@ cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void* workspace, std
 }
 
 cublasStatus_t cublasGemmStridedBatchedEx_64(
-    cublasHandle_t handle, cublasOperation_t a_operation, cublasOperation_t b_operation, int64_t m,
-    int64_t n, int64_t k, const void* alpha, const void* a, cudaDataType a_type, int64_t lda,
-    long long a_stride, const void* b, cudaDataType b_type, int64_t ldb, long long b_stride,
-    const void* beta, void* c, cudaDataType c_type, int64_t ldc, long long c_stride, int64_t count,
-    cublasComputeType_t compute, cublasGemmAlgo_t /*algorithm*/) {
+    cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int64_t m, int64_t n,
+    int64_t k, const void* alpha, const void* a, cudaDataType atype, int64_t lda, long long stridea,
+    const void* b, cudaDataType btype, int64_t ldb, long long strideb, const void* beta, void* c,
+    cudaDataType ctype, int64_t ldc, long long stridec, int64_t count, cublasComputeType_t compute,
+    cublasGemmAlgo_t /*algorithm*/) {
   using namespace headrace;
   using namespace headrace::emulated;
-  const GemmOperand left{a, a_operation, m, k, lda, a_stride};
-  const GemmOperand right{b, b_operation, k, n, ldb, b_stride};
+  const GemmOperand left{a, transa, m, k, lda, stridea};
+  const GemmOperand right{b, transb, k, n, ldb, strideb};
   if (std::min({m, n, k, count}) < 1 || lda < left.stored_rows() || ldb < right.stored_rows() ||
       ldc < m)
     return CUBLAS_STATUS_INVALID_VALUE;
-  const auto dtypes = gemm_dtypes(c_type, compute);
-  if (!dtypes || a_type != c_type || b_type != c_type) return CUBLAS_STATUS_NOT_SUPPORTED;
+  const auto dtypes = gemm_dtypes(ctype, compute);
+  if (!dtypes || atype != ctype || btype != ctype) return CUBLAS_STATUS_NOT_SUPPORTED;
   const auto factor = [&](const void* value) {
     return cast(Tensor::view(dtypes->second, {}, value), DType::kComplex128).item<Number>();
   };
   if (factor(alpha) != 1.0 || factor(beta) != 0.0) fault("only plain products are emulated");
   if (!handle->has_workspace) fault("cuBLAS would allocate a workspace of its own");
-  for (const GemmOperand& operand : {left, right, {c, CUBLAS_OP_N, m, n, ldc, c_stride}})
+  for (const GemmOperand& operand : {left, right, {c, CUBLAS_OP_N, m, n, ldc, stridec}})
     require_on_device(dtypes->first, operand.data, (count - 1) * operand.stride + operand.extent());
   const bool is_tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32;
   enqueue(handle->stream, [=, dtype = dtypes->first] {
@@ -123,20 +123,20 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
           for (std::int64_t row = 0; row < m; ++row) column[row] += x[row + i * m] * y[i + col * k];
         }
         write_numbers(column, dtype,
-                      static_cast<char*>(c) + (index * c_stride + col * ldc) * size_of(dtype));
+                      static_cast<char*>(c) + (index * stridec + col * ldc) * size_of(dtype));
       }
     }
   });
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasGemmEx_64(cublasHandle_t handle, cublasOperation_t a_operation,
-                               cublasOperation_t b_operation, int64_t m, int64_t n, int64_t k,
-                               const void* alpha, const void* a, cudaDataType a_type, int64_t lda,
-                               const void* b, cudaDataType b_type, int64_t ldb, const void* beta,
-                               void* c, cudaDataType c_type, int64_t ldc,
+cublasStatus_t cublasGemmEx_64(cublasHandle_t handle, cublasOperation_t transa,
+                               cublasOperation_t transb, int64_t m, int64_t n, int64_t k,
+                               const void* alpha, const void* a, cudaDataType atype, int64_t lda,
+                               const void* b, cudaDataType btype, int64_t ldb, const void* beta,
+                               void* c, cudaDataType ctype, int64_t ldc,
                                cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
-  return cublasGemmStridedBatchedEx_64(handle, a_operation, b_operation, m, n, k, alpha, a, a_type,
-                                       lda, 0, b, b_type, ldb, 0, beta, c, c_type, ldc, 0, 1,
-                                       compute, algorithm);
+  return cublasGemmStridedBatchedEx_64(handle, transa, transb, m, n, k, alpha, a, atype, lda, 0, b,
+                                       btype, ldb, 0, beta, c, ctype, ldc, 0, 1, compute,
+                                       algorithm);
 }

@@ -116,19 +116,29 @@ struct cudnnPoolingStruct {
 
 const char* cudnnGetErrorString(cudnnStatus_t /*status*/) { return "an emulated error"; }
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) { return create_object(handle); }
-cudnnStatus_t cudnnCreateTensorDescriptor(cudnnTensorDescriptor_t* x) { return create_object(x); }
-cudnnStatus_t cudnnCreateFilterDescriptor(cudnnFilterDescriptor_t* x) { return create_object(x); }
-cudnnStatus_t cudnnCreateConvolutionDescriptor(cudnnConvolutionDescriptor_t* x) {
-  return create_object(x);
+cudnnStatus_t cudnnCreateTensorDescriptor(cudnnTensorDescriptor_t* tensor) {
+  return create_object(tensor);
 }
-cudnnStatus_t cudnnCreatePoolingDescriptor(cudnnPoolingDescriptor_t* x) { return create_object(x); }
-cudnnStatus_t cudnnDestroyTensorDescriptor(cudnnTensorDescriptor_t x) { return destroy_object(x); }
-cudnnStatus_t cudnnDestroyFilterDescriptor(cudnnFilterDescriptor_t x) { return destroy_object(x); }
-cudnnStatus_t cudnnDestroyConvolutionDescriptor(cudnnConvolutionDescriptor_t x) {
-  return destroy_object(x);
+cudnnStatus_t cudnnCreateFilterDescriptor(cudnnFilterDescriptor_t* filter) {
+  return create_object(filter);
 }
-cudnnStatus_t cudnnDestroyPoolingDescriptor(cudnnPoolingDescriptor_t x) {
-  return destroy_object(x);
+cudnnStatus_t cudnnCreateConvolutionDescriptor(cudnnConvolutionDescriptor_t* conv) {
+  return create_object(conv);
+}
+cudnnStatus_t cudnnCreatePoolingDescriptor(cudnnPoolingDescriptor_t* pooling) {
+  return create_object(pooling);
+}
+cudnnStatus_t cudnnDestroyTensorDescriptor(cudnnTensorDescriptor_t tensor) {
+  return destroy_object(tensor);
+}
+cudnnStatus_t cudnnDestroyFilterDescriptor(cudnnFilterDescriptor_t filter) {
+  return destroy_object(filter);
+}
+cudnnStatus_t cudnnDestroyConvolutionDescriptor(cudnnConvolutionDescriptor_t conv) {
+  return destroy_object(conv);
+}
+cudnnStatus_t cudnnDestroyPoolingDescriptor(cudnnPoolingDescriptor_t pooling) {
+  return destroy_object(pooling);
 }
 
 cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
@@ -148,45 +158,44 @@ cudnnStatus_t cudnnSetFilter4dDescriptor(cudnnFilterDescriptor_t filter, cudnnDa
   return filter->array.check();
 }
 
-cudnnStatus_t cudnnSetConvolution2dDescriptor(cudnnConvolutionDescriptor_t window, int pad_h,
+cudnnStatus_t cudnnSetConvolution2dDescriptor(cudnnConvolutionDescriptor_t conv, int pad_h,
                                               int pad_w, int u, int v, int dilation_h,
                                               int dilation_w, cudnnConvolutionMode_t mode,
                                               cudnnDataType_t compute) {
   if (mode != CUDNN_CROSS_CORRELATION) fault("flipped filters are not emulated");
-  window->rows = {pad_h, u, dilation_h};
-  window->cols = {pad_w, v, dilation_w};
-  window->compute = compute;
+  conv->rows = {pad_h, u, dilation_h};
+  conv->cols = {pad_w, v, dilation_w};
+  conv->compute = compute;
   return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnSetConvolutionGroupCount(cudnnConvolutionDescriptor_t window, int groups) {
-  window->groups = groups;
+cudnnStatus_t cudnnSetConvolutionGroupCount(cudnnConvolutionDescriptor_t conv, int count) {
+  conv->groups = count;
   return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnSetConvolutionMathType(cudnnConvolutionDescriptor_t window,
-                                          cudnnMathType_t math) {
-  window->math = math;
+cudnnStatus_t cudnnSetConvolutionMathType(cudnnConvolutionDescriptor_t conv, cudnnMathType_t math) {
+  conv->math = math;
   return CUDNN_STATUS_SUCCESS;
 }
 
 /// The best ones are those that the back end must pass over.
 cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(
     cudnnHandle_t /*handle*/, cudnnTensorDescriptor_t /*x*/, cudnnFilterDescriptor_t /*w*/,
-    cudnnConvolutionDescriptor_t window, cudnnTensorDescriptor_t /*y*/, int wanted, int* count,
-    cudnnConvolutionFwdAlgoPerf_t* ranked) {
+    cudnnConvolutionDescriptor_t conv, cudnnTensorDescriptor_t /*y*/, int requested, int* count,
+    cudnnConvolutionFwdAlgoPerf_t* results) {
   constexpr std::array kOrder = {CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD,
                                  CUDNN_CONVOLUTION_FWD_ALGO_GEMM,
                                  CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM};
-  *count = std::min<int>(wanted, kOrder.size());
+  *count = std::min<int>(requested, kOrder.size());
   for (int i = 0; i < *count; ++i) {
-    ranked[i] = {kOrder[i],
-                 i == 1 ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS,
-                 -1,
-                 kDnnWorkspaceBytes,
-                 CUDNN_DETERMINISTIC,
-                 window->math,
-                 {}};
+    results[i] = {kOrder[i],
+                  i == 1 ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS,
+                  -1,
+                  kDnnWorkspaceBytes,
+                  CUDNN_DETERMINISTIC,
+                  conv->math,
+                  {}};
   }
   return CUDNN_STATUS_SUCCESS;
 }
@@ -200,21 +209,21 @@ cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(
 }
 
 cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void* alpha,
-                                      cudnnTensorDescriptor_t x_descriptor, const void* x_data,
-                                      cudnnFilterDescriptor_t w_descriptor, const void* w_data,
-                                      cudnnConvolutionDescriptor_t descriptor,
+                                      cudnnTensorDescriptor_t xdesc, const void* x_data,
+                                      cudnnFilterDescriptor_t wdesc, const void* w_data,
+                                      cudnnConvolutionDescriptor_t conv,
                                       cudnnConvolutionFwdAlgo_t algorithm, void* workspace,
-                                      std::size_t workspace_bytes, const void* beta,
-                                      cudnnTensorDescriptor_t y_descriptor, void* y_data) {
-  const DnnArray x = x_descriptor->array;
-  const DnnArray w = w_descriptor->array;
-  const DnnArray y = y_descriptor->array;
-  const cudnnConvolutionStruct window = *descriptor;
+                                      std::size_t bytes, const void* beta,
+                                      cudnnTensorDescriptor_t ydesc, void* y_data) {
+  const DnnArray x = xdesc->array;
+  const DnnArray w = wdesc->array;
+  const DnnArray y = ydesc->array;
+  const cudnnConvolutionStruct window = *conv;
   const DnnArray::Position output = {x.dims[0], w.dims[0], window.rows.output(x.dims[2], w.dims[2]),
                                      window.cols.output(x.dims[3], w.dims[3])};
   if (y.dims != output || x.dims[1] != w.dims[1] * window.groups ||
       w.dims[0] % window.groups != 0 || x.type != w.type || x.type != y.type ||
-      workspace_bytes < kDnnWorkspaceBytes ||
+      bytes < kDnnWorkspaceBytes ||
       window.compute != (x.type == CUDNN_DATA_DOUBLE ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT)) {
     return CUDNN_STATUS_BAD_PARAM;
   }
@@ -225,7 +234,7 @@ cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void* alpha,
   require_on_device(y.dtype(), y_data, y.size());
   require_on_device(w.dtype(), w_data, w.size());
   enqueue(handle->stream, [=] {
-    std::memset(workspace, kPoison, workspace_bytes);
+    std::memset(workspace, kPoison, bytes);
     std::vector image = x.read(x_data);
     std::vector filter = w.read(w_data);
     if (x.type == CUDNN_DATA_FLOAT && window.math != CUDNN_FMA_MATH) {
@@ -249,20 +258,26 @@ cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void* alpha,
   return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnSetPooling2dDescriptor(cudnnPoolingDescriptor_t window, cudnnPoolingMode_t mode,
-                                          cudnnNanPropagation_t nans, int height, int width,
-                                          int pad_h, int pad_w, int stride_h, int stride_w) {
-  *window = {mode, nans, height, width, {pad_h, stride_h, 1}, {pad_w, stride_w, 1}};
+cudnnStatus_t cudnnSetPooling2dDescriptor(cudnnPoolingDescriptor_t pooling, cudnnPoolingMode_t mode,
+                                          cudnnNanPropagation_t nanopt, int height, int width,
+                                          int vertical, int horizontal, int verticalstride,
+                                          int horizontalstride) {
+  *pooling = {mode,
+              nanopt,
+              height,
+              width,
+              {vertical, verticalstride, 1},
+              {horizontal, horizontalstride, 1}};
   return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnPoolingForward(cudnnHandle_t handle, cudnnPoolingDescriptor_t descriptor,
-                                  const void* alpha, cudnnTensorDescriptor_t x_descriptor,
+cudnnStatus_t cudnnPoolingForward(cudnnHandle_t handle, cudnnPoolingDescriptor_t pooling,
+                                  const void* alpha, cudnnTensorDescriptor_t xdesc,
                                   const void* x_data, const void* beta,
-                                  cudnnTensorDescriptor_t y_descriptor, void* y_data) {
-  const DnnArray x = x_descriptor->array;
-  const DnnArray y = y_descriptor->array;
-  const cudnnPoolingStruct window = *descriptor;
+                                  cudnnTensorDescriptor_t ydesc, void* y_data) {
+  const DnnArray x = xdesc->array;
+  const DnnArray y = ydesc->array;
+  const cudnnPoolingStruct window = *pooling;
   const DnnArray::Position output = {x.dims[0], x.dims[1],
                                      window.rows.output(x.dims[2], window.height),
                                      window.cols.output(x.dims[3], window.width)};

@@ -78,18 +78,18 @@ struct _nvrtcProgram {  // NOLINT(bugprone-reserved-identifier): NVRTC's name fo
 
 nvrtcResult nvrtcVersion(int* major, int* minor) { return *major = *minor = 0, NVRTC_SUCCESS; }
 const char* nvrtcGetErrorString(nvrtcResult /*result*/) { return "an emulated error"; }
-nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const char*, int,
+nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* src, const char*, int,
                                const char* const*, const char* const*) {
-  return *program = new _nvrtcProgram{source}, NVRTC_SUCCESS;
+  return *program = new _nvrtcProgram{src}, NVRTC_SUCCESS;
 }
 nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) { return delete *program, NVRTC_SUCCESS; }
 nvrtcResult nvrtcCompileProgram(nvrtcProgram, int, const char* const*) { return NVRTC_SUCCESS; }
-nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram, std::size_t* size) {
-  return *size = 1, NVRTC_SUCCESS;
+nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram, std::size_t* sizeret) {
+  return *sizeret = 1, NVRTC_SUCCESS;
 }
 nvrtcResult nvrtcGetProgramLog(nvrtcProgram, char* log) { return *log = '\0', NVRTC_SUCCESS; }
-nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, std::size_t* size) {
-  return *size = program->source.size() + 1, NVRTC_SUCCESS;
+nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, std::size_t* sizeret) {
+  return *sizeret = program->source.size() + 1, NVRTC_SUCCESS;
 }
 nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char* cubin) {
   std::memcpy(cubin, program->source.c_str(), program->source.size() + 1);
@@ -121,36 +121,36 @@ cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t library, co
   return cudaSuccess;
 }
 
-cudaError_t cudaLaunchKernel(const void* function, dim3 blocks, dim3 threads, void** arguments,
-                             std::size_t shared_bytes, cudaStream_t stream) {
+cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void** args,
+                             std::size_t shared, cudaStream_t stream) {
   const auto lock = lock_device();
   const auto& kernel = *static_cast<const CUkern_st*>(function);
   const KernelEntry& entry = kernel.entry;
   const auto is_within = [](std::size_t count, std::size_t most) { return count - 1 < most; };
-  if (!is_within(blocks.x, 0x7fffffff) || !is_within(blocks.y, 0xffff) ||
-      !is_within(blocks.z, 0xffff) || !is_within(threads.z, 64) ||
-      !is_within(std::size_t{threads.x} * threads.y * threads.z, kMostBlockThreads) ||
-      shared_bytes + (entry.shared_end - entry.shared_begin) > kMostSharedBytes) {
+  if (!is_within(grid.x, 0x7fffffff) || !is_within(grid.y, 0xffff) || !is_within(grid.z, 0xffff) ||
+      !is_within(block.z, 64) ||
+      !is_within(std::size_t{block.x} * block.y * block.z, kMostBlockThreads) ||
+      shared + (entry.shared_end - entry.shared_begin) > kMostSharedBytes) {
     return cudaErrorInvalidConfiguration;
   }
   std::vector<std::vector<char>> values;
   std::size_t bytes = 0;
-  for (const auto* parameter = entry.parameters; parameter->size > 0; ++parameter, ++arguments) {
-    const void* address = parameter->is_pointer ? *static_cast<void**>(*arguments) : nullptr;
+  for (const auto* parameter = entry.parameters; parameter->size > 0; ++parameter, ++args) {
+    const void* address = parameter->is_pointer ? *static_cast<void**>(*args) : nullptr;
     if (address && !is_device_memory(address, 0) && !is_pinned_memory(address))
       fault(fmt::format("argument {} of {} is not on the device", values.size(), kernel.name));
-    const auto* value = static_cast<const char*>(*arguments);
+    const auto* value = static_cast<const char*>(*args);
     values.emplace_back(value, value + parameter->size);
     bytes += parameter->size;
   }
   if (bytes > kMostParameterBytes) return cudaErrorInvalidValue;
   if (!is_capturing(stream)) ++headrace_emulated_gpu()->launches;
-  enqueue(stream, [kernel, blocks, threads, shared_bytes, values = std::move(values)]() mutable {
+  enqueue(stream, [kernel, grid, block, shared, values = std::move(values)]() mutable {
     if (kernel.source.expired()) fault(kernel.name + " was unloaded before it ran");
     std::vector<void*> addresses;
     addresses.reserve(values.size());
     for (std::vector<char>& value : values) addresses.push_back(value.data());
-    run_grid(kernel.entry, blocks, threads, addresses.data(), shared_bytes);
+    run_grid(kernel.entry, grid, block, addresses.data(), shared);
   });
   return cudaSuccess;
 }

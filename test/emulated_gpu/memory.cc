@@ -70,35 +70,35 @@ void set_device_access(bool is_allowed) {
 
 using namespace headrace::emulated;
 
-cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* props) {
   *pool = reinterpret_cast<cudaMemPool_t>(&Memory::get());
-  return properties->allocType == cudaMemAllocationTypePinned ? cudaSuccess : cudaErrorInvalidValue;
+  return props->allocType == cudaMemAllocationTypePinned ? cudaSuccess : cudaErrorInvalidValue;
 }
 
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, cudaMemPoolAttr, void*) { return cudaSuccess; }
 
-cudaError_t cudaHostAlloc(void** data, std::size_t bytes, unsigned /*flags*/) {
+cudaError_t cudaHostAlloc(void** host, std::size_t size, unsigned /*flags*/) {
   const auto lock = lock_device();
-  *data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, kUnbacked, -1, 0);
-  if (*data == MAP_FAILED) return cudaErrorMemoryAllocation;
-  Memory::get().pinned[static_cast<char*>(*data)] = bytes;
+  *host = mmap(nullptr, size, PROT_READ | PROT_WRITE, kUnbacked, -1, 0);
+  if (*host == MAP_FAILED) return cudaErrorMemoryAllocation;
+  Memory::get().pinned[static_cast<char*>(*host)] = size;
   return cudaSuccess;
 }
 
-cudaError_t cudaMallocFromPoolAsync(void** data, std::size_t bytes, cudaMemPool_t /*pool*/,
+cudaError_t cudaMallocFromPoolAsync(void** ptr, std::size_t size, cudaMemPool_t /*pool*/,
                                     cudaStream_t stream) {
   const auto lock = lock_device();
   if (is_capturing(stream)) fault("an allocation was captured");
   Controls& controls = *headrace_emulated_gpu();
-  if (controls.allocated_bytes + bytes > controls.memory_limit) return cudaErrorMemoryAllocation;
-  controls.allocated_bytes += bytes;
+  if (controls.allocated_bytes + size > controls.memory_limit) return cudaErrorMemoryAllocation;
+  controls.allocated_bytes += size;
   Memory& memory = Memory::get();
-  memory.used += getpagesize() + rounded_up(bytes, getpagesize());
+  memory.used += getpagesize() + rounded_up(size, getpagesize());
   if (memory.arena == MAP_FAILED || memory.used >= kArenaBytes) fault("no addresses are left");
-  char* first = memory.arena + memory.used - rounded_up(bytes, kWidestAccess);
-  memory.allocated[first] = bytes;
-  *data = first;
-  enqueue(stream, [pages = Pages(first, bytes), key = memory.key] {
+  char* first = memory.arena + memory.used - rounded_up(size, kWidestAccess);
+  memory.allocated[first] = size;
+  *ptr = first;
+  enqueue(stream, [pages = Pages(first, size), key = memory.key] {
     if (pkey_mprotect(pages.begin(), pages.size, PROT_READ | PROT_WRITE, key) != 0)
       fault("memory cannot be mapped");
     std::memset(pages.begin(), kPoison, pages.size);
@@ -106,10 +106,10 @@ cudaError_t cudaMallocFromPoolAsync(void** data, std::size_t bytes, cudaMemPool_
   return cudaSuccess;
 }
 
-cudaError_t cudaFreeAsync(void* data, cudaStream_t stream) {
+cudaError_t cudaFreeAsync(void* ptr, cudaStream_t stream) {
   const auto lock = lock_device();
   if (is_capturing(stream)) fault("a free was captured");
-  auto* first = static_cast<char*>(data);
+  auto* first = static_cast<char*>(ptr);
   const auto allocation = Memory::get().allocated.extract(first);
   if (!allocation) fault("what is freed is not allocated");
   const std::size_t bytes = allocation.mapped();
@@ -126,32 +126,32 @@ cudaError_t cudaFreeAsync(void* data, cudaStream_t stream) {
   return cudaSuccess;
 }
 
-cudaError_t cudaMemsetAsync(void* to, int value, std::size_t bytes, cudaStream_t stream) {
+cudaError_t cudaMemsetAsync(void* ptr, int value, std::size_t count, cudaStream_t stream) {
   const auto lock = lock_device();
-  if (!is_device_memory(to, bytes)) return cudaErrorInvalidValue;
-  enqueue(stream, [=] { std::memset(to, value, bytes); });
+  if (!is_device_memory(ptr, count)) return cudaErrorInvalidValue;
+  enqueue(stream, [=] { std::memset(ptr, value, count); });
   return cudaSuccess;
 }
 
-cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind,
+cudaError_t cudaMemcpyAsync(void* dst, const void* src, std::size_t count, cudaMemcpyKind kind,
                             cudaStream_t stream) {
   const auto lock = lock_device();
   const auto is_on = [&](const void* data, bool is_host) {
-    return is_pinned_memory(data) || is_device_memory(data, bytes) != is_host;
+    return is_pinned_memory(data) || is_device_memory(data, count) != is_host;
   };
   const bool is_upload = kind == cudaMemcpyHostToDevice;
   const bool is_download = kind == cudaMemcpyDeviceToHost;
-  if (!is_on(from, is_upload) || !is_on(to, is_download)) return cudaErrorInvalidValue;
+  if (!is_on(src, is_upload) || !is_on(dst, is_download)) return cudaErrorInvalidValue;
   const bool is_pageable =
-      (is_upload && !is_pinned_memory(from)) || (is_download && !is_pinned_memory(to));
+      (is_upload && !is_pinned_memory(src)) || (is_download && !is_pinned_memory(dst));
   if (is_pageable && is_capturing(stream)) fault("a copy of pageable memory was captured");
   // Such a source has been read when the call returns, but the copy may not have arrived.
   if (is_pageable && is_upload) {
-    enqueue(stream, [to, staged = std::string(static_cast<const char*>(from), bytes)] {
-      std::memcpy(to, staged.data(), staged.size());
+    enqueue(stream, [dst, staged = std::string(static_cast<const char*>(src), count)] {
+      std::memcpy(dst, staged.data(), staged.size());
     });
   } else {
-    enqueue(stream, [=] { std::memcpy(to, from, bytes); });
+    enqueue(stream, [=] { std::memcpy(dst, src, count); });
   }
   return cudaSuccess;
 }

@@ -155,12 +155,12 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   return cudaSuccess;
 }
 
-cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+cudaError_t cudaEventElapsedTime(float* ms, cudaEvent_t start, cudaEvent_t end) {
   const auto lock = lock_device();
   if (!start->time || !end->time || !start->task || !end->task)
     return cudaErrorInvalidResourceHandle;
   if (!start->task->is_taken || !end->task->is_taken) return cudaErrorNotReady;
-  *milliseconds = std::chrono::duration<float, std::milli>(*end->time - *start->time).count();
+  *ms = std::chrono::duration<float, std::milli>(*end->time - *start->time).count();
   return cudaSuccess;
 }
 
@@ -199,9 +199,9 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   return capture->status;
 }
 
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* exec, cudaGraph_t graph,
                                  unsigned long long /*flags*/) {
-  *executable = new CUgraphExec_st{std::make_shared<std::vector<Work>>(graph->order)};
+  *exec = new CUgraphExec_st{std::make_shared<std::vector<Work>>(graph->order)};
   return cudaSuccess;
 }
 

@@ -98,7 +98,7 @@ Grown GraphGrower::pick() {
 Grown GraphGrower::pick(DType dtype) {
   const auto old = find([&](const Grown& value) { return value.dtype() == dtype; });
   if (old && percent(80)) return *old;
-  const Grown other = pick();
+  Grown other = pick();
   if (other.dtype() == dtype) return other;
   if (!is_plain(other.dtype()) || !is_plain(dtype) || percent(40))
     return input(dtype, other.shape());
