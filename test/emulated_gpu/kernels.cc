@@ -55,7 +55,8 @@ KernelEntry build_kernel(const std::string& source, const char* name) {
     std::filesystem::create_directories(HEADRACE_EMULATOR_CACHE);
     const std::string own = fmt::format("{}.{}", path, gettid());
     std::ofstream(own + ".cc") << text;
-    if (std::system(fmt::format("{0} '{1}.cc' -o '{1}'", kCommand, own).c_str()) != 0)
+    // libgcc converts float16, and a Python process does not have it in scope.
+    if (std::system(fmt::format("{0} '{1}.cc' -lgcc -o '{1}'", kCommand, own).c_str()) != 0)
       fault(own + ".cc does not compile");
     std::filesystem::rename(own, path);
     std::filesystem::remove(own + ".cc");

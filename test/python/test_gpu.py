@@ -70,6 +70,9 @@ np.testing.assert_array_equal(hr.to_device(Foreign(result)).numpy(), wanted)
 [again] = session.make_callable([y], [x], on_device=True)(result)
 np.testing.assert_array_equal(again.numpy(), wanted * 2 + 1)
 np.testing.assert_array_equal(hr.Session(graph).run(y, {x: foreign}), wanted)
+halves = hr.to_device(values.astype(np.float16))
+half = graph.placeholder("half", "float16")
+np.testing.assert_array_equal(session.run(half * 2, {half: halves}), values * 2)
 for dtype in ["bool", "int8", "uint64", "float16", "complex128"]:
     for array in [values.astype(dtype), np.zeros((0, 2), dtype)]:
         back = hr.to_device(Foreign(hr.to_device(array))).numpy()
