@@ -5,6 +5,7 @@
 #include "ops/array_shapes.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/transpose.h"
+#include "ops/joins.h"
 #include "ops/slices.h"
 
 namespace headrace::cpu {
@@ -86,17 +87,17 @@ void transpose(KernelContext& context) {
 
 /// Lays the first `count` inputs side by side, each cut into as many rows as the output has
 /// before `axis`.
-void output_joined(KernelContext& context, int count, const Shape& shape, int axis) {
+void output_joined(KernelContext& context, const Join& join) {
   const DType dtype = context.input(0).dtype();
-  Tensor& output = context.allocate_output(0, dtype, shape);
+  Tensor& output = context.allocate_output(0, dtype, join.shape);
   if (output.size() == 0) return;
-  const std::int64_t rows = extent(shape, 0, axis);
+  const std::int64_t rows = extent(join.shape, 0, join.axis);
   const std::int64_t row_length = output.size() / rows;
   dispatch_storage(dtype, [&]<class T>() {
     T* to = static_cast<T*>(output.mutable_data());
     const auto join_rows = [&](std::int64_t begin, std::int64_t end) {
       std::int64_t offset = 0;
-      for (int i = 0; i < count; ++i) {
+      for (int i = 0; i < join.count; ++i) {
         const T* from = static_cast<const T*>(context.input(i).data());
         const std::int64_t length = context.input(i).size() / rows;
         for (std::int64_t row = begin; row < end; ++row) {
@@ -111,22 +112,11 @@ void output_joined(KernelContext& context, int count, const Shape& shape, int ax
 
 Kernel make_pack(const KernelSetup& setup) {
   return [axis = setup.node.attr<std::int64_t>("axis")](KernelContext& context) {
-    const int count = context.input_count();
-    Shape element = context.input(0).shape();
-    for (int i = 1; i < count; ++i) element = element.merged_with(context.input(i).shape());
-    output_joined(context, count, stacked_shape(element, count, axis),
-                  normalize_axis(axis, element.rank() + 1));
+    output_joined(context, Join::stacking(context, axis));
   };
 }
 
-void concat(KernelContext& context) {
-  const int count = context.input_count() - 1;
-  require_rank(context.input(count).shape(), 0, "the axis");
-  const std::int64_t axis = to_dims(context.input(count))[0];
-  Shape shape = context.input(0).shape();
-  for (int i = 1; i < count; ++i) shape = concatenated_shape(shape, context.input(i).shape(), axis);
-  output_joined(context, count, shape, normalize_axis(axis, shape.rank()));
-}
+void concat(KernelContext& context) { output_joined(context, Join::concatenating(context)); }
 
 Kernel make_slices(const KernelSetup& setup) {
   return [slicer = Slicer(setup.node), data = Slicer::data_input(setup.node),

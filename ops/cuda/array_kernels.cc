@@ -2,6 +2,7 @@
 #include "ops/array_shapes.h"
 #include "ops/cuda/launch.h"
 #include "ops/cuda/strided_copy.h"
+#include "ops/joins.h"
 
 namespace headrace::cuda {
 namespace {
@@ -51,7 +52,7 @@ Kernel make_transpose(const GpuSetup& setup) {
 
 /// Lays the first `count` inputs side by side, each cut into as many rows as the output has
 /// before `axis`.
-void output_joined(KernelContext& context, int count, const Shape& shape, int axis) {
+void output_joined(KernelContext& context, const Join& join) {
   // As in kernels/copies.cuh.
   constexpr int kMostParts = 64;
   struct Part {
@@ -61,20 +62,20 @@ void output_joined(KernelContext& context, int count, const Shape& shape, int ax
   };
 
   Gpu& gpu = Gpu::current();
-  const Tensor output = gpu.allocate(context.input(0).dtype(), shape);
+  const Tensor output = gpu.allocate(context.input(0).dtype(), join.shape);
   context.set_output(0, output);
   if (output.size() == 0) return;
-  const std::int64_t rows = extent(shape, 0, axis);
+  const std::int64_t rows = extent(join.shape, 0, join.axis);
   std::size_t any_bits = 0;
-  for (int i = 0; i < count; ++i) any_bits |= context.input(i).byte_size() / rows;
+  for (int i = 0; i < join.count; ++i) any_bits |= context.input(i).byte_size() / rows;
   const std::size_t word = widest_word(any_bits);
   const auto row_length = [&](const Tensor& tensor) {
     return static_cast<std::int64_t>(tensor.byte_size() / word) / rows;
   };
   std::int64_t offset = 0;
-  for (int first = 0; first < count; first += kMostParts) {
+  for (int first = 0; first < join.count; first += kMostParts) {
     std::array<Part, kMostParts> parts{};
-    const int part_count = std::min(kMostParts, count - first);
+    const int part_count = std::min(kMostParts, join.count - first);
     std::int64_t longest = 0;
     for (int i = 0; i < part_count; ++i) {
       const Tensor& input = context.input(first + i);
@@ -91,24 +92,12 @@ void output_joined(KernelContext& context, int count, const Shape& shape, int ax
 
 Kernel make_pack(const GpuSetup& setup) {
   return [axis = setup.node.attr<std::int64_t>("axis")](KernelContext& context) {
-    const int count = context.input_count();
-    Shape element = context.input(0).shape();
-    for (int i = 1; i < count; ++i) element = element.merged_with(context.input(i).shape());
-    output_joined(context, count, stacked_shape(element, count, axis),
-                  normalize_axis(axis, element.rank() + 1));
+    output_joined(context, Join::stacking(context, axis));
   };
 }
 
 Kernel make_concat(const GpuSetup& /*setup*/) {
-  return [](KernelContext& context) {
-    const int count = context.input_count() - 1;
-    require_rank(context.input(count).shape(), 0, "the axis");
-    const std::int64_t axis = to_dims(context.input(count))[0];
-    Shape shape = context.input(0).shape();
-    for (int i = 1; i < count; ++i)
-      shape = concatenated_shape(shape, context.input(i).shape(), axis);
-    output_joined(context, count, shape, normalize_axis(axis, shape.rank()));
-  };
+  return [](KernelContext& context) { output_joined(context, Join::concatenating(context)); };
 }
 
 }  // namespace
