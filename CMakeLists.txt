@@ -14,6 +14,7 @@ include(cmake/sanitizers.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/llvm.cmake)
 include(cmake/layers.cmake)
+include(cmake/instruction_sets.cmake)
 
 headrace_layer(core VECTORIZED LIBRARIES Eigen3::Eigen isal)
 headrace_layer(graph USES core LIBRARIES Boost::headers)
@@ -68,7 +69,7 @@ target_compile_options(headrace_cli PRIVATE $<IF:$<CONFIG:Release>,-O1,-O0>)
 target_compile_definitions(headrace_cli PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
 
 add_executable(headrace_program cli/main.cc)
-target_link_libraries(headrace_program PRIVATE headrace_cli)
+target_link_libraries(headrace_program PRIVATE headrace_cli headrace_baseline headrace_program_start)
 set_target_properties(headrace_program PROPERTIES OUTPUT_NAME headrace)
 
 include(cmake/cuda.cmake)

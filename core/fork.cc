@@ -1,8 +1,13 @@
 #include "core/fork.h"
 
+#include <atomic>
+#include <chrono>
 #include <thread>
+#include <utility>
 
 #include <pthread.h>
+
+#include "core/entropy.h"
 
 namespace headrace {
 
@@ -49,18 +54,68 @@ namespace {
 
 constinit MutexList fork_safe_mutexes;
 constinit int forks_so_far = 0;
+constinit std::uint64_t salt_of_fork = 0;
+
+constinit std::atomic<int> threads_with_barriers = 0;
+constinit std::atomic<int> threads_forking = 0;
+thread_local int barrier_depth = 0;
+
+void wait_for_zero(const std::atomic<int>& count) {
+  while (count != 0) std::this_thread::sleep_for(std::chrono::microseconds(100));
+}
+
+/// A fork that is waiting goes first, or threads that plan in turn could hold it up for ever.
+void raise_barrier() {
+  for (++threads_with_barriers; threads_forking != 0; ++threads_with_barriers) {
+    --threads_with_barriers;
+    wait_for_zero(threads_forking);
+  }
+}
+
+void before_fork() {
+  ++threads_forking;
+  if (barrier_depth > 0) --threads_with_barriers;
+  wait_for_zero(threads_with_barriers);
+  fork_safe_mutexes.lock_all();
+}
+
+void after_fork_in_parent() {
+  fork_safe_mutexes.unlock_all();
+  if (barrier_depth > 0) ++threads_with_barriers;
+  --threads_forking;
+}
+
+void after_fork_in_child() {
+  ++forks_so_far;
+  salt_of_fork = unpredictable_seed();
+  fork_safe_mutexes.unlock_all();
+  threads_with_barriers = barrier_depth > 0 ? 1 : 0;
+  threads_forking = 0;
+}
 
 [[gnu::constructor]] void watch_forks() {
-  pthread_atfork([] { fork_safe_mutexes.lock_all(); }, [] { fork_safe_mutexes.unlock_all(); },
-                 [] {
-                   ++forks_so_far;
-                   fork_safe_mutexes.unlock_all();
-                 });
+  pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 }  // namespace
 
 int fork_count() { return forks_so_far; }
+std::uint64_t fork_salt() { return salt_of_fork; }
+
+ForkBarrier::ForkBarrier() {
+  if (barrier_depth++ == 0) raise_barrier();
+}
+ForkBarrier::~ForkBarrier() {
+  if (--barrier_depth == 0) --threads_with_barriers;
+}
+
+ForkBarrier::Pause::Pause() : depth_(std::exchange(barrier_depth, 0)) {
+  if (depth_ > 0) --threads_with_barriers;
+}
+ForkBarrier::Pause::~Pause() {
+  if (depth_ > 0) raise_barrier();
+  barrier_depth = depth_;
+}
 
 ForkSafeMutex::ForkSafeMutex() { fork_safe_mutexes.add(*this); }
 ForkSafeMutex::~ForkSafeMutex() { fork_safe_mutexes.remove(*this); }

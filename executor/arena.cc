@@ -7,6 +7,7 @@
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 
+#include "core/float_mode.h"
 #include "core/fork.h"
 
 #ifdef HEADRACE_SANITIZE_THREAD
@@ -62,6 +63,7 @@ class TaskGroup final : public Arena::Group {
     hand_over(&task);
     tasks_.run([this, &task] {
       take_over(&task);
+      const DefaultFloatMode float_mode;
       task.run();
       hand_over(this);
     });
@@ -105,6 +107,7 @@ bool Arena::send(Task& task) noexcept {
     hand_over(&task);
     workers_->arena.enqueue([&task] {
       take_over(&task);
+      const DefaultFloatMode float_mode;
       task.run();
     });
     return true;
@@ -119,6 +122,7 @@ bool Arena::enter(Caller& caller) {
   const std::unique_ptr<std::atomic<int>, decltype(leave)> counted(&caller_count_);
   if (++caller_count_ > threads_) return false;
   workers_->arena.execute([&] {
+    const DefaultFloatMode float_mode;  // oneTBB has set the mode of the arena's first user
     TaskGroup group;
     caller.run_with(group);
   });

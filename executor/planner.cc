@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "core/fail.h"
+#include "core/interruption.h"
 #include "executor/frame.h"
 #include "executor/trace.h"
 #include "graph/analysis.h"
@@ -14,6 +15,7 @@
 #include "graph/prefetch.h"
 #include "ops/effects.h"
 #include "ops/fused_op.h"
+#include "ops/random_streams.h"
 
 namespace headrace {
 namespace {
@@ -113,16 +115,18 @@ void check_plannable(const Node& node) {
 
 class PlannedFunction final : public PreparedFunction {
  public:
-  PlannedFunction(std::shared_ptr<const Plan> plan, bool is_pure)
-      : plan_(std::move(plan)), is_pure_(is_pure) {}
+  PlannedFunction(std::shared_ptr<const Plan> plan, bool is_pure, bool draws_in_order)
+      : plan_(std::move(plan)), is_pure_(is_pure), draws_in_order_(draws_in_order) {}
   std::unique_ptr<FunctionCaller> make_caller() const override {
     return std::make_unique<Frame>(*plan_);
   }
   bool is_pure() const override { return is_pure_; }
+  bool draws_in_order() const override { return draws_in_order_; }
 
  private:
   std::shared_ptr<const Plan> plan_;
   bool is_pure_;
+  bool draws_in_order_;
 };
 
 }  // namespace
@@ -172,7 +176,8 @@ std::shared_ptr<const PreparedFunction> Planner::prepare(const FunctionRef& func
     // Errors in a fused region read as they do unfused.
     if (!is_fused_body(body)) made->context = context;
     entry->second =
-        std::make_shared<PlannedFunction>(made, !impure_functions().contains(function.name));
+        std::make_shared<PlannedFunction>(made, !impure_functions().contains(function.name),
+                                          ordered_functions().contains(function.name));
   } catch (...) {
     rethrow_in(context);
   }
@@ -183,6 +188,16 @@ std::shared_ptr<const PreparedFunction> Planner::prepare(const FunctionRef& func
 const std::set<std::string>& Planner::impure_functions() {
   if (!impure_) impure_ = functions_reaching(module_, own_effect);
   return *impure_;
+}
+
+const std::set<std::string>& Planner::ordered_functions() {
+  if (!ordered_) {
+    ordered_ = functions_reaching(module_, [](const Graph& body) {
+      return std::ranges::any_of(Census::of(body).anchors(),
+                                 [](const Node* node) { return draws_in_order(*node); });
+    });
+  }
+  return *ordered_;
 }
 
 bool Planner::may_never_end(const Node& node) {
@@ -278,6 +293,7 @@ std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* co
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     prefetch_after(nodes, i);
     const Node* node = nodes[i];
+    Interruption::tick();
     try {
       check_plannable(*node);
       if (!is_terminal(*node)) add_step(*node);

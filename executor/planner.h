@@ -39,6 +39,8 @@ class Planner final : public FunctionRuntime {
                              const OtherKernels& others = {});
   /// Those in which `first_effect` finds something.
   const std::set<std::string>& impure_functions();
+  /// Those that reach a node for which `draws_in_order` holds.
+  const std::set<std::string>& ordered_functions();
   /// Whether the node, or one in a function that it runs, is unbounded.
   bool may_never_end(const Node& node);
 
@@ -52,6 +54,7 @@ class Planner final : public FunctionRuntime {
   int nesting_ = 0;
   // Names of functions, found when first asked for.
   std::optional<std::set<std::string>> impure_;
+  std::optional<std::set<std::string>> ordered_;
   std::optional<std::set<std::string>> unbounded_;
 };
 

@@ -1,5 +1,6 @@
 #include "executor/runner.h"
 
+#include "core/float_mode.h"
 #include "executor/scheduler.h"
 #include "executor/thread_pool.h"
 
@@ -80,6 +81,7 @@ void Runner::keep_state(std::unique_ptr<RunState> state) const {
 
 void Runner::run(std::span<const Tensor> feeds, std::vector<Tensor>& results,
                  const std::function<bool()>& should_cancel) const {
+  const DefaultFloatMode float_mode;
   std::unique_ptr<RunState> state = take_state();
   try {
     state->run(feeds, results, should_cancel);
