@@ -1,6 +1,7 @@
 #include <headrace/builder.h>
 
 #include "core/dispatch.h"
+#include "core/graph_work.h"
 #include "graph/graph_editor.h"
 #include "graph/infer.h"
 
@@ -8,6 +9,7 @@ namespace headrace {
 namespace {
 
 Expr number_like(const Tensor& number, const Expr& other) {
+  const GraphWork work;
   const Tensor converted = cast(number, other.dtype());
   if (contains(kInts | kBools, other.dtype()) &&
       cast(converted, DType::kFloat64) != cast(number, DType::kFloat64)) {
@@ -33,6 +35,7 @@ Expr Builder::constant(const Tensor& value) { return op("Const", {}, {{"value", 
 
 Expr Builder::op(std::string op, const std::vector<Expr>& inputs, Attrs attrs,
                  const std::vector<Expr>& after) {
+  const GraphWork work;
   check_spelling(graph_.ops(), op, attrs);
   NodeSpec spec{std::move(op), {}, std::move(attrs)};
   for (const Expr& input : inputs) spec.inputs.push_back(local(input));

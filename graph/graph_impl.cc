@@ -5,6 +5,7 @@
 #include <boost/graph/filtered_graph.hpp>
 #include <boost/graph/reverse_graph.hpp>
 
+#include "core/interruption.h"
 #include "graph/dependency_order.h"
 
 namespace headrace {
@@ -31,6 +32,7 @@ void Graph::Impl::reserve(std::size_t node_count) {
 }
 
 const Node& Graph::Impl::insert(Node&& node, std::span<const Node* const> control_inputs) {
+  Interruption::tick();
   if (blocks_.empty() || blocks_.back().size() == blocks_.back().capacity()) {
     constexpr std::size_t kLeastBlockSize = 4;
     blocks_.emplace_back().reserve(std::max(kLeastBlockSize, nodes.size() / 2));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "graph/resource_names.h"
 
 namespace headrace {
 namespace {
@@ -36,9 +37,7 @@ bool is_variable(const Node& node) {
 
 std::string variable_key(const Node& node) {
   const auto& container = node.attr<std::string>("container");
-  const auto& shared_name = node.attr<std::string>("shared_name");
-  return (container.empty() ? "" : container + "/") +
-         (shared_name.empty() ? node.name : shared_name);
+  return (container.empty() ? "" : container + "/") + resource_name(node);
 }
 
 const Tensor* initial_value(const Node& node) {

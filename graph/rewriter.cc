@@ -5,9 +5,11 @@
 #include <headrace/rewriter.h>
 
 #include "core/fail.h"
+#include "core/interruption.h"
 #include "graph/analysis.h"
 #include "graph/census.h"
 #include "graph/graph_editor.h"
+#include "graph/hints.h"
 #include "graph/infer.h"
 #include "graph/initial_values.h"
 #include "graph/node_places.h"
@@ -200,6 +202,7 @@ void Rewriter::for_each_node(const std::function<void(const Node&)>& visit) {
     prefetch_after(nodes, i);
     const Node* node = nodes[i];
     if (node->is_erased) continue;
+    Interruption::tick();
     GraphEditor(graph_).refresh(*node);
     try {
       visit(*node);
@@ -212,6 +215,7 @@ void Rewriter::for_each_node(const std::function<void(const Node&)>& visit) {
 
 const Node& Rewriter::add(NodeSpec spec) {
   check_spelling(graph_.ops(), spec.op, spec.attrs);
+  drop_hints(spec.attrs);
   if (!spec.name.empty()) spec.name = graph_.unique_name(spec.name);
   return *added_.emplace_back(&graph_.add(std::move(spec)));
 }

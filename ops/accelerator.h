@@ -54,6 +54,8 @@ class Accelerator {
   virtual bool reads_on_host(const Node& node, int input) const = 0;
   /// Whether the kernel only hands input 0 on, and so is as cheap on either side.
   virtual bool only_forwards(const Node& node) const = 0;
+  /// Whether the kernel is sure to give the bits that the host's gives.
+  virtual bool rounds_as_host(const Node& node) const = 0;
 
   /// Throws, saying what is missing, unless there is a device to run on. Returns its name.
   virtual std::string start() = 0;
@@ -61,6 +63,8 @@ class Accelerator {
   virtual Tensor borrow(DType dtype, const Shape& shape, const void* data, int device,
                         std::shared_ptr<void> owner) = 0;
   virtual Tensor to_device(const Tensor& tensor) = 0;
+  /// Takes a tensor that another library has let go of, but may still be reading on any stream.
+  virtual void retire(Tensor lent) = 0;
   /// The kernel's errors name its node. With `is_timed`, it returns only when its work is done.
   /// `host` has the kernels for what the device's leave to the host.
   virtual Kernel make_kernel(const KernelSetup& setup, const Device& host, const DeviceStep& step,

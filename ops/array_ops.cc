@@ -23,7 +23,7 @@ Shape reshape(const Node& node) {
 }
 
 Shape fill(const Node& node) {
-  require_rank(node.inputs[1].shape(), 0, "the value");
+  require_lenient_scalar(node.inputs[1].shape(), "the value");
   return listed_shape(node, 0);
 }
 
@@ -50,7 +50,7 @@ Shape pack(const Node& node) {
 
 Shape concat(const Node& node) {
   const int count = static_cast<int>(node.inputs.size()) - 1;
-  require_rank(node.inputs[count].shape(), 0, "the axis");
+  require_lenient_scalar(node.inputs[count].shape(), "the axis");
   const auto axis = constant_dims(node, count);
   if (!axis) return Shape::unknown();
   Shape result = node.inputs[0].shape();
@@ -74,7 +74,7 @@ std::vector<Shape> slices(const Node& node) {
 }
 
 Shape range(const Node& node) {
-  for (const Value& bound : node.inputs) require_rank(bound.shape(), 0, "a bound");
+  for (const Value& bound : node.inputs) require_lenient_scalar(bound.shape(), "a bound");
   if (!std::ranges::all_of(node.inputs, &Value::constant)) return Shape::of_rank(1);
   return {range_length(*node.inputs[0].constant(), *node.inputs[1].constant(),
                        *node.inputs[2].constant())};

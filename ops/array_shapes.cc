@@ -55,6 +55,10 @@ void require_rank(const Shape& shape, int rank, std::string_view what) {
   }
 }
 
+void require_lenient_scalar(const Shape& shape, std::string_view what) {
+  if (!shape.is_compatible_with({1})) require_rank(shape, 0, what);
+}
+
 Shape broadcast_shape(const Shape& a, const Shape& b) {
   if (!a.has_rank() || !b.has_rank()) return Shape::unknown();
   const bool a_is_longer = a.rank() >= b.rank();

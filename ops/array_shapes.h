@@ -11,6 +11,8 @@ namespace headrace {
 /// From [-rank, rank) to [0, rank).
 int normalize_axis(std::int64_t axis, int rank);
 void require_rank(const Shape& shape, int rank, std::string_view what);
+/// For the few inputs where TensorFlow's kernel also takes a scalar in the shape [1].
+void require_lenient_scalar(const Shape& shape, std::string_view what);
 
 Shape broadcast_shape(const Shape& a, const Shape& b);
 Shape reshaped_shape(const Shape& input, const Dims& requested);

@@ -1,9 +1,47 @@
 #pragma once
 
+#include <string>
+
+#include <headrace/node.h>
+
+// Our own attributes on the stages of a pipeline.
 namespace headrace {
 
 /// Lists of pass names, which import adds to an `OptionsDataset` from its serialized options.
 inline constexpr const char* kEnabledPassesAttr = "_enabled_passes";
 inline constexpr const char* kDisabledPassesAttr = "_disabled_passes";
+
+/// On a shuffle or a cache: names the dataset object that the node stands for. Nodes with one name
+/// share a StageHistory, and a session keeps that from run to run. Empty if there is none.
+inline constexpr const char* kHistoryAttr = "_history";
+
+/// On a ShardDataset whose sibling shards may be read in other processes.
+inline constexpr const char* kPartitionsAttr = "_partitions";
+
+/// On a RepeatDataset that TensorFlow would fuse with a shuffle, which changes the orders that are
+/// drawn: true if the shuffle is its input, and false if idle stages lie between them.
+inline constexpr const char* kRepeatsShuffleAttr = "_repeats_shuffle";
+/// TensorFlow's option for that fusion.
+inline constexpr const char* kShuffleAndRepeatFusion = "shuffle_and_repeat_fusion";
+
+inline bool is_shuffle(const Node& node) {
+  return !node.has(kUnknownOp) && node.op.starts_with("Shuffle");
+}
+inline bool is_cache(const Node& node) {
+  return !node.has(kUnknownOp) && node.op.starts_with("CacheDataset");
+}
+
+/// TensorFlow's attribute on maps and scans, which is false unless it is given.
+inline constexpr const char* kPreserveCardinalityAttr = "preserve_cardinality";
+inline bool preserves_cardinality(const Node& stage) {
+  return stage.attrs.contains(kPreserveCardinalityAttr) &&
+         stage.attr<bool>(kPreserveCardinalityAttr);
+}
+
+/// A value for kHistoryAttr that no other stage has, in any process.
+std::string new_history_key();
+
+/// The stage's kHistoryAttr, or else a name for the resource that it had inside TensorFlow.
+std::string history_key(const Node& stage);
 
 }  // namespace headrace

@@ -49,6 +49,12 @@ void FifoQueue::withdraw(Request& request) {
   serve();
 }
 
+void FifoQueue::list_handles(std::vector<Tensor>& handles) const {
+  if (std::ranges::none_of(spec.dtypes, is_handle)) return;
+  const std::lock_guard lock(mutex_);
+  for (const Item& item : items_) append_handles(item, handles);
+}
+
 std::size_t FifoQueue::size() const {
   const auto lock = lock_resource(mutex_);
   return items_.size();

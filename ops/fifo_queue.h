@@ -8,13 +8,14 @@
 #include <vector>
 
 #include "core/fork.h"
+#include "ops/holder.h"
 #include "ops/waiting.h"
 
 namespace headrace {
 
 /// The state of a `FIFOQueueV2`. Requests are served in the order of their arrival, by whichever
 /// thread makes that possible, so none of these functions waits. Thread-safe.
-class FifoQueue final : public Object {
+class FifoQueue final : public Container {
  public:
   static constexpr std::string_view kKind = "a queue";
   using Item = std::vector<Tensor>;  // one element's components
@@ -48,6 +49,7 @@ class FifoQueue final : public Object {
 
   std::size_t size() const;
   bool is_closed() const;
+  void list_handles(std::vector<Tensor>& handles) const override;
 
   const std::string name;
   const Spec spec;

@@ -34,6 +34,9 @@ class PreparedFunction {
   virtual std::unique_ptr<FunctionCaller> make_caller() const = 0;
   /// Whether `first_effect` finds nothing in it.
   virtual bool is_pure() const = 0;
+  /// Whether it has a seeded or settled random node, so that its calls must not overtake each
+  /// other.
+  virtual bool draws_in_order() const = 0;
 };
 
 /// How kernels get at the module's functions while they are being made.

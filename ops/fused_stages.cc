@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "ops/array_shapes.h"
+#include "ops/dataset_attrs.h"
 #include "ops/fused_filter.h"
 #include "ops/schemas.h"
 
@@ -65,8 +66,9 @@ std::vector<Value> expand_map_batch(const Node& node, Rewriter& rewriter) {
   for (Type& type : types) {
     if (type.shape.rank() > 0) type.shape.erase(0);
   }
-  const Value mapped =
-      add_stage(rewriter, "MapDataset", node.inputs[0], required_call(node), types);
+  NodeSpec map = stage_spec("MapDataset", node.inputs[0], required_call(node), types);
+  map.attrs.insert_or_assign(kPreserveCardinalityAttr, preserves_cardinality(node));
+  const Value mapped = rewriter.add(std::move(map)).output();
   return {rewriter.add("BatchDatasetV2", {mapped, node.inputs.end()[-2], node.inputs.back()},
                        element_attrs(node))};
 }
@@ -138,6 +140,7 @@ NodeSpec stage_spec(const std::string& op, Value input, const StageCall& call,
   NodeSpec spec{op, call.captures, declaring(element)};
   spec.inputs.insert(spec.inputs.begin(), input);
   spec.attrs.emplace(op == "FilterDataset" ? "predicate" : "f", call.function);
+  if (op == "MapDataset") spec.attrs.emplace(kPreserveCardinalityAttr, true);
   return spec;
 }
 

@@ -20,7 +20,7 @@ struct Join {
 
   static Join concatenating(const KernelContext& context) {
     const int count = context.input_count() - 1;
-    require_rank(context.input(count).shape(), 0, "the axis");
+    require_lenient_scalar(context.input(count).shape(), "the axis");
     const std::int64_t axis = to_dims(context.input(count))[0];
     Shape shape = context.input(0).shape();
     for (int i = 1; i < count; ++i)

@@ -52,7 +52,7 @@ void add_tensor_list_ops(OpRegistry& ops) {
   ops.add(OpDef("TensorListLength", "input_handle: variant -> length: int32").shape(scalar_shape));
   ops.add(OpDef("TensorListElementShape", "input_handle: variant -> " + shape));
   ops.add(OpDef("TensorListGetItem",
-                "input_handle: variant, index: int32, element_shape: int32 -> item: element_dtype")
+                "input_handle: variant, index: int32, element_shape: Tshape -> item: element_dtype")
               .shape(item_shape_input));
   ops.add(
       OpDef("TensorListPopBack",

@@ -8,7 +8,7 @@ namespace headrace {
 namespace {
 
 Shape axis_first_concat_rule(const Node& node) {
-  require_rank(node.inputs[0].shape(), 0, "the axis");
+  require_lenient_scalar(node.inputs[0].shape(), "the axis");
   const auto axis = constant_dims(node, 0);
   Shape shape = node.inputs[1].shape();
   if (!axis) return same_rank(shape);

@@ -1,63 +1,83 @@
 #include "ops/random_streams.h"
 
-#include <random>
-
-#include "graph/graph_editor.h"
+#include "core/entropy.h"
+#include "ops/pipeline_settings.h"
+#include "ops/random_scope.h"
 #include "ops/resources.h"
 
 namespace headrace {
 namespace {
 
-constexpr const char* kStreamAttr = "_stream";
-
-/// The first seed of all of a session's unseeded nodes. The second comes from each one's name.
 struct SessionSeed final : Object {
   static constexpr std::string_view kKind = "a session's seed";
-  SessionSeed(const std::string& /*name*/, bool is_repeatable) {
-    if (is_repeatable) return;
-    std::random_device device;
-    value = std::uniform_int_distribution<std::uint64_t>()(device);
-  }
-  std::uint64_t value = 1;
+  std::uint64_t value = unpredictable_seed();
 };
 
-template <class T, class Argument>
-Tensor resource_named(ResourceManager& resources, const std::string& name,
-                      const Argument& argument) {
-  return resources.handle_for<T>({.name = name, .attrs = {{"container", ""}, {"shared_name", ""}}},
-                                 argument);
+const std::string& stream_name(const Node& node) {
+  return node.attrs.contains(kStreamAttr) ? node.attr<std::string>(kStreamAttr) : node.name;
+}
+
+std::uint64_t seed_attr(const Node& node, const char* name) {
+  return is_random_op(node) ? static_cast<std::uint64_t>(node.attr<std::int64_t>(name)) : 0;
+}
+
+Philox skipped(Philox generator, std::uint64_t count) {
+  generator.skip(count);
+  return generator;
 }
 
 }  // namespace
 
-Tensor random_stream_for(const Node& node, ResourceManager& resources) {
-  const std::string& name =
-      node.attrs.contains(kStreamAttr) ? node.attr<std::string>(kStreamAttr) : node.name;
-  auto seed = static_cast<std::uint64_t>(node.attr<std::int64_t>("seed"));
-  auto seed2 = static_cast<std::uint64_t>(node.attr<std::int64_t>("seed2"));
+constinit thread_local RandomScope::Place RandomScope::current_;
+
+bool is_random_op(const Node& node) {
+  return node.has(kStateful) && node.def->defaults.contains("seed2");
+}
+
+bool is_seeded_op(const Node& node) {
+  const auto is_set = [&](const char* name) { return node.attrs.at(name) != Attr(0); };
+  return is_random_op(node) && (is_set("seed") || is_set("seed2"));
+}
+
+bool draws_in_order(const Node& node) {
+  return is_seeded_op(node) || node.attrs.contains(kSettledAttr);
+}
+
+std::shared_ptr<RandomStream> RandomStream::of(const Node& node, ResourceManager& resources) {
   // A module that takes another's place in a session may give the name to a node with other seeds.
-  const std::string key = fmt::format("{} {} {}", seed, seed2, name);
-  if (seed == 0 && seed2 == 0) {
-    seed = resource_of<SessionSeed>(resource_named<SessionSeed>(resources, "", false)).value;
-    seed2 = std::hash<std::string>()(name);
-  }
-  return resource_named<RandomStream>(resources, key, Philox(seed, seed2));
+  const std::string key =
+      fmt::format("{} {} {} {}", seed_attr(node, "seed"), seed_attr(node, "seed2"),
+                  draws_in_order(node), stream_name(node));
+  return resources.named<RandomStream>(key, node, session_seed(resources),
+                                       resources.only<PipelineSettings>()->seed);
+}
+
+RandomStream::RandomStream(const Node& node, std::uint64_t session_seed,
+                           std::optional<std::uint64_t> settled_seed)
+    : is_seeded_(is_seeded_op(node)),
+      is_settled_(!is_seeded_ && node.attrs.contains(kSettledAttr)),
+      seed_(is_seeded_ ? seed_attr(node, "seed") : session_seed),
+      seed2_(is_seeded_ ? seed_attr(node, "seed2") : std::hash<std::string>()(stream_name(node))),
+      settled_seed_(settled_seed) {}
+
+Philox RandomStream::reserve(std::uint64_t count) {
+  const auto [scope, path] = RandomScope::current();
+  if (scope && is_seeded_) return skipped({seed_, seed2_}, scope->advance(this, path, count));
+  if (scope && is_settled_ && scope->seed.has_value())
+    return skipped({derived_seed(*scope->seed, path), seed2_}, scope->advance(this, path, count));
+  const std::uint64_t position = reserved_.fetch_add(count, std::memory_order_relaxed);
+  if (is_seeded_) return skipped({seed_, seed2_}, position);
+  if (is_settled_ && settled_seed_.has_value()) return skipped({*settled_seed_, seed2_}, position);
+  // Forked workers inherit the seed and the position, and must still draw different numbers.
+  return skipped({seed_ ^ fork_salt(), seed2_}, position);
+}
+
+std::uint64_t session_seed(ResourceManager& resources) {
+  return resources.only<SessionSeed>()->value;
 }
 
 void make_random_ops_repeatable(ResourceManager& resources) {
-  resource_named<SessionSeed>(resources, "", true);
-}
-
-void name_random_streams(Module& module) {
-  for (auto& [name, function] : module.functions) {
-    for (const Node* node : function.body.nodes()) {
-      const bool is_random = node->has(kStateful) && node->def->defaults.contains("seed2");
-      if (is_random && !node->attrs.contains(kStreamAttr)) {
-        GraphEditor(function.body)
-            .annotate(*node, kStreamAttr, fmt::format("{}@{}", node->name, name));
-      }
-    }
-  }
+  resources.only<SessionSeed>()->value = 1;
 }
 
 }  // namespace headrace

@@ -2,6 +2,8 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
+#include <optional>
 
 #include <headrace/graph.h>
 
@@ -11,33 +13,46 @@ namespace headrace {
 
 class ResourceManager;
 
-/// The numbers that one random node draws over a session's life, whichever plans it is in.
+/// On a random node in a function: the name of its stream. Its own name will not do, since another
+/// function may have it too, and inlining changes it.
+inline constexpr const char* kStreamAttr = "_stream";
+/// On an unseeded node that decides which elements a shard gets. It is "settled": all shards draw
+/// the same numbers from it in an epoch.
+inline constexpr const char* kSettledAttr = "_settled";
+
+/// Whether the node is a sampler with `seed` and `seed2`.
+bool is_random_op(const Node& node);
+/// Two zeros ask for seeds at random.
+bool is_seeded_op(const Node& node);
+/// Whether someone counts on which call of the node gets which numbers.
+bool draws_in_order(const Node& node);
+
+/// The numbers of one random op, or the seeds of one unseeded shuffle, whichever plans it is in.
 class RandomStream final : public Object {
  public:
   static constexpr std::string_view kKind = "a random stream";
-  RandomStream(const std::string& /*name*/, const Philox& start) : start_(start) {}
+
+  static std::shared_ptr<RandomStream> of(const Node& node, ResourceManager& resources);
+  RandomStream(const Node& node, std::uint64_t session_seed,
+               std::optional<std::uint64_t> settled_seed);
 
   /// A generator whose next `count` calls are the caller's alone. Thread-safe.
-  Philox reserve(std::uint64_t count) {
-    Philox generator = start_;
-    generator.skip(reserved_.fetch_add(count, std::memory_order_relaxed));
-    return generator;
-  }
+  Philox reserve(std::uint64_t count);
 
  private:
-  const Philox start_;
-  std::atomic<std::uint64_t> reserved_ = 0;
+  const bool is_seeded_;
+  const bool is_settled_;
+  const std::uint64_t seed_;
+  const std::uint64_t seed2_;
+  const std::optional<std::uint64_t> settled_seed_;
+  std::atomic<std::uint64_t> reserved_ = 0;  // outside of iterators, or while it is unseeded
 };
 
-/// A handle to the stream of a node that has `seed` and `seed2`. Two zeros ask for seeds at random.
-Tensor random_stream_for(const Node& node, ResourceManager& resources);
+/// What a session's unseeded nodes derive their seeds from.
+std::uint64_t session_seed(ResourceManager& resources);
 
 /// Makes each unseeded node draw the same numbers in every session for which this is called, so
 /// that those can be compared. Must come before any kernel is made.
 void make_random_ops_repeatable(ResourceManager& resources);
-
-/// Writes the name of its stream on each random node in a function. Its own name will not do, since
-/// another function may have it too, and inlining changes it.
-void name_random_streams(Module& module);
 
 }  // namespace headrace

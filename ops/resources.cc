@@ -10,6 +10,11 @@ constinit std::atomic<double> waited_seconds = 0;
 
 }  // namespace
 
+void Variable::list_handles(std::vector<Tensor>& handles) const {
+  const std::lock_guard lock(mutex);
+  if (is_handle(value.dtype())) handles.push_back(value);
+}
+
 void Variable::check_initialized() const {
   if (!value.has_value())
     fail(ErrorCode::kFailedPrecondition, "variable '{}' has not been initialized", name);

@@ -11,15 +11,19 @@
 
 #include "core/fail.h"
 #include "core/fork.h"
+#include "graph/resource_names.h"
+#include "ops/holder.h"
 
 namespace headrace {
 
 /// The state of a `VariableV2` or a `VarHandleOp`. A read copies `value`, which shares its
 /// elements, so a later update copies them first and the read stays a snapshot.
-struct Variable final : Object {
+struct Variable final : Container {
   static constexpr std::string_view kKind = "a variable";
   Variable(std::string name, DType dtype, Shape shape)
       : name(std::move(name)), dtype(dtype), declared_shape(std::move(shape)) {}
+
+  void list_handles(std::vector<Tensor>& handles) const override;
 
   /// These throw. The mutex must be held.
   void check_initialized() const;
@@ -28,8 +32,8 @@ struct Variable final : Object {
   const std::string name;
   const DType dtype;
   const Shape declared_shape;
-  ForkSafeMutex mutex;  // guards `value`
-  Tensor value;         // has no value until it is assigned; may be on a device
+  mutable ForkSafeMutex mutex;  // guards `value`
+  Tensor value;                 // has no value until it is assigned; may be on a device
 };
 
 /// The time that all threads of the process have spent waiting for variables and iterators.
@@ -62,12 +66,24 @@ class ResourceManager {
   /// `args`. Nodes share one if they have the same `container` and `shared_name`.
   template <class T, class... Args>
   Tensor handle_for(const Node& node, const Args&... args) {
-    const auto& shared_name = node.attr<std::string>("shared_name");
-    const std::string& name = shared_name.empty() ? node.name : shared_name;
-    const std::lock_guard lock(mutex_);
-    Handle& handle = resources_[{T::kKind, node.attr<std::string>("container"), name}];
-    if (!handle) handle = std::make_shared<T>(name, args...);
-    return Tensor::holding(DType::kResource, handle);
+    const std::string& name = resource_name(node);
+    return Tensor::holding(DType::kResource,
+                           find<T>(node.attr<std::string>("container"), name, name, args...));
+  }
+
+  /// The session's T of this name, which is made from `args` on first use.
+  template <class T, class... Args>
+  std::shared_ptr<T> named(const std::string& name, const Args&... args) {
+    return find<T>("", name, args...);
+  }
+  template <class T>
+  std::shared_ptr<T> only() {
+    return named<T>("");
+  }
+  /// Makes `named` give a T that others have too. Must come before any kernel is made.
+  template <class T>
+  void adopt(const std::string& name, std::shared_ptr<T> resource) {
+    resources_[{T::kKind, "", name}] = std::move(resource);
   }
 
   /// The values of the initialized variables, by name.
@@ -77,6 +93,15 @@ class ResourceManager {
   std::shared_ptr<class StageProfile> stage_profile;
 
  private:
+  template <class T, class... Args>
+  std::shared_ptr<T> find(const std::string& container, const std::string& name,
+                          const Args&... args) {
+    const std::lock_guard lock(mutex_);
+    Handle& handle = resources_[{T::kKind, container, name}];
+    if (!handle) handle = std::make_shared<T>(args...);
+    return std::static_pointer_cast<T>(handle);
+  }
+
   ForkSafeMutex mutex_;
   std::map<std::tuple<std::string_view, std::string, std::string>, Handle> resources_;
 };

@@ -50,7 +50,7 @@ void output_filled(KernelContext& context, const Shape& shape, const Tensor& val
 }
 
 void fill(KernelContext& context) {
-  require_rank(context.input(1).shape(), 0, "the value");
+  require_lenient_scalar(context.input(1).shape(), "the value");
   output_filled(context, filled_shape(to_dims(context.input(0))), context.input(1));
 }
 
@@ -71,7 +71,7 @@ Kernel make_ones_like(const KernelSetup& setup) {
 }
 
 void range(KernelContext& context) {
-  for (int i = 0; i < 3; ++i) require_rank(context.input(i).shape(), 0, "a bound");
+  for (int i = 0; i < 3; ++i) require_lenient_scalar(context.input(i).shape(), "a bound");
   const DType dtype = context.input(0).dtype();
   const DType wide = contains(kInts, dtype) ? DType::kInt64 : widened(dtype);
   Tensor values(wide, {range_length(context.input(0), context.input(1), context.input(2))});

@@ -26,9 +26,6 @@ bool has_only_small_factors(std::int64_t n) {
 class FourierPlan {
  public:
   explicit FourierPlan(std::int64_t n) : n_(n) {
-    // Eigen counts in int, and the padded length below is up to four times as long.
-    constexpr std::int64_t kLongest = std::int64_t{1} << 28;
-    if (n > kLongest) reject("a transform of {} points is longer than {}", n, kLongest);
     eigen_.SetFlag(Eigen::FFT<double>::Unscaled);
     eigen_.SetFlag(Eigen::FFT<double>::HalfSpectrum);
     // Eigen cannot do a single point either.

@@ -2,15 +2,48 @@
 #include "core/elements.h"
 #include "ops/cpu/fourier.h"
 #include "ops/cpu/kernels.h"
+#include "ops/cpu/long_fourier.h"
 #include "ops/cpu/pooled_vector.h"
 #include "ops/spectra.h"
 
 namespace headrace::cpu {
 namespace {
 
+/// One line, whose elements lie `step` apart, and of whose input only `given` are there.
+template <class From, class To, bool kIsInverse>
+void transform_long_line(const KernelContext& context, const From* from, std::int64_t given, To* to,
+                         std::int64_t step, std::int64_t n) {
+  constexpr double kCopyNs = 5;
+  Tensor scratch(DType::kComplex128, {n});
+  const std::span line = scratch.mutable_values<Phasor>();
+  context.parallel_for(n, kCopyNs, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) {
+      // The upper half of a real signal's spectrum mirrors the lower.
+      const bool is_mirrored = !kIsComplex<To> && 2 * i > n;
+      const std::int64_t place = is_mirrored ? n - i : i;
+      const Phasor value = place < given ? Phasor(from[place * step]) : Phasor();
+      line[i] = kIsInverse != is_mirrored ? std::conj(value) : value;
+    }
+  });
+  long_fourier_forward(context, line);
+  const double scale = 1 / static_cast<double>(n);
+  const std::int64_t written = kIsComplex<From> ? n : n / 2 + 1;
+  context.parallel_for(written, kCopyNs, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) {
+      if constexpr (kIsComplex<To>) {
+        to[i * step] = kIsInverse ? std::conj(line[i]) * scale : line[i];
+      } else {
+        to[i * step] = line[i].real() * scale;
+      }
+    }
+  });
+}
+
 /// The transform of `n` points along one axis, which is cut or padded with zeros to fit.
 template <class From, class To, bool kIsInverse>
 Tensor fourier_along(const KernelContext& context, const Tensor& input, int axis, std::int64_t n) {
+  constexpr std::int64_t kLongest = std::int64_t{1} << 28;
+  if (n > kLongest) reject("a transform of {} points is longer than {}", n, kLongest);
   const std::int64_t given = input.shape()[axis];
   const std::int64_t read = kIsComplex<To> ? n : n / 2 + 1;
   const std::int64_t written = kIsComplex<From> ? n : n / 2 + 1;
@@ -20,13 +53,23 @@ Tensor fourier_along(const KernelContext& context, const Tensor& input, int axis
   Tensor output(kDTypeOf<To>, shape);
   const From* const in = input.values<From>().data();
   To* const out = output.mutable_values<To>().data();
+  const auto start_of = [&](std::int64_t line, std::int64_t length) {
+    return line / step * length * step + line % step;
+  };
+  if (n > kLongestDirectFourier) {
+    for (std::int64_t line = 0; line < output.size() / written; ++line) {
+      transform_long_line<From, To, kIsInverse>(context, in + start_of(line, given), given,
+                                                out + start_of(line, written), step, n);
+    }
+    return output;
+  }
   const auto transform_lines = [&](std::int64_t begin, std::int64_t end) {
     PooledVector<From> source(read);
     PooledVector<To> result(written);
     const double scale = 1 / static_cast<double>(n);
     for (std::int64_t line = begin; line < end; ++line) {
-      const From* const from = in + line / step * given * step + line % step;
-      To* const to = out + line / step * written * step + line % step;
+      const From* const from = in + start_of(line, given);
+      To* const to = out + start_of(line, written);
       for (std::int64_t i = 0; i < std::min(read, given); ++i) source[i] = from[i * step];
       if constexpr (kIsInverse) {
         fourier_inverse(source.data(), result.data(), n);

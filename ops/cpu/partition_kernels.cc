@@ -10,7 +10,8 @@ namespace {
 
 void concat_axis_first(KernelContext& context) {
   Shape shape = context.input(1).shape();
-  const int axis = normalize_axis(scalar_index(context.input(0), "the axis"), shape.rank());
+  require_lenient_scalar(context.input(0).shape(), "the axis");
+  const int axis = normalize_axis(to_dims(context.input(0))[0], shape.rank());
   for (int i = 2; i < context.input_count(); ++i)
     shape = concatenated_shape(shape, context.input(i).shape(), axis);
   Tensor& output = context.allocate_output(0, context.input(1).dtype(), shape);

@@ -42,6 +42,7 @@ class QueueStep final : public PendingStep {
   /// Submits the request, unless it is an empty batch, which succeeds on any queue.
   void start(const KernelContext& context, Wakeup& wakeup) {
     if (request_.kind == Kind::kEnqueue) {
+      queue_.check_may_hold_inputs(context);
       request_.items = is_batch_ ? rows_given(context) : item_given(context);
     } else if (dequeues()) {
       request_.count = is_batch_ ? count_wanted(context) : 1;

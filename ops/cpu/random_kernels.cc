@@ -3,7 +3,6 @@
 #include "ops/array_shapes.h"
 #include "ops/cpu/distributions.h"
 #include "ops/random_streams.h"
-#include "ops/resources.h"
 
 namespace headrace::cpu {
 namespace {
@@ -20,12 +19,11 @@ Tensor& allocate_samples(KernelContext& context, DType dtype) {
 
 KernelFactory stateful_sampler(Distribution fill) {
   return [fill](const KernelSetup& setup) -> Kernel {
-    const Tensor handle = random_stream_for(setup.node, setup.resources);
-    return [fill, handle, &stream = resource_of<RandomStream>(handle),
+    return [fill, stream = RandomStream::of(setup.node, setup.resources),
             dtype = setup.node.outputs[0].dtype](KernelContext& context) {
       Tensor& output = allocate_samples(context, dtype);
       const auto count = static_cast<std::uint64_t>(output.size());
-      fill(context, stream.reserve(count * kPhiloxCallsPerElement), output);
+      fill(context, stream->reserve(count * kPhiloxCallsPerElement), output);
     };
   };
 }

@@ -1,11 +1,9 @@
-#include <bit>
-#include <cmath>
-#include <unordered_map>
-
 #include <headrace/kernel.h>
 
 #include "core/dispatch.h"
 #include "ops/array_shapes.h"
+#include "ops/cpu/long_sort.h"
+#include "ops/cpu/value_numbers.h"
 #include "ops/indices.h"
 
 namespace headrace::cpu {
@@ -48,47 +46,6 @@ void where_nonzero(KernelContext& context) {
   }
 }
 
-/// Numbers the distinct values that it is shown, in order. Both zeros are one value, and each NaN
-/// is a new one. The tensors must outlive it.
-class ValueNumbers {
- public:
-  std::vector<std::int64_t> of(const Tensor& tensor) {
-    require_rank(tensor.shape(), 1, "each list");
-    std::vector<std::int64_t> numbers;
-    numbers.reserve(tensor.size());
-    if (tensor.dtype() == DType::kString) {
-      for (const std::string& text : tensor.values<std::string>())
-        numbers.push_back(number(strings_, text));
-    } else if (contains(kFloats | kHalves, tensor.dtype())) {
-      const Tensor wide = cast(tensor, DType::kFloat64);
-      for (const double value : wide.values<double>()) {
-        const auto bits = std::bit_cast<std::int64_t>(value == 0 ? 0.0 : value);
-        numbers.push_back(std::isnan(value) ? count_++ : number(integers_, bits));
-      }
-    } else {
-      if (!contains(kInts | kBools, tensor.dtype())) fail_unsupported(tensor.dtype());
-      const Tensor wide = cast(tensor, DType::kInt64);
-      for (const std::int64_t value : wide.values<std::int64_t>())
-        numbers.push_back(number(integers_, value));
-    }
-    return numbers;
-  }
-
-  std::int64_t count() const { return count_; }
-
- private:
-  template <class Map>
-  std::int64_t number(Map& known, typename Map::key_type key) {
-    const auto [entry, is_new] = known.try_emplace(key, count_);
-    if (is_new) ++count_;
-    return entry->second;
-  }
-
-  std::unordered_map<std::string_view, std::int64_t> strings_;
-  std::unordered_map<std::int64_t, std::int64_t> integers_;
-  std::int64_t count_ = 0;
-};
-
 Tensor elements_at(const Tensor& list, const std::vector<std::int64_t>& positions) {
   Tensor picked(list.dtype(), {std::ssize(positions)});
   dispatch_storage(list.dtype(), [&]<class T>() {
@@ -101,7 +58,7 @@ Tensor elements_at(const Tensor& list, const std::vector<std::int64_t>& position
 Kernel make_unique_values(const KernelSetup& setup) {
   return [dtype = setup.node.outputs[1].dtype,
           has_counts = setup.node.outputs.size() == 3](KernelContext& context) {
-    ValueNumbers known;
+    ValueNumbers known(context.cancellation());
     const std::vector<std::int64_t> numbers = known.of(context.input(0));
     std::vector<std::int64_t> firsts(known.count());
     std::vector<std::int64_t> counts(known.count());
@@ -116,7 +73,7 @@ Kernel make_unique_values(const KernelSetup& setup) {
 
 Kernel make_list_diff(const KernelSetup& setup) {
   return [dtype = setup.node.outputs[1].dtype](KernelContext& context) {
-    ValueNumbers known;
+    ValueNumbers known(context.cancellation());
     known.of(context.input(1));
     const std::int64_t removed = known.count();
     const std::vector<std::int64_t> numbers = known.of(context.input(0));
@@ -143,10 +100,10 @@ SetOperation set_operation_attr(const Node& node) {
 }
 
 template <class T>
-std::vector<T> sorted_set(const Tensor& sets, std::int64_t group) {
+std::vector<T> sorted_set(const KernelContext& context, const Tensor& sets, std::int64_t group) {
   const auto row = sets.values<T>().subspan(group * sets.shape().back(), sets.shape().back());
   std::vector<T> set(row.begin(), row.end());
-  std::ranges::sort(set);
+  sort_cancellably(set, std::less<>(), context.cancellation());
   set.erase(std::unique(set.begin(), set.end()), set.end());
   return set;
 }
@@ -166,8 +123,8 @@ void output_combined_sets(KernelContext& context, SetOperation operation, const 
   std::int64_t largest = 0;
   Dims position = Dims::filled(last, 0);
   for (std::int64_t group = 0; group < group_count; ++group) {
-    const std::vector<T> a = sorted_set<T>(first, group);
-    const std::vector<T> b = sorted_set<T>(second, group);
+    const std::vector<T> a = sorted_set<T>(context, first, group);
+    const std::vector<T> b = sorted_set<T>(context, second, group);
     const std::int64_t before = std::ssize(values);
     const auto to = std::back_inserter(values);
     if (operation == SetOperation::kAMinusB) std::ranges::set_difference(a, b, to);

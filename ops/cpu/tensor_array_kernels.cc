@@ -10,7 +10,7 @@
 namespace headrace::cpu {
 namespace {
 
-class TensorArray final : public Object {
+class TensorArray final : public Container {
  public:
   static constexpr std::string_view kKind = "a tensor array";
 
@@ -29,7 +29,16 @@ class TensorArray final : public Object {
     for (auto& entry : gradients_) let_go_of(entry.second);
   }
 
-  std::mutex mutex;  // guards the rest
+  void list_handles(std::vector<Tensor>& handles) const override {
+    const std::lock_guard lock(mutex);
+    if (!is_handle(rules_.dtype)) return;
+    for (const Place& place : places_) {
+      if (place.item.has_value()) handles.push_back(place.item);
+    }
+    for (const auto& entry : gradients_) handles.push_back(entry.second);
+  }
+
+  mutable std::mutex mutex;  // guards the rest
 
   std::size_t size() const { return places_.size(); }
   const Shape& item_shape() const { return rules_.item_shape; }
@@ -83,13 +92,18 @@ class TensorArray final : public Object {
   std::map<std::string, Tensor> gradients_;
 };
 
-struct TensorStack final : Object {
+struct TensorStack final : Container {
   static constexpr std::string_view kKind = "a stack";
   explicit TensorStack(std::int64_t most) : most(most) {}
   ~TensorStack() override { std::ranges::for_each(items, let_go_of); }
 
+  void list_handles(std::vector<Tensor>& handles) const override {
+    const std::lock_guard lock(mutex);
+    append_handles(items, handles);
+  }
+
   const std::int64_t most;  // or negative
-  std::mutex mutex;
+  mutable std::mutex mutex;
   ListItems items;
 };
 
@@ -98,6 +112,7 @@ template <class Resource, class Access>
 Kernel holding_lock(Access access) {
   return [access = std::move(access)](KernelContext& context) {
     auto& resource = resource_of<Resource>(context.input(0));
+    resource.check_may_hold_inputs(context);
     const auto lock = lock_resource(resource.mutex);
     access(context, resource);
   };

@@ -4,12 +4,13 @@
 #include <mutex>
 
 #include "ops/cpu/list_items.h"
+#include "ops/holder.h"
 
 namespace headrace::cpu {
 
 /// An immutable list of tensors. Lists that grew from one another share their items, so a loop
 /// that sets each place once, or pushes, or pops, takes constant time for each.
-class TensorList final : public Object {
+class TensorList final : public Holder {
  public:
   TensorList(DType dtype, Shape item_shape, ListItems items, std::int64_t most_items = -1);
 
@@ -24,6 +25,9 @@ class TensorList final : public Object {
   /// An item that was never set has no value.
   Tensor at(std::size_t index) const;
   ListItems items() const;
+  void list_handles(std::vector<Tensor>& handles) const override {
+    if (is_handle(dtype_)) append_handles(items(), handles);
+  }
 
   /// Grows to hold the index. Throws if the item does not fit.
   TensorList with_item(std::size_t index, const Tensor& item) const;

@@ -57,6 +57,49 @@ void rank_row(std::span<const T> row, std::int64_t k, std::vector<RankedElement>
   std::sort(candidates.begin(), candidates.end());
 }
 
+double ranking_ns(std::int64_t length, std::int64_t k) {
+  return static_cast<double>(length) + 50 * static_cast<double>(k);
+}
+
+/// Each piece takes a few milliseconds at most, so that the run can be cancelled between two.
+constexpr std::int64_t kRankedPieceLength = 1 << 16;
+
+/// The first `k` of two sorted lists.
+std::vector<RankedElement> merged_ranks(const std::vector<RankedElement>& a,
+                                        const std::vector<RankedElement>& b, std::int64_t k,
+                                        Cancellation& cancellation) {
+  constexpr std::int64_t kStepNs = 5;
+  const auto count = std::min(static_cast<std::size_t>(k), a.size() + b.size());
+  std::vector<RankedElement> merged;
+  merged.reserve(count);
+  for (std::size_t i = 0, j = 0; i + j < count; cancellation.check(kStepNs))
+    merged.push_back(j == b.size() || (i < a.size() && a[i] < b[j]) ? a[i++] : b[j++]);
+  return merged;
+}
+
+template <class T>
+std::vector<RankedElement> rank_long_row(const KernelContext& context, std::span<const T> row,
+                                         std::int64_t k) {
+  std::vector<std::vector<RankedElement>> lists((row.size() - 1) / kRankedPieceLength + 1);
+  const auto rank_pieces = [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) {
+      const std::int64_t first = i * kRankedPieceLength;
+      const std::int64_t length = std::min(kRankedPieceLength, std::ssize(row) - first);
+      rank_row(row.subspan(first, length), std::min(k, length), lists[i]);
+      for (RankedElement& element : lists[i]) element.index += first;
+    }
+  };
+  context.parallel_for(std::ssize(lists),
+                       ranking_ns(kRankedPieceLength, std::min(k, kRankedPieceLength)),
+                       rank_pieces);
+  for (std::size_t step = 1; step < lists.size(); step *= 2) {
+    for (std::size_t i = 0; i + step < lists.size(); i += 2 * step)
+      lists[i] =
+          merged_ranks(lists[i], std::exchange(lists[i + step], {}), k, context.cancellation());
+  }
+  return std::move(lists[0]);
+}
+
 /// The results are sorted whatever the attribute says, which then promises no order.
 void output_top_k(KernelContext& context, std::int64_t k, DType index_dtype) {
   const Tensor& input = context.input(0);
@@ -80,8 +123,13 @@ void output_top_k(KernelContext& context, std::int64_t k, DType index_dtype) {
         std::ranges::transform(candidates, picks + row * k, &RankedElement::index);
       }
     };
-    context.parallel_for(rows, static_cast<double>(length) + 50 * static_cast<double>(k),
-                         rank_rows);
+    if (length <= 4 * kRankedPieceLength)
+      return context.parallel_for(rows, ranking_ns(length, k), rank_rows);
+    for (std::int64_t row = 0; row < rows; ++row) {
+      std::ranges::transform(
+          rank_long_row(context, wide.values<T>().subspan(row * length, length), k),
+          picks + row * k, &RankedElement::index);
+    }
   });
   Tensor& values = context.allocate_output(0, input.dtype(), shape);
   dispatch_storage(input.dtype(), [&]<class T>() {

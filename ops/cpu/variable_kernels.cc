@@ -25,6 +25,17 @@ struct Restoration final : Object {
   bool is_done = false;  // guarded by the variable's mutex
 };
 
+/// Each execution makes a new variable, which goes with its last handle.
+Kernel make_fresh_handle(const Node& node, const Shape& shape) {
+  const Tensor* initial = initial_value(node);
+  return [name = node.name, dtype = node.attr<DType>("dtype"), shape,
+          value = initial ? *initial : Tensor()](KernelContext& context) {
+    const auto variable = std::make_shared<Variable>(name, dtype, shape);
+    variable->value = value;
+    context.set_output(0, Tensor::holding(DType::kResource, variable));
+  };
+}
+
 Kernel make_handle(const KernelSetup& setup) {
   const Node& node = setup.node;
   const Shape shape = node.attrs.contains("shape") ? shape_attr(node, "shape") : Shape::unknown();
@@ -32,6 +43,8 @@ Kernel make_handle(const KernelSetup& setup) {
     fail(ErrorCode::kFailedPrecondition, "the variable has no value: {}",
          node.attr<std::string>(kLostValueAttr));
   }
+  if (node.op == "VarHandleOp" && is_anonymous_resource(node))
+    return make_fresh_handle(node, shape);
   const Tensor handle =
       setup.resources.handle_for<Variable>(node, node.attr<DType>("dtype"), shape);
   if (const Tensor* initial = initial_value(node)) {
@@ -89,6 +102,7 @@ Kernel make_assign(const KernelSetup& setup) {
           validates = setup.node.attr<bool>("validate_shape")](KernelContext& context) {
     Tensor value = context.input(1).owned();
     Variable& variable = variable_of(context.input(0), value.dtype());
+    variable.check_may_hold(value);
     if (outputs_ref) context.set_output(0, context.input(0));
     const auto lock = lock_resource(variable.mutex);
     if (validates) {

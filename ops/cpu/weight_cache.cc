@@ -1,10 +1,10 @@
 #include "ops/cpu/weight_cache.h"
 
-#include <map>
+#include <tuple>
 
 #include "core/dispatch.h"
-#include "core/fork.h"
 #include "core/ownership.h"
+#include "core/weak_cache.h"
 #include "ops/cpu/gemm.h"
 
 namespace headrace::cpu {
@@ -13,25 +13,15 @@ namespace {
 std::shared_ptr<const PackedWeights> shared_packing(const Tensor& weights,
                                                     const WeightMatrices& matrices) {
   using Key = std::tuple<const void*, DType, WeightMatrices>;
-  static auto& mutex = *new ForkSafeMutex;
-  static auto& all = *new std::map<Key, std::weak_ptr<const PackedWeights>>;
-  static std::size_t next_sweep = 0;
-  const std::lock_guard lock(mutex);
-  if (all.size() >= next_sweep) {
-    std::erase_if(all, [](const auto& entry) { return entry.second.expired(); });
-    next_sweep = 2 * all.size() + 64;
-  }
-  std::weak_ptr<const PackedWeights>& entry = all[{weights.data(), weights.dtype(), matrices}];
-  if (auto found = entry.lock()) return found;
-  const Tensor packed = dispatch(kFloats, weights.dtype(), [&]<class T>() {
-    const auto [k, n, count, is_transposed] = matrices;
-    return pack_right_factors<T>(
-        {weights.values<T>().data(), is_transposed ? k : count * n, is_transposed}, k, n, count);
+  static auto& all = *new WeakCache<Key, PackedWeights>;
+  return all.find({weights.data(), weights.dtype(), matrices}, [&] {
+    const Tensor packed = dispatch(kFloats, weights.dtype(), [&]<class T>() {
+      const auto [k, n, count, is_transposed] = matrices;
+      return pack_right_factors<T>(
+          {weights.values<T>().data(), is_transposed ? k : count * n, is_transposed}, k, n, count);
+    });
+    return PackedWeights{weights, packed.has_value() ? packed : weights};
   });
-  auto made = std::make_shared<const PackedWeights>(
-      PackedWeights{weights, packed.has_value() ? packed : weights});
-  entry = made;
-  return made;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "core/dispatch.h"
 #include "ops/cuda/kernels.h"
+#include "ops/cuda/retired_tensors.h"
 #include "ops/cuda/runner.h"
 
 namespace headrace::cuda {
@@ -32,6 +33,20 @@ class Cuda final : public Accelerator {
     return table_.find(node.op)->only_forwards;
   }
 
+  bool rounds_as_host(const Node& node) const override {
+    // These move or compare elements, or round each result once, as IEEE 754 says.
+    constexpr auto kExactOps = std::to_array<std::string_view>(
+        {"Abs",    "Add",          "AddV2",   "BiasAdd",   "Cast",   "ConcatV2",  "Fill",
+         "Floor",  "Maximum",      "Minimum", "Mul",       "Neg",    "Pack",      "RealDiv",
+         "Relu",   "Rsqrt",        "Select",  "SelectV2",  "Slice",  "Split",     "Sqrt",
+         "Square", "StridedSlice", "Sub",     "Transpose", "Unpack", "Reciprocal"});
+    return only_forwards(node) || node.has(kReadsOnlyShape) ||
+           std::ranges::count(kExactOps, node.op) > 0 ||
+           std::ranges::all_of(node.outputs, [](const Type& output) {
+             return contains(kInts | kBools, output.dtype);
+           });
+  }
+
   std::string start() override { return Context::get().name; }
 
   Tensor borrow(DType dtype, const Shape& shape, const void* data, int device,
@@ -41,9 +56,13 @@ class Cuda final : public Accelerator {
     return Tensor::on_device(dtype, shape, data, foreign_memory(std::move(owner)));
   }
   Tensor to_device(const Tensor& tensor) override {
-    Context::get();
+    {
+      const std::lock_guard lock(Context::get().run_mutex);
+      free_retired_tensors();
+    }
     return tensor.is_on_device() ? tensor : resident_copy(tensor);
   }
+  void retire(Tensor lent) override { retire_tensor(std::move(lent)); }
 
   Kernel make_kernel(const KernelSetup& setup, const Device& host, const DeviceStep& step,
                      bool is_timed) override {

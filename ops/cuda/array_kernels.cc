@@ -19,7 +19,7 @@ void output_filled(KernelContext& context, const Shape& shape, DType dtype, cons
 Kernel make_fill(const GpuSetup& /*setup*/) {
   return [](KernelContext& context) {
     const Tensor& value = context.input(1);
-    require_rank(value.shape(), 0, "the value");
+    require_lenient_scalar(value.shape(), "the value");
     output_filled(context, filled_shape(to_dims(context.input(0))), value.dtype(), value.data());
   };
 }

@@ -1,5 +1,7 @@
 #include <numeric>
 
+#include "core/ownership.h"
+#include "core/weak_cache.h"
 #include "ops/cuda/kernels.h"
 #include "ops/kernel_call.h"
 
@@ -7,10 +9,24 @@
 namespace headrace::cuda {
 namespace {
 
+/// Holding the source keeps its address from being given to another.
+struct ResidentConstant {
+  Tensor source;
+  Tensor copy;
+};
+
+/// Plans that share a constant on the host share its copy too.
+std::shared_ptr<const ResidentConstant> resident_constant(const Tensor& constant) {
+  const auto make = [&] { return ResidentConstant{constant, resident_copy(constant)}; };
+  if (!Ownership::has_buffer(constant)) return std::make_shared<ResidentConstant>(make());
+  static auto& all = *new WeakCache<std::pair<const void*, std::string>, ResidentConstant>;
+  return all.find({constant.data(), to_string(Type::of(constant))}, make);
+}
+
 Kernel make_to_device(const GpuSetup& setup) {
   if (const Tensor* constant = setup.node.inputs[0].constant()) {
-    return [value = resident_copy(*constant)](KernelContext& context) {
-      context.lend_output(0, value);
+    return [resident = resident_constant(*constant)](KernelContext& context) {
+      context.lend_output(0, resident->copy);
     };
   }
   return [](KernelContext& context) {

@@ -6,6 +6,7 @@
 #include "core/dispatch.h"
 #include "core/ownership.h"
 #include "ops/cuda/replay.h"
+#include "ops/cuda/retired_tensors.h"
 
 namespace headrace::cuda {
 namespace {
@@ -43,6 +44,7 @@ class GpuRunner final : public DeviceRunner {
            const Steps& steps) override {
     const std::lock_guard lock(Context::get().run_mutex);
     const DeviceScope scope;
+    free_retired_tensors();
     History* history = facts_.is_replayable ? &history_of(feeds, keeps_on_device) : nullptr;
     if (history && !history->replay && history->good_runs >= kRunsBeforeCapture &&
         history->captures < kMostCaptures) {

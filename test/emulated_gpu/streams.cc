@@ -56,6 +56,11 @@ void take_work(const TaskPtr& last, std::vector<Work>& order) {
 
 auto& urgent_tasks = *new std::vector<TaskPtr>;
 
+std::vector<cudaStream_t>& all_streams() {
+  static auto& streams = *new std::vector<cudaStream_t>;
+  return streams;
+}
+
 void finish(const TaskPtr& last) {
   ++headrace_emulated_gpu()->synchronizations;
   std::vector<Work> order;
@@ -113,7 +118,16 @@ void enqueue_urgent(cudaStream_t stream, std::function<void()> work) {
 }  // namespace headrace::emulated
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
-  return *stream = new CUstream_st, cudaSuccess;
+  const auto lock = lock_device();
+  return all_streams().emplace_back(*stream = new CUstream_st), cudaSuccess;
+}
+
+cudaError_t cudaDeviceSynchronize() {
+  for (cudaStream_t stream : all_streams()) {
+    if (const cudaError_t status = cudaStreamSynchronize(stream); status != cudaSuccess)
+      return status;
+  }
+  return cudaSuccess;
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {

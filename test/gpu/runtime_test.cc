@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <headrace/builder.h>
+
 #include "test/gpu/gpu_test.h"
 
 namespace headrace {
@@ -106,6 +108,28 @@ TEST_F(Runtime, WaitsOnceInARunAndLaunchesOneGraphInAReplay) {
     EXPECT_EQ(emulator()->launches, run < 2 ? 5 : 0);
     EXPECT_EQ(emulator()->graph_launches, run < 2 ? 0 : 1);
   }
+}
+
+TEST_F(Runtime, WaitsForTheDeviceBeforeItReusesWhatAnotherLibraryHeld) {
+  if (!emulator()) GTEST_SKIP() << "it needs the emulator's counters";
+  const Callable chain = Session(parse(kChain), on_gpu("none")).prepare({{"x"}, {"y"}});
+  const Tensor x = random_tensor(DType::kFloat32, {100});
+  const auto waits_of_a_run = [&] {
+    emulator()->synchronizations = 0;
+    chain({x});
+    return static_cast<int>(emulator()->synchronizations);
+  };
+  gpu().retire(gpu().to_device(x));
+  EXPECT_GT(waits_of_a_run(), 1);
+  EXPECT_EQ(waits_of_a_run(), 1);
+}
+
+TEST_F(Runtime, FoldsNoConstantThatTheDeviceWouldRoundDifferently) {
+  Module module = parse("y = Placeholder() dtype=float32");
+  Builder builder(module);
+  const Expr values = builder.constant(random_tensor(DType::kFloat32, {64, 64}));
+  builder.op("Tanh", {builder.op("MatMul", {values, builder.op("Erf", {values})})}).named("z");
+  EXPECT_EQ(Session(module, on_gpu()).run({"z"}), Session(module, on_gpu("none")).run({"z"}));
 }
 
 TEST_F(Runtime, ReplaysForEachShape) {

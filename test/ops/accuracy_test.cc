@@ -22,8 +22,6 @@ struct Bounded {
   double ulps;  // in float32 and in float64
   Exact (*unary)(Exact x);
   Exact (*binary)(Exact x, Exact y) = nullptr;
-  /// Where this holds, the error counts in ulps of 1 if the result is smaller.
-  bool (*is_absolute)(Exact x) = nullptr;
 };
 
 void PrintTo(const Bounded& function, std::ostream* out) { *out << function.op; }
@@ -61,7 +59,7 @@ const std::vector<Bounded> kBounded = {
     {"Atanh", 2.5, atanhl},
     {"Erf", 1.5, erfl},
     {"Erfc", 2.5, erfcl},
-    {"Lgamma", 1, lgammal, nullptr, [](Exact x) { return x < 0; }},
+    {"Lgamma", 1, lgammal},
     {"Sigmoid", 3, exact_sigmoid},
     {"Elu", 1.5, exact_elu},
     {"Selu", 2.5, exact_selu},
@@ -133,7 +131,7 @@ std::vector<T> arguments(std::size_t count, std::mt19937_64& engine) {
 
 /// Infinity counts as the number after the largest. A wrong NaN or sign of zero is infinitely off.
 template <class T>
-double ulps_off(T got, Exact wanted, bool is_absolute) {
+double ulps_off(T got, Exact wanted) {
   using Limits = std::numeric_limits<T>;
   if (std::isnan(got) || std::isnan(wanted))
     return std::isnan(got) && std::isnan(wanted) ? 0 : INFINITY;
@@ -141,21 +139,9 @@ double ulps_off(T got, Exact wanted, bool is_absolute) {
   if (std::isinf(wanted) && got != wanted) return INFINITY;
   static const Exact beyond = ldexpl(1, Limits::max_exponent);
   const Exact target = std::clamp(wanted, -beyond, beyond);
-  const Exact size =
-      std::clamp<Exact>(fabsl(target), is_absolute ? 1 : Limits::min(), Limits::max());
+  const Exact size = std::clamp<Exact>(fabsl(target), Limits::min(), Limits::max());
   const Exact ulp = ldexpl(Limits::epsilon(), ilogbl(size));
   return static_cast<double>(fabsl(std::clamp<Exact>(got, -beyond, beyond) - target) / ulp);
-}
-
-/// The faults of SLEEF that the page lists.
-template <class T>
-bool is_listed_exception(std::string_view op, T x, T got, Exact wanted) {
-  using Limits = std::numeric_limits<T>;
-  constexpr bool kIsDouble = sizeof(T) == 8;
-  if (op == "Lgamma") return std::isinf(got) && x > (kIsDouble ? 2e305 : 4e36);
-  if (op == "Tan") return kIsDouble && x == -Limits::denorm_min() && got == 0;
-  return op == "Pow" && kIsDouble && std::isinf(got) &&
-         wanted / copysignl(Limits::max(), got) > 1 - 2e-6L;
 }
 
 template <class T>
@@ -186,9 +172,8 @@ void expect_within(const Bounded& function) {
   std::string where;
   for (std::size_t i = 0; i < x.size(); ++i) {
     const Exact wanted = function.unary ? function.unary(x[i]) : function.binary(x[i], y[i]);
-    const double error =
-        ulps_off(got[i], wanted, function.is_absolute && function.is_absolute(x[i]));
-    if (error <= worst || is_listed_exception(function.op, x[i], got[i], wanted)) continue;
+    const double error = ulps_off(got[i], wanted);
+    if (error <= worst) continue;
     worst = error;
     where = fmt::format("{}({}{}) is {}, not {}", function.op, x[i],
                         function.unary ? "" : fmt::format(", {}", y[i]), got[i], wanted);

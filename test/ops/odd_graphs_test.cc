@@ -97,6 +97,42 @@ TEST(OddGraphs, LoadIfTheyWouldRunOnFeeds) {
             (Shape{0, 2, 3, 1}));
 }
 
+TEST(OddGraphs, MayGiveSomeScalarsAsVectorsOfOne) {
+  const std::string inputs = R"(
+    zero = Const() value=int32<1>[0]
+    one = Const() value=int32<1>[1]
+    two = Const() value=int32<1>[2]
+    y = )";
+  for (const auto& [op, wanted] : {std::pair{"Fill(two, one)", "int32<2>[1,1]"},
+                                   {"Range(zero, two, one)", "int32<2>[0,1]"},
+                                   {"ConcatV2(one, two, zero)", "int32<2>[1,2]"},
+                                   {"Concat(zero, one, two)", "int32<2>[1,2]"}})
+    EXPECT_EQ(result_of_y(inputs + op), tensor(wanted)) << op;
+}
+
+TEST(OddGraphs, MayGiveAnElementShapeInInt64) {
+  EXPECT_EQ(result_of_y(R"(
+              rows = Const() value=float32<2,1>[3,4]
+              shape = Const() value=int64<1>[1]
+              one = Const() value=int32<>[1]
+              list = TensorListFromTensor(rows, shape)
+              y = TensorListGetItem(list, one, shape) element_dtype=float32)"),
+            tensor("float32<1>[4]"));
+}
+
+TEST(OddGraphs, KeepTheErrorOfAShapeThatOverflows) {
+  const Module module = parse(R"(
+    x = Placeholder() dtype=float32 shape=<?,0>
+    shape = Shape(x)
+    one = Const() value=int32<1>[1]
+    two = Const() value=int32<1>[2]
+    y = StridedSlice(shape, one, two, one))");
+  const Tensor huge(DType::kFloat32, {std::int64_t{1} << 31, 0});
+  for (const char* passes : {"none", "default"})
+    EXPECT_THAT(error_of([&] { Session(module, {passes}).run({"y"}, {{"x", huge}}); }),
+                HasSubstr("does not fit"));
+}
+
 TEST(OddGraphs, CannotAskForHugeTables) {
   const std::string inputs = R"(
     audio = Const() value=float32<4,1>[0]

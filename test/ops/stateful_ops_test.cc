@@ -52,6 +52,7 @@ TEST(Optimizers, LeaveAnEarlierReadAlone) {
 TEST(Optimizers, FinishAnUpdateThatIsCancelledMidway) {
   constexpr int kLength = 1 << 23;  // several times the work between polls
   const Session session = initialized_optimizers(kLength);
+  session.prepare({{"g"}, {}, {"descend"}});  // or the passes would be what is cancelled
   EXPECT_THAT(error_of(
                   [&] {
                     session.run({}, {{"g", ones_of_length(kLength)}}, {"descend"},
