@@ -6,6 +6,7 @@
 #include "ops/nn_shapes.h"
 #include "passes/builtin_passes.h"
 #include "passes/operands.h"
+#include "passes/rounding.h"
 #include "passes/weights.h"
 
 namespace headrace {
@@ -126,18 +127,37 @@ std::int64_t product_of_dims(const Shape& shape, int begin, int end) {
   return Shape(Dims(std::span(shape.begin() + begin, shape.begin() + end))).num_elements();
 }
 
-Tensor scaled_weights(const Tensor& weights, const WeightLayout& layout, const PerChannel& scale) {
+/// Nothing if a weight would overflow, or would sink to where it has fewer bits.
+std::optional<Tensor> scaled_weights(const Tensor& weights, const WeightLayout& layout,
+                                     const PerChannel& scale) {
   const std::int64_t run = product_of_dims(weights.shape(), layout.last_axis + 1, weights.rank());
   Tensor result = cast(weights, widened(weights.dtype()));
+  bool is_precise = true;
   dispatch(kFloats, result.dtype(), [&]<class T>() {
     const std::span values = result.mutable_values<T>();
     for (auto at = values.begin(); at != values.end();) {
       for (const double factor : scale) {
-        for (std::int64_t i = 0; i < run; ++i, ++at) *at = static_cast<T>(*at * factor);
+        for (std::int64_t i = 0; i < run; ++i, ++at) {
+          is_precise &= *at == 0 || factor == 0 || keeps_precision(*at * factor, weights.dtype());
+          *at = static_cast<T>(*at * factor);
+        }
       }
     }
   });
-  return cast(result, weights.dtype());
+  return is_precise ? std::optional(cast(result, weights.dtype())) : std::nullopt;
+}
+
+/// Why the step must not go into the bias before it, or null if it may.
+const char* obstacle_in_bias(const PerChannel& bias, const ConstantStep& step,
+                             const PerChannel& change) {
+  const DType dtype = step.x.dtype();
+  if (!step.is_scale())
+    return obstacle_to_merging_addends(as_vector(bias, dtype), as_vector(change, dtype));
+  for (std::size_t c = 0; c < bias.size(); ++c) {
+    if (std::abs(change[c]) > 1 && !leaves_headroom(bias[c] * change[c], dtype))
+      return "the product might overflow where its sum with the bias is finite";
+  }
+  return nullptr;
 }
 
 /// `step` comes after a weighted op, or after one and its bias.
@@ -160,6 +180,8 @@ Match fold_into_layer(Rewriter& rewriter, const ConstantStep& step) {
   const auto change = step.by_channel(channels);
   auto bias = bias_step ? bias_step->by_channel(channels) : PerChannel();
   if (!change || !bias) return Decline{"a constant is not one number for each channel"};
+  if (const char* obstacle = bias_step ? obstacle_in_bias(*bias, step, *change) : nullptr)
+    return Decline{obstacle};
   for (std::size_t c = 0; c < bias->size(); ++c)
     (*bias)[c] = step.is_scale() ? (*bias)[c] * (*change)[c] : (*bias)[c] + (*change)[c];
   const Tensor new_bias = as_vector(*bias, dtype);
@@ -167,23 +189,27 @@ Match fold_into_layer(Rewriter& rewriter, const ConstantStep& step) {
 
   Value result = layer.output();
   if (step.is_scale()) {
-    const Tensor new_weights = scaled_weights(*weights, *layout, *change);
-    if (!is_all_finite(new_weights)) return Decline{"the weights would not be finite"};
+    const std::optional<Tensor> new_weights = scaled_weights(*weights, *layout, *change);
+    if (!new_weights) return Decline{"the weights would not be finite, or would lose bits"};
+    constexpr double kLargestFactor = 0x1p20;
+    if (std::ranges::any_of(*change, [](double by) { return std::abs(by) > kLargestFactor; }))
+      return Decline{"the factor is so large that terms which cancel might overflow first"};
     NodeSpec spec{layer.op, layer.inputs, layer.attrs, layer.name + "/scaled", {}, layer.device};
-    spec.inputs[layout->input] = rewriter.constant(new_weights);
+    spec.inputs[layout->input] = rewriter.constant(*new_weights);
     result = rewriter.add(std::move(spec)).output();
   }
   return bias_step ? add_bias(rewriter, result, new_bias, channels) : result;
 }
 
-void fold_batch_norms(Rewriter& rewriter, const PassContext& /*context*/) {
+void fold_batch_norms(Rewriter& rewriter, const PassContext& context) {
   rewriter.for_each_node([&](const Node& node) {
     if (std::ranges::count(kBatchNormOps, node.op) > 0)
-      apply_rule(rewriter, node, [&] { return expand_batch_norm(rewriter, node); });
+      apply_inexact_rule(rewriter, context, node,
+                         [&] { return expand_batch_norm(rewriter, node); });
   });
   rewriter.for_each_node([&](const Node& node) {
     if (const auto step = constant_step(node))
-      apply_rule(rewriter, node, [&] { return fold_into_layer(rewriter, *step); });
+      apply_inexact_rule(rewriter, context, node, [&] { return fold_into_layer(rewriter, *step); });
   });
 }
 

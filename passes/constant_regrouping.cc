@@ -24,15 +24,13 @@ struct Shifting {
   bool negates_x = false;
 };
 
-template <class Test>
-bool any_element(const Tensor& tensor, const Test& test) {
-  return dispatch(kFloats, tensor.dtype(),
-                  [&]<class T>() { return std::ranges::any_of(tensor.values<T>(), test); });
+bool holds_for_all(const Tensor& tensor, bool (*test)(double, DType)) {
+  const Tensor wide = cast(tensor, DType::kFloat64);
+  return std::ranges::all_of(wide.values<double>(),
+                             [&](double value) { return test(value, tensor.dtype()); });
 }
 
-bool is_all_normal(const Tensor& tensor) {
-  return !any_element(tensor, [](auto value) { return !std::isnormal(value); });
-}
+bool is_all_normal(const Tensor& tensor) { return holds_for_all(tensor, keeps_precision); }
 
 class Regrouper {
  public:
@@ -104,7 +102,8 @@ class Regrouper {
   std::optional<Shifting> distributed(const Shifting& inner, const Tensor& factor,
                                       const Scaling& scaled_x) {
     const auto constant = combine("Mul", inner.constant, factor);
-    if (!constant || !is_all_finite(*constant) || !is_all_normal(scaled_x.constant))
+    if (!constant || !holds_for_all(*constant, leaves_headroom) ||
+        !is_all_normal(scaled_x.constant))
       return std::nullopt;
     return Shifting{build(scaled_x), *constant, inner.negates_x};
   }
@@ -131,24 +130,15 @@ class Regrouper {
     const Tensor first = outer.negates_x ? compute("Neg", {inner->constant}) : inner->constant;
     const auto sum = combine("AddV2", first, outer.constant);
     if (!sum || !is_all_finite(*sum)) return Decline{kOutOfRange};
-    if (const char* purpose = reason_to_stay_apart(first, outer.constant, *sum))
+    if (const char* purpose =
+            obstacle_to_merging_addends(spread(first, *sum), spread(outer.constant, *sum)))
       return Decline{purpose};
     return build(Shifting{inner->x, *sum, inner->negates_x != outer.negates_x});
   }
 
-  /// Null unless the two additions look like an idiom, whose second constant is a single number.
-  const char* reason_to_stay_apart(const Tensor& first, const Tensor& second, const Tensor& sum) {
-    if (second.size() != 1 && !is_uniform(second)) return nullptr;
-    const auto ratios = [&](const Tensor& a, const Tensor& b) {
-      return compute("RealDiv", {a, b});
-    };
-    // Either way, 16 of a float's 24 bits must be left. A ratio is NaN for 0 / 0, which is fine.
-    const Tensor lost = compute("Sub", {compute("Sub", {sum, first}), second});
-    if (any_element(ratios(lost, second), [](auto ratio) { return std::abs(ratio) > 0x1p-16; }))
-      return "the second constant may be a guard, which the first would swallow";
-    if (any_element(ratios(sum, first), [](auto ratio) { return std::abs(ratio) < 0x1p-8; }))
-      return "the constants cancel, so the rounding between them may be the point";
-    return nullptr;
+  Tensor spread(const Tensor& constant, const Tensor& like) {
+    if (constant.size() == 1 || constant.size() == like.size()) return constant;
+    return compute("AddV2", {constant, Tensor::zeros(like.dtype(), like.shape())});
   }
 
   Match expand_power(const Value& x, const Value& exponent) {
@@ -165,9 +155,14 @@ class Regrouper {
     if (power == 4) return apply("Square", apply("Square", x));
     if (power == -1) return apply("Reciprocal", x);
     if (power == -2) return apply("Square", apply("Reciprocal", x));
-    if (power == 0.5) return apply("Sqrt", x);
-    if (power == -0.5) return apply("Rsqrt", x);
-    return {};
+    if (std::abs(*power) != 0.5) return {};
+    // Unlike the roots, Pow takes -inf for inf, and -0 for 0.
+    const auto number = [&](double value) {
+      return rewriter_.constant(cast(Tensor::scalar(value), x.dtype()));
+    };
+    const Value is_lowest = rewriter_.add("Equal", {x, number(-HUGE_VAL)});
+    const Value base = rewriter_.add("SelectV2", {is_lowest, number(HUGE_VAL), x});
+    return apply("Abs", apply(power == 0.5 ? "Sqrt" : "Rsqrt", base));
   }
 
   Rewriter& rewriter_;
@@ -175,15 +170,10 @@ class Regrouper {
 };
 
 void regroup_constants(Rewriter& rewriter, const PassContext& context) {
-  const std::vector<bool> is_delicate = feeds_a_step(rewriter.graph());
   Regrouper regrouper(rewriter, context);
   rewriter.for_each_node([&](const Node& node) {
     if (!node.has(kElementwise) || !contains(kFloats, node.outputs[0].dtype)) return;
-    apply_rule(rewriter, node, [&]() -> Match {
-      Match match = regrouper.regroup(node);
-      if (is_delicate[node.id] && std::holds_alternative<Value>(match)) return Decline{kFeedsAStep};
-      return match;
-    });
+    apply_inexact_rule(rewriter, context, node, [&] { return regrouper.regroup(node); });
   });
 }
 

@@ -30,7 +30,7 @@ std::optional<Value> broadcastable_bias(Rewriter& rewriter, const Node& node) {
   return rewriter.add("Reshape", {bias, rewriter.constant(Tensor::of(dims))});
 }
 
-Match contract(Rewriter& rewriter, const PassContext& context, const Node& node, bool is_delicate) {
+Match contract(Rewriter& rewriter, const PassContext& context, const Node& node) {
   const auto is_product = [&](int input) { return node.inputs[input].node->op == "Mul"; };
   const auto is_private = [&](int input) {
     return is_product(input) && rewriter.graph().use_count(*node.inputs[input].node) == 1;
@@ -38,7 +38,8 @@ Match contract(Rewriter& rewriter, const PassContext& context, const Node& node,
   const int last_input = node.op == "BiasAdd" ? 0 : 1;
   if (!is_product(0) && !is_product(last_input)) return {};
   if (!is_private(0) && !is_private(last_input)) return Decline{"the product has other uses"};
-  if (is_delicate) return Decline{kFeedsAStep};
+  if (node.op == "Sub" && is_product(0) && is_product(1))
+    return Decline{"two equal products would no longer cancel"};
 
   const int product = is_private(0) ? 0 : 1;
   std::vector<Value> operands = node.inputs[product].node->inputs;
@@ -57,12 +58,11 @@ Match contract(Rewriter& rewriter, const PassContext& context, const Node& node,
 
 void contract_products(Rewriter& rewriter, const PassContext& context) {
   if (!Census::of(rewriter.graph()).may_have({"Mul"})) return;
-  const std::vector<bool> is_delicate = feeds_a_step(rewriter.graph());
   rewriter.for_each_node([&](const Node& node) {
     if ((is_addition(node) || is_any_of(node, {"Sub", "BiasAdd"})) &&
         contains(kFloats, node.outputs[0].dtype))
-      apply_rule(rewriter, node,
-                 [&] { return contract(rewriter, context, node, is_delicate[node.id]); });
+      apply_inexact_rule(rewriter, context, node,
+                         [&] { return contract(rewriter, context, node); });
   });
 }
 

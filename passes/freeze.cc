@@ -4,6 +4,7 @@
 
 #include "graph/analysis.h"
 #include "graph/census.h"
+#include "graph/gradients.h"
 #include "graph/initial_values.h"
 #include "ops/variable_uses.h"
 #include "passes/builtin_passes.h"
@@ -38,6 +39,7 @@ Function with_variables_inside(const Function& function, const FrozenArguments& 
   const Graph& body = function.body;
   Function copy{Graph(body.ops()), function.attrs};
   drop_list_items(copy.attrs, {"_input_shapes"}, variables);
+  for (const char* stale : {kGradientAttr, kGradientOfAttr}) copy.attrs.erase(stale);
   std::vector<const Node*> copies(body.id_limit());
   for (const Node* node : body.nodes()) {
     NodeSpec spec = body.spec_of(*node, copies);
@@ -141,9 +143,7 @@ class Freezer {
       for (const int output : uses_.follow_into(node, i).returned) outputs[output] = input;
     }
     drop_list_items(spec.attrs, {"Tin", "T"}, arguments);
-    drop_list_items(spec.attrs, {"Tout", "output_shapes", "_output_shapes"}, outputs);
-    for (const char* stale : {"_read_only_resource_inputs", "_num_original_outputs"})
-      spec.attrs.erase(stale);
+    drop_list_items(spec.attrs, {"Tout", "output_shapes"}, outputs);
     for (auto& [name, attr] : spec.attrs)
       attr = with_copies(attr, arguments, name == "cond" ? FrozenArguments() : outputs);
 

@@ -6,8 +6,10 @@
 #include <fmt/format.h>
 
 #include "core/fail.h"
+#include "core/interruption.h"
 #include "passes/dataset_options.h"
 #include "passes/growth.h"
+#include "passes/sensitivities.h"
 
 namespace headrace {
 namespace {
@@ -44,10 +46,13 @@ class Manager {
   int run_pass(const Pass& pass, const Attrs& options, Scope scope) {
     const auto start = std::chrono::steady_clock::now();
     const std::size_t function_count = module_.functions.size();
+    detail::Sensitivities sensitivities(module_);
+    const PassContext context{options, evaluate_, &sensitivities};
     int rewrites = 0;
     try {
-      rewrites = run_on_graph(pass, options, scope, "", module_.graph);
-      rewrites += run_on_functions(pass, options, scope);
+      rewrites = run_on_graph(pass, context, scope, "", module_.graph);
+      rewrites += run_on_functions(pass, context, scope);
+      Interruption::check();
     } catch (...) {
       rethrow_in(fmt::format("pass '{}'", pass.name));
     }
@@ -84,14 +89,14 @@ class Manager {
     return total;
   }
 
-  int run_on_functions(const Pass& pass, const Attrs& options, Scope scope) {
+  int run_on_functions(const Pass& pass, const PassContext& context, Scope scope) {
     // Only those that exist now, or a pass that adds one for each would never finish.
     std::vector<std::pair<const std::string, Function>*> functions;
     for (auto& entry : module_.functions) functions.push_back(&entry);
     int rewrites = 0;
     for (auto* entry : functions) {
       try {
-        rewrites += run_on_graph(pass, options, scope, entry->first, entry->second.body);
+        rewrites += run_on_graph(pass, context, scope, entry->first, entry->second.body);
       } catch (...) {
         rethrow_in(fmt::format("function '{}'", entry->first));
       }
@@ -99,8 +104,8 @@ class Manager {
     return rewrites;
   }
 
-  int run_on_graph(const Pass& pass, const Attrs& options, Scope scope, const std::string& function,
-                   Graph& graph) {
+  int run_on_graph(const Pass& pass, const PassContext& context, Scope scope,
+                   const std::string& function, Graph& graph) {
     const auto choices = scope == Scope::kAll ? std::nullopt : std::optional(DatasetOptions(graph));
     const GrowthLimits::Meter growth(limits_, pass, graph);
     detail::RewriteObserver observer;
@@ -126,7 +131,7 @@ class Manager {
       return !hooks_.allows || hooks_.allows(pass);
     };
     Rewriter rewriter(module_, graph, observer);
-    pass.run(rewriter, {options, evaluate_});
+    pass.run(rewriter, context);
     rewriter.finish();
     return rewriter.rewrite_count();
   }

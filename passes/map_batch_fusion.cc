@@ -1,4 +1,5 @@
 #include "graph/census.h"
+#include "ops/dataset_attrs.h"
 #include "ops/fused_filter.h"
 #include "passes/builtin_passes.h"
 #include "passes/operands.h"
@@ -14,6 +15,7 @@ void fuse_map_batch(Rewriter& rewriter, const Node& batch) {
   if (!element_types(batch)) return rewriter.decline(batch, "it does not declare its elements");
   NodeSpec fused{kMapBatchOp, map->inputs, element_attrs(batch)};
   fused.attrs.emplace("f", map->attr<FunctionRef>("f"));
+  if (preserves_cardinality(*map)) fused.attrs.emplace(kPreserveCardinalityAttr, true);
   fused.inputs.push_back(batch.inputs[1]);
   fused.inputs.push_back(batch.inputs.size() > 2 ? batch.inputs[2]
                                                  : rewriter.constant(Tensor::scalar(false)));

@@ -54,6 +54,23 @@ Tensor computed(Rewriter& rewriter, const PassContext& context, const std::strin
   return context.evaluate(*rewriter.add(op, constants).node, inputs)[0];
 }
 
+namespace {
+
+/// Only its readers state the dtype of an unknown op's output, and a rule's new nodes do not.
+bool forgets_dtype(const Node& node, const Match& match) {
+  std::span<const Value> values;
+  if (const auto* one = std::get_if<Value>(&match)) values = {one, 1};
+  if (const auto* many = std::get_if<std::vector<Value>>(&match)) values = *many;
+  for (std::size_t i = 0; i < std::min(values.size(), node.outputs.size()); ++i) {
+    if (values[i].node && values[i].dtype() == DType::kUnknown &&
+        node.outputs[i].dtype != DType::kUnknown)
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
 bool apply_rule(Rewriter& rewriter, const Node& node, const std::function<Match()>& rule) {
   Match match;
   try {
@@ -62,6 +79,7 @@ bool apply_rule(Rewriter& rewriter, const Node& node, const std::function<Match(
     if (error.code() == ErrorCode::kNotFound) throw;  // a misspelt op, which is the rule's fault
     match = Decline{fmt::format("it is bound to fail: {}", error.what())};
   }
+  if (forgets_dtype(node, match)) match = Decline{"an operand comes from an unknown op"};
   if (const auto* decline = std::get_if<Decline>(&match)) rewriter.decline(node, decline->reason);
   if (const auto* value = std::get_if<Value>(&match)) {
     rewriter.replace(node, *value);

@@ -10,7 +10,7 @@
 namespace headrace {
 namespace {
 
-constexpr int kPluginVersion = 1;  // as in HEADRACE_PLUGIN
+constexpr int kPluginVersion = 2;  // as in HEADRACE_PLUGIN
 constexpr int kMostVersions = 1000;
 
 void* entry_point(void* library, int version) {

@@ -12,6 +12,7 @@
 #include "graph/node_places.h"
 #include "graph/prefetch.h"
 #include "ops/reductions.h"
+#include "passes/sensitivities.h"
 
 namespace headrace {
 namespace {
@@ -45,11 +46,18 @@ bool may_reduce_rows(const Node& node) {
 /// that leaves a level never returns to it, so no region of one level makes a cycle.
 class Levels {
  public:
-  Levels(const Rewriter& rewriter, const std::vector<const Node*>& nodes, bool takes_reductions)
+  Levels(const Rewriter& rewriter, const PassContext& context,
+         const std::vector<const Node*>& nodes, bool takes_reductions)
       : module_(rewriter.module()), graph_(rewriter.graph()), facts_(graph_.id_limit()) {
     for (std::size_t i = 0; i < nodes.size(); ++i) {
       prefetch_after(nodes, i);
-      place_early(*nodes[i], takes_reductions);
+      const Node& node = *nodes[i];
+      FusionRole role = role_in(module_, node);
+      if (role != FusionRole::kNone && context.sensitivities->shows_nan_bits(graph_, node)) {
+        if (!takes_reductions) rewriter.decline(node, kShowsNanBitsReason);
+        role = FusionRole::kNone;
+      }
+      place_early(node, role, takes_reductions);
     }
     const std::vector<const Node*> backward(nodes.rbegin(), nodes.rend());
     for (std::size_t i = 0; i < backward.size(); ++i) {
@@ -84,8 +92,7 @@ class Levels {
     bool has_lost_rows = false;      // the same, for one without keep_dims
   };
 
-  void place_early(const Node& node, bool takes_reductions) {
-    const FusionRole role = role_in(module_, node);
+  void place_early(const Node& node, FusionRole role, bool takes_reductions) {
     Facts& facts = facts_[node.id];
     facts.reduces = takes_reductions && role == FusionRole::kReduction;
     facts.reduces_rows = facts.reduces && may_reduce_rows(node);
@@ -181,7 +188,7 @@ void for_each_region(Rewriter& rewriter, const PassContext& context, bool takes_
                      const std::function<void(Region)>& visit) {
   if (is_fused_body(rewriter.graph())) return;
   const std::vector<const Node*> nodes = rewriter.graph().nodes();
-  const Levels levels(rewriter, nodes, takes_reductions);
+  const Levels levels(rewriter, context, nodes, takes_reductions);
   const std::vector<int> component = components(rewriter, nodes, levels);
 
   // A component that is too large is cut into runs of consecutive nodes, which makes no cycle.

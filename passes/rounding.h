@@ -1,17 +1,26 @@
 #pragma once
 
-#include <vector>
+#include <functional>
 
-#include <headrace/graph.h>
+#include <headrace/pattern.h>
 
+// The guards of the inexact passes, which may round differently and nothing more.
 namespace headrace {
 
-/// By node id: whether a value goes, element by element, into a step such as a Floor, a comparison
-/// or a cast to an integer. There its last bit can decide a whole unit, as in `Floor(41 / 41)`, so
-/// even a pass that is free to round differently should leave it alone.
-std::vector<bool> feeds_a_step(const Graph& graph);
+/// As `apply_rule`, for a rule that changes how the node's result is rounded. It declines where
+/// the program would magnify that: see Sensitivity.
+void apply_inexact_rule(Rewriter& rewriter, const PassContext& context, const Node& node,
+                        const std::function<Match()>& rule);
 
-inline constexpr const char* kFeedsAStep =
-    "its result goes into a floor, a comparison or their like, where the last bit counts";
+/// Why `(x + first) + second` must not become `x + (first + second)`, or null if it may. The
+/// constants have one floating-point dtype and one size, or else one has a single element.
+const char* obstacle_to_merging_addends(const Tensor& first, const Tensor& second);
+
+/// Whether `dtype` holds this product of constants to its full precision.
+bool keeps_precision(double product, DType dtype);
+
+/// Whether a term this large can be taken out of a product, as in `(x + a) * b` to `x * b + a * b`,
+/// without `x * b` overflowing where the whole did not.
+bool leaves_headroom(double term, DType dtype);
 
 }  // namespace headrace

@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "graph/analysis.h"
 #include "passes/builtin_passes.h"
+#include "passes/sensitivities.h"
 
 namespace headrace {
 namespace {
@@ -31,7 +32,11 @@ void simplify_node(const Node& node, Simplifier& simplifier) {
 
 void simplify_graph(Rewriter& rewriter, const PassContext& context) {
   Simplifier simplifier(rewriter, context);
-  rewriter.for_each_node([&](const Node& node) { simplify_node(node, simplifier); });
+  rewriter.for_each_node([&](const Node& node) {
+    if (node.has(kElementwise) && context.sensitivities->shows_nan_bits(rewriter.graph(), node))
+      return rewriter.decline(node, kShowsNanBitsReason);
+    simplify_node(node, simplifier);
+  });
 }
 
 }  // namespace

@@ -121,7 +121,7 @@ Match simplify_single_concat(const Node& node) {
   const Value& x = node.inputs[0];
   const auto axis = constant_dims(node, 1);
   if (!axis || !x.shape().has_rank()) return Decline{"its axis may be out of range"};
-  require_rank(node.inputs[1].shape(), 0, "the axis");
+  require_lenient_scalar(node.inputs[1].shape(), "the axis");
   normalize_axis((*axis)[0], x.shape().rank());
   return x;
 }

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <limits>
+#include <utility>
 
 #include "ops/array_shapes.h"
 #include "ops/schemas.h"
@@ -24,15 +24,18 @@ Match fold_slice_of_shape(const Node& node, Simplifier& simplifier) {
   const auto end = constant_dims(node, 2);
   const auto strides = constant_dims(node, 3);
   if (!shape.has_rank() || !begin || !end || !strides) return {};
-  if (std::ranges::any_of(
-          shape, [](std::int64_t dim) { return dim > std::numeric_limits<std::int32_t>::max(); }))
-    return Decline{"a dimension may not fit in the shape's dtype"};
   const auto selection = StridedSlice(node).select({shape.rank()}, *begin, *end, *strides);
   std::vector<std::int64_t> dims(selection.count[0]);
   for (std::int64_t i = 0; i < std::ssize(dims); ++i)
     dims[i] = shape[selection.first[0] + i * selection.step[0]];
   if (std::ranges::count(dims, kUnknownDim) > 0) return {};
-  return known_from_shape(node, Tensor::of(selection.shape, dims), measured, simplifier);
+  // An int32 Shape fails on a dimension of 2^31, also on one that the slice leaves out.
+  const bool is_sure_to_fit =
+      node.outputs[0].dtype == DType::kInt64 || std::ranges::all_of(shape, [](std::int64_t dim) {
+        return dim >= 0 && std::in_range<int>(dim);
+      });
+  return known_from_shape(node, Tensor::of(selection.shape, dims),
+                          is_sure_to_fit ? measured : node.inputs[0], simplifier);
 }
 
 }  // namespace

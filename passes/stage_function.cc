@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "graph/analysis.h"
+#include "graph/hints.h"
 #include "ops/effects.h"
 
 namespace headrace {
@@ -29,19 +30,21 @@ Values StageFunction::element_of(const StageCall& stage) {
 }
 
 std::optional<Value> StageFunction::outer_of(const Value& argument) const {
-  const auto found = std::ranges::find(captured_, argument);
-  if (found == captured_.end()) return std::nullopt;
-  return captures_[found - captured_.begin()];
+  const auto found = outer_by_argument_.find(argument.node);
+  return found == outer_by_argument_.end() ? std::nullopt : std::optional(found->second);
 }
 
 Value StageFunction::capture(const Value& outer) {
-  const auto known = std::ranges::find(captures_, outer);
-  if (known != captures_.end()) return captured_[known - captures_.begin()];
+  Value& inner = argument_by_outer_[{outer.node, outer.port}];
+  if (inner.node) return inner;
+  inner = argument(outer.type());
   captures_.push_back(outer);
-  return captured_.emplace_back(argument(outer.type()));
+  outer_by_argument_.emplace(inner.node, outer);
+  return inner;
 }
 
 const Node& StageFunction::add(NodeSpec spec) {
+  drop_hints(spec.attrs);
   if (!spec.name.empty()) spec.name = function_.body.unique_name(spec.name);
   return function_.body.add(std::move(spec));
 }
@@ -83,6 +86,7 @@ Values StageFunction::call(const FunctionRef& function, const Values& arguments,
   for (const Node* node : source.nodes()) {
     if (!needed[node->id] || node->op == "_Arg" || (node->has(kBoundary) && node->outputs.empty()))
       continue;
+    if (node->has(kUnknownOp)) reject("it needs {}, which is not supported", node->describe());
     NodeSpec spec{node->op, node->inputs, node->attrs, node->name, {}, node->device, node->origins};
     std::ranges::transform(node->inputs, spec.inputs.begin(), copy_of);
     if (auto expanded = expand ? expand(*node, spec.inputs) : std::nullopt) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -42,7 +43,8 @@ class StageFunction {
   /// One bool from a predicate's results.
   Value all_of(const Values& verdicts);
 
-  /// Copies what a function runs, and returns its results. Throws if the arguments do not fit.
+  /// Copies what a function runs, and returns its results. Throws if the arguments do not fit, or
+  /// if it needs an unknown op, whose outputs can be neither counted nor typed in a copy.
   Values call(const FunctionRef& function, const Values& arguments, const Expander& expand = {});
   Values call(const StageCall& stage, Values element);
 
@@ -55,7 +57,8 @@ class StageFunction {
   Function function_;
   int argument_count_ = 0;
   Values captures_;
-  Values captured_;  // the argument for each of `captures_`
+  std::map<std::pair<const Node*, int>, Value> argument_by_outer_;
+  std::map<const Node*, Value> outer_by_argument_;
 };
 
 /// The input of a stage, if that has no other use. Otherwise says so, and returns null.

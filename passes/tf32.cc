@@ -1,18 +1,20 @@
 #include "ops/accelerator.h"
 #include "ops/fused_op.h"
 #include "passes/builtin_passes.h"
+#include "passes/rounding.h"
 
 namespace headrace {
 namespace {
 
-void allow_tf32(Rewriter& rewriter, const PassContext& /*context*/) {
+void allow_tf32(Rewriter& rewriter, const PassContext& context) {
   rewriter.for_each_node([&](const Node& node) {
     const bool multiplies = is_product(node) && node.op != "DepthwiseConv2dNative";
     if (!multiplies || node.outputs[0].dtype != DType::kFloat32 || node.attrs.contains(kTf32Attr))
       return;
     Attrs attrs = node.attrs;
     attrs.emplace(kTf32Attr, true);
-    rewriter.replace(node, rewriter.add(node.op, node.inputs, attrs));
+    apply_inexact_rule(rewriter, context, node,
+                       [&] { return rewriter.add(node.op, node.inputs, attrs); });
   });
 }
 

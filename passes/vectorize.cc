@@ -1,11 +1,14 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "graph/analysis.h"
 #include "graph/census.h"
 #include "ops/fused_filter.h"
+#include "ops/fused_op.h"
 #include "passes/block_function.h"
 #include "passes/builtin_passes.h"
 #include "passes/element_graph.h"
+#include "passes/sensitivities.h"
 
 namespace headrace {
 namespace {
@@ -19,6 +22,20 @@ std::string no_gain(const Node& stage, const BlockSurvey& block) {
   if (std::isinf(block.widest_bytes))
     return is_parallel_map(stage) ? "its elements may be large, and it would lose its threads" : "";
   return block.widest_bytes > kMostElementBytes ? "its elements are large already" : "";
+}
+
+/// Whether the function computes a float whose bits can be seen. In a block, its place would
+/// decide which instructions it meets.
+bool computes_visible_nans(const Module& module, const PassContext& context,
+                           const FunctionRef& function) {
+  bool is_found = false;
+  for_each_called_graph(module, module.function(function.name).body, false, [&](const Graph& body) {
+    is_found = is_found || std::ranges::any_of(body.nodes(), [&](const Node* node) {
+                 return fusability(*node).role != FusionRole::kNone &&
+                        context.sensitivities->shows_nan_bits(body, *node);
+               });
+  });
+  return is_found;
 }
 
 /// One of a stage's functions, ready to be vectorized. Throws with the reason if it should not be.
@@ -51,6 +68,8 @@ void vectorize_stage(Rewriter& rewriter, const PassContext& context, const Node&
   std::vector<Function> sources;
   for (const StageCall& call : calls) {
     if (!is_pure_or_decline(rewriter, stage, call.function)) return;
+    if (computes_visible_nans(rewriter.module(), context, call.function))
+      return rewriter.decline(stage, kShowsNanBitsReason);
     try {
       sources.push_back(prepared(rewriter, context, stage, call, *element));
     } catch (const Error& error) {

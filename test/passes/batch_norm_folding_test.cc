@@ -57,9 +57,9 @@ TEST(BatchNormFolding, FoldsScalesIntoAMatMul) {
   expect_folded(kDenseLayer + " transpose_b=true; c = float32<1,2>[2,10]; y = Mul(h, c)",
                 "MatMul(x, float32<2,2>[2,4,30,40])");
   expect_folded(kDenseLayer +
-                    "; m = float32<2>[2,4]; c = float32<1>[2]; a = Sub(h, m); b = RealDiv(a, c); y "
+                    "; m = float32<2>[2,6]; c = float32<1>[2]; a = Sub(h, m); b = RealDiv(a, c); y "
                     "= AddV2(c, b)",
-                "BiasAdd(MatMul(x, float32<2,2>[0.5,1,1.5,2]), float32<2>[1,0])");
+                "BiasAdd(MatMul(x, float32<2,2>[0.5,1,1.5,2]), float32<2>[1,-1])");
 }
 
 TEST(BatchNormFolding, DeclinesWithAReason) {

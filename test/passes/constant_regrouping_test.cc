@@ -28,8 +28,10 @@ TEST(ConstantRegrouping, MergesConstantsAndExpandsPowers) {
                       {"c = float32<>[4]; y = Pow(x, c)", "Square(Square(x))"},
                       {"c = float32<>[-1]; y = Pow(x, c)", "Reciprocal(x)"},
                       {"c = float32<>[-2]; y = Pow(x, c)", "Square(Reciprocal(x))"},
-                      {"c = float32<>[0.5]; y = Pow(x, c)", "Sqrt(x)"},
-                      {"c = float32<>[-0.5]; y = Pow(x, c)", "Rsqrt(x)"}}) {
+                      {"c = float32<>[0.5]; y = Pow(x, c)",
+                       "Abs(Sqrt(SelectV2(Equal(x, float32<>[-inf]), float32<>[inf], x)))"},
+                      {"c = float32<>[-0.5]; y = Pow(x, c)",
+                       "Abs(Rsqrt(SelectV2(Equal(x, float32<>[-inf]), float32<>[inf], x)))"}}) {
     const std::string text = with_constants(statements);
     EXPECT_EQ(formula_after("constant_regrouping", text), formula);
     const NamedTensors feeds = {{"x", tensor("float32<3>[-1.5,0.3,7]")}};

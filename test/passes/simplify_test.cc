@@ -192,10 +192,12 @@ TEST(Simplify, Shapes) {
   expect_simplified({
       {"x: float32<?,?>; y = Rank(x)", "int32<>[2]"},
       {"x: float32<?,0>; y = Size(x)", "int32<>[0]"},
-      {"x: float32<?,4,5>; s = Shape(x)" + slice, "int32<2>[4,5]"},
-      {"x: float32<?,4,5>; s = Shape(x)" + slice + " shrink_axis_mask=1", "int32<>[4]"},
-      {"x: float32<?,4,5>; z: float32<?,4,5>; m = Mul(x, z); s = Shape(m)" + slice,
-       "int32<2>[4,5]^m"},
+      // The Shape still runs, since it fails on a dimension that int32 cannot hold.
+      {"x: float32<?,4,5>; s = Shape(x)" + slice, "int32<2>[4,5]^s"},
+      {"x: float32<?,4,5>; s = Shape(x) out_type=int64" + slice, "int64<2>[4,5]"},
+      {"x: float32<?,4,5>; s = Shape(x)" + slice + " shrink_axis_mask=1", "int32<>[4]^s"},
+      {"x: float32<?,4,5>; z: float32<?,4,5>; m = Mul(x, z); s = Shape(m) out_type=int64" + slice,
+       "int64<2>[4,5]^m"},
       {"x: float32; c = float32<>[2]; a = Exp(x); b = Less(c, a); y = Shape(b)", "Shape(x)"},
       {"x: float32; a = Exp(x); y = ZerosLike(a)", "ZerosLike(x)"},
   });

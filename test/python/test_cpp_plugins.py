@@ -54,11 +54,11 @@ def test_a_plugins_op_is_listed(built):
 
 
 def test_what_is_no_plugin_of_this_version_is_refused(built, tmp_path):
-    for name, symbol in [("old", "headrace_plugin_v0"), ("other", "something")]:
+    for name, symbol in [("old", "headrace_plugin_v1"), ("other", "something")]:
         (tmp_path / "a.cc").write_text(f'extern "C" void {symbol}() {{}}')
         run("c++", "-shared", "-fPIC", tmp_path / "a.cc", "-o", tmp_path / f"{name}.so")
     for name, message in [
-        ("old.so", "built for plugin API version 0, but this is version 1"),
+        ("old.so", "built for plugin API version 1, but this is version 2"),
         ("other.so", "not a plugin"),
         ("a.cc", "cannot be loaded"),
         ("absent.so", "no such file"),

@@ -64,7 +64,7 @@ def test_an_inexact_pass_is_checked_at_its_rewrite_where_the_outputs_hide_it(tmp
 def test_a_sum_that_cancels_does_not_count_against_its_rewrite():
     graph = hr.Graph()
     x, y = (graph.placeholder(name, "float32", [50]) for name in "xy")
-    report = hr.check(graph, "fma_contraction", fetches=hr.op("Exp", x * y + -(y * x)))
+    report = hr.check(graph, "fma_contraction", fetches=hr.op("Cos", x * y + -(y * x)))
     assert (report["ok"], report["exact"]) == (True, False)
 
 

@@ -12,12 +12,17 @@
 
 namespace headrace {
 
+namespace detail {
+class Sensitivities;
+}
+
 /// Runs a node on the given inputs with the real CPU kernel. Throws as that does.
 using Evaluator = std::function<std::vector<Tensor>(const Node&, std::span<const Tensor> inputs)>;
 
 struct PassContext {
   const Attrs& options;  // every option that the pass declares, with the user's value if given
   const Evaluator& evaluate;
+  detail::Sensitivities* sensitivities = nullptr;  // for the built-in passes
 
   template <class T>
   const T& option(const std::string& name) const {

@@ -17,5 +17,5 @@ struct Registries {
 /// Begins a plugin's one function: `HEADRACE_PLUGIN(registries) { registries.passes.add(...); }`.
 /// The number in the symbol changes whenever a plugin must be compiled again.
 #define HEADRACE_PLUGIN(registries)                                  \
-  extern "C" [[gnu::visibility("default")]] void headrace_plugin_v1( \
+  extern "C" [[gnu::visibility("default")]] void headrace_plugin_v2( \
       ::headrace::Registries& registries)  // NOLINT(bugprone-macro-parentheses)
