@@ -41,14 +41,15 @@ class Batch final : public Iterator {
     BlockBuilder builder(batch, rule_.size);
     std::int64_t rows = 0;
     bool fits = true;  // a mismatch is raised once the batch has been read, as TensorFlow does
-    while (rows < rule_.size) {
+    while (rows < rule_.size && !has_ended_) {
       const std::int64_t more = reads_blocks_
                                     ? input_->next_block(part_, rule_.size - rows, cancellation)
                                     : std::int64_t{input_->next(part_, cancellation)};
       if (more == 0) break;
       if (reads_blocks_ && more == rule_.size) return adopt_block(batch);
       if (call_) {
-        const auto results = (*call_)(part_, cancellation);
+        const auto results = mapped(cancellation);
+        if (has_ended_) break;
         fits = fits && builder.add_results(results);
       } else if (fits) {
         fits = reads_blocks_ ? builder.add_block(part_, more) : builder.add_element(part_);
@@ -61,7 +62,18 @@ class Batch final : public Iterator {
     builder.finish();
     return true;
   }
-  void restart() override { input_->rewind(); }
+  void restart() override {
+    input_->rewind();
+    has_ended_ = false;
+  }
+
+  std::span<const Tensor* const> mapped(Cancellation& cancellation) try {
+    return call_.value()(part_, cancellation);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kOutOfRange) throw;
+    has_ended_ = true;
+    return {};
+  }
 
   bool adopt_block(Components& batch) {
     batch.resize(part_.size());
@@ -73,6 +85,7 @@ class Batch final : public Iterator {
   BatchRule rule_;
   std::optional<ClosureCall> call_;
   bool reads_blocks_;
+  bool has_ended_ = false;  // by the function
   Components part_;
 };
 
@@ -83,11 +96,12 @@ DatasetKernel make_batch(const KernelSetup& setup) {
 }
 
 DatasetKernel make_map_batch(const KernelSetup& setup) {
-  return [function = setup.functions.prepare(setup.node.attr<FunctionRef>("f")),
+  return [closure = mapping_closure(setup),
           label = setup.node.describe()](const KernelContext& context) {
     const int size_input = context.input_count() - 2;
-    return make_stage<Batch>(context, function->is_pure(), BatchRule(context, size_input, label),
-                             Closure{function, owned_inputs(context, 1, size_input - 1)});
+    return make_stage<Batch>(context, closure.function->is_pure(),
+                             BatchRule(context, size_input, label),
+                             closure.capturing(owned_inputs(context, 1, size_input - 1)));
   };
 }
 

@@ -1,34 +1,13 @@
-#include <mutex>
 #include <optional>
 
 #include "core/fail.h"
-#include "core/fork.h"
 #include "datasets/dataset.h"
 #include "datasets/forwarder.h"
 #include "datasets/kernels.h"
+#include "datasets/stage_history.h"
 
 namespace headrace {
 namespace {
-
-/// An epoch's elements, in blocks of at least one row.
-using CachedBlocks = std::vector<Components>;
-
-/// What the iterators of one dataset share. The first to reach its input's end fills it.
-class MemoryCache {
- public:
-  std::shared_ptr<const CachedBlocks> blocks() const {
-    const std::lock_guard lock(mutex_);
-    return blocks_;
-  }
-  void complete(CachedBlocks blocks) {
-    const std::lock_guard lock(mutex_);
-    if (!blocks_) blocks_ = std::make_shared<const CachedBlocks>(std::move(blocks));
-  }
-
- private:
-  mutable ForkSafeMutex mutex_;
-  std::shared_ptr<const CachedBlocks> blocks_;
-};
 
 /// Packs small elements of one shape together, and keeps large ones without a copy.
 class CacheWriter {
@@ -77,10 +56,11 @@ class CacheWriter {
   std::int64_t room_ = 0;
 };
 
-/// Errors pass through the first epoch, and are not kept. An unfinished epoch is forgotten.
+/// Errors pass through the first epoch, and are not kept. An unfinished epoch is forgotten. As in
+/// TensorFlow, an input of known length is finished with its last element.
 class Cache final : public Forwarder {
  public:
-  Cache(std::shared_ptr<const Dataset> source, std::shared_ptr<MemoryCache> cache)
+  Cache(std::shared_ptr<const Dataset> source, std::shared_ptr<StageHistory> cache)
       : source_(std::move(source)), cache_(std::move(cache)) {
     Cache::restart();
   }
@@ -92,6 +72,8 @@ class Cache final : public Forwarder {
   }
   void restart() override {
     writer_.finish();
+    unseen_ = source_->facts().cardinality.value_or(kNoLimit);
+    is_complete_ = false;
     next_block_ = 0;
     rows_.start(0);
     blocks_ = cache_->blocks();
@@ -100,14 +82,14 @@ class Cache final : public Forwarder {
   }
 
   std::int64_t record(const Demand& demand) {
-    const std::int64_t rows = demand.pass_to(*input_);
-    if (rows == 0) {
-      cache_->complete(writer_.finish());
-    } else if (demand.is_for_block()) {
-      writer_.add_block(demand.result, rows);
-    } else {
-      writer_.add_element(demand.result);
-    }
+    // A block may be read early, and that must not be what finishes the cache.
+    const std::int64_t rows = demand.pass_to(*input_, std::max<std::int64_t>(unseen_ - 1, 1));
+    if (is_complete_) return rows;
+    if (rows > 0 && demand.is_for_block()) writer_.add_block(demand.result, rows);
+    if (rows > 0 && !demand.is_for_block()) writer_.add_element(demand.result);
+    unseen_ -= rows;
+    is_complete_ = rows == 0 || unseen_ == 0;
+    if (is_complete_) cache_->complete(writer_.finish());
     return rows;
   }
 
@@ -128,32 +110,35 @@ class Cache final : public Forwarder {
   }
 
   std::shared_ptr<const Dataset> source_;
-  std::shared_ptr<MemoryCache> cache_;
+  std::shared_ptr<StageHistory> cache_;
   std::unique_ptr<Iterator> input_;  // while recording
   CacheWriter writer_;
+  std::int64_t unseen_ = 0;
+  bool is_complete_ = false;
   std::shared_ptr<const CachedBlocks> blocks_;  // while replaying
   std::size_t next_block_ = 0;
   BlockCursor rows_;
 };
 
-Dataset cache_dataset(const KernelContext& context) {
-  const auto& file = context.input(1).item<std::string>();
-  if (!file.empty()) {
-    fail(ErrorCode::kUnimplemented,
-         "cannot cache in the file '{}': give no file name, to cache in memory", file);
-  }
-  const std::shared_ptr<const Dataset> input = dataset_of(context.input(0));
-  return {[input, cache = std::make_shared<MemoryCache>()] {
-            return std::make_unique<Cache>(input, cache);
-          },
-          true, std::span(&input, 1)};
+DatasetKernel make_cache(const KernelSetup& setup) {
+  return [kept = StageHistory::kept_for(setup)](const KernelContext& context) -> Dataset {
+    const auto& file = context.input(1).item<std::string>();
+    if (!file.empty()) {
+      fail(ErrorCode::kUnimplemented,
+           "cannot cache in the file '{}': give no file name, to cache in memory", file);
+    }
+    const std::shared_ptr<const Dataset> input = dataset_of(context.input(0));
+    return {[input, cache = kept ? kept : std::make_shared<StageHistory>()] {
+              return std::make_unique<Cache>(input, cache);
+            },
+            true, std::span(&input, 1)};
+  };
 }
 
 }  // namespace
 
 void add_cache_kernels(Device& device) {
-  for (const char* op : {"CacheDataset", "CacheDatasetV2"})
-    add_simple_dataset(device, op, cache_dataset);
+  for (const char* op : {"CacheDataset", "CacheDatasetV2"}) add_dataset(device, op, make_cache);
   // The cache belongs to the dataset, so these handles hold nothing.
   device.add_simple("DummyMemoryCache", [](KernelContext& context) {
     context.set_output(0, Tensor(DType::kResource, {}));

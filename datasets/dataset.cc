@@ -26,7 +26,15 @@ Dataset::Dataset(Factory factory, bool is_stage_prompt, Inputs inputs)
 
 std::unique_ptr<Iterator> Dataset::iterate() const {
   check_stack_room(depth_);
-  std::unique_ptr<Iterator> iterator = factory_();
+  return adopt(factory_());
+}
+
+std::unique_ptr<Iterator> Dataset::iterate_repeated(std::int64_t epochs) const {
+  check_stack_room(depth_);
+  return repeating_factory_ ? adopt(repeating_factory_(epochs)) : nullptr;
+}
+
+std::unique_ptr<Iterator> Dataset::adopt(std::unique_ptr<Iterator> iterator) const {
   iterator->is_prompt_ = is_prompt_;
   iterator->totals_ = totals_;
   return iterator;
@@ -59,13 +67,20 @@ std::shared_ptr<const Dataset> dataset_of(const Tensor& tensor) {
   return dataset;
 }
 
+bool is_random_dataset(const Tensor& tensor) {
+  if (tensor.dtype() != DType::kVariant || tensor.size() != 1) return false;
+  const auto* dataset = dynamic_cast<const Dataset*>(tensor.handle().get());
+  return dataset && dataset->facts().is_random;
+}
+
 void add_dataset(Device& device, const std::string& op,
                  std::function<DatasetKernel(const KernelSetup&)> factory) {
   device.add(op, [factory = std::move(factory)](const KernelSetup& setup) -> Kernel {
     const std::shared_ptr<StageProfile>& profile = setup.resources.stage_profile;
-    return [kernel = factory(setup),
+    return [kernel = factory(setup), facts_for = dataset_facts_for(setup),
             totals = profile ? profile->add(setup.node) : nullptr](KernelContext& context) {
       std::shared_ptr<Dataset> dataset(new Dataset(kernel(context)), DeleteInTurn<Dataset>());
+      dataset->set_facts(facts_for(context));
       dataset->count_in(totals);
       context.set_output(0, Tensor::holding(DType::kVariant, std::move(dataset)));
     };
@@ -97,6 +112,7 @@ void add_dataset_kernels(Device& device) {
   add_splitting_kernels(device);
   add_cache_kernels(device);
   add_shuffle_kernels(device);
+  add_seed_generator_kernels(device);
   add_nested_kernels(device);
   add_parallel_kernels(device);
   add_batch_kernels(device);

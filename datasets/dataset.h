@@ -7,14 +7,17 @@
 
 #include <headrace/kernel.h>
 
+#include "datasets/dataset_facts.h"
 #include "datasets/iterator.h"
+#include "ops/holder.h"
 
 namespace headrace {
 
 /// The immutable description of a pipeline, which a variant tensor carries.
-class Dataset final : public Object {
+class Dataset final : public Holder {
  public:
   using Factory = std::function<std::unique_ptr<Iterator>()>;
+  using RepeatingFactory = std::function<std::unique_ptr<Iterator>(std::int64_t epochs)>;
   using Inputs = std::span<const std::shared_ptr<const Dataset>>;
 
   /// A stage is prompt if each element takes a bounded amount of work and has no effect, so that
@@ -23,16 +26,28 @@ class Dataset final : public Object {
 
   /// The iterator needs the dataset no longer.
   std::unique_ptr<Iterator> iterate() const;
+  /// Over that many epochs, for a stage that has a way of its own to repeat; otherwise null.
+  std::unique_ptr<Iterator> iterate_repeated(std::int64_t epochs) const;
+  void repeat_by(RepeatingFactory factory) { repeating_factory_ = std::move(factory); }
   /// Whether all its stages are.
   bool is_prompt() const { return is_prompt_; }
   /// The stages on the longest path to a source, each of which calls the next on the stack.
   int depth() const { return depth_; }
+  const DatasetFacts& facts() const { return facts_; }
+  void set_facts(DatasetFacts facts) { facts_ = std::move(facts); }
+  void list_handles(std::vector<Tensor>& handles) const override {
+    append_handles(facts_.handles, handles);
+  }
   void count_in(std::shared_ptr<StageTotals> totals) { totals_ = std::move(totals); }
 
  private:
   friend struct DeleteInTurn<Dataset>;
 
+  std::unique_ptr<Iterator> adopt(std::unique_ptr<Iterator> iterator) const;
+
   Factory factory_;
+  RepeatingFactory repeating_factory_;
+  DatasetFacts facts_;
   bool is_prompt_;
   int depth_ = 1;
   int stage_count_ = 1;
@@ -41,6 +56,8 @@ class Dataset final : public Object {
 };
 
 std::shared_ptr<const Dataset> dataset_of(const Tensor& tensor);
+/// False for any tensor that is no dataset.
+bool is_random_dataset(const Tensor& tensor);
 
 /// A prompt dataset whose iterators are `Source(args...)`.
 template <class Source, class... Args>

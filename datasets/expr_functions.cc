@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "datasets/exprs.h"
+#include "ops/dataset_attrs.h"
 
 namespace headrace {
 namespace {
@@ -42,7 +43,7 @@ DatasetExpr DatasetExpr::map(const std::function<Exprs(const Exprs&)>& function,
   return {num_parallel_calls == 0 ? "MapDataset" : "ParallelMapDatasetV2",
           inputs,
           closure.results,
-          {{"f", closure.function}}};
+          {{"f", closure.function}, {kPreserveCardinalityAttr, true}}};
 }
 
 DatasetExpr DatasetExpr::filter(const std::function<Expr(Expr)>& predicate) const {

@@ -48,11 +48,14 @@ DatasetExpr DatasetExpr::shuffle(std::int64_t buffer_size, std::optional<std::in
   return then(
       "ShuffleDataset",
       {buffer_size, seed ? kGraphSeed : 0, seed ? (*seed % kModulus + kModulus) % kModulus : 0},
-      {{"reshuffle_each_iteration", reshuffle_each_iteration}});
+      {{"reshuffle_each_iteration", reshuffle_each_iteration}, {kHistoryAttr, new_history_key()}});
 }
 
 DatasetExpr DatasetExpr::cache() const {
-  return {"CacheDataset", {handle_, handle_.builder().constant(std::string())}, types_};
+  return {"CacheDataset",
+          {handle_, handle_.builder().constant(std::string())},
+          types_,
+          {{kHistoryAttr, new_history_key()}}};
 }
 
 DatasetExpr DatasetExpr::prefetch(std::int64_t buffer_size) const {

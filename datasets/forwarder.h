@@ -43,6 +43,12 @@ class Forwarder : public Iterator {
   }
 };
 
+/// For a stage that never starts its input.
+class Nothing final : public Forwarder {
+  std::int64_t forward(const Demand& /*demand*/) override { return 0; }
+  void restart() override {}
+};
+
 /// Whether an error is an element's own. The others belong to the call, and are never held back.
 inline bool belongs_to_element(const Error& error) {
   return error.code() != ErrorCode::kCancelled && error.code() != ErrorCode::kInternal;

@@ -1,3 +1,4 @@
+#include "datasets/early_end.h"
 #include "datasets/element_step.h"
 #include "datasets/kernels.h"
 #include "ops/fused_filter.h"
@@ -58,11 +59,12 @@ class Filter final : public Iterator {
 
 DatasetKernel make_map(const KernelSetup& setup) {
   return [kind = step_kind(setup.node.op), declared = DeclaredElement(setup.node),
-          function = setup.functions.prepare(setup.node.attr<FunctionRef>("f"))](
-             const KernelContext& context) {
-    return make_stage<Map>(context, kind == StepKind::kMap && function->is_pure(), kind,
-                           Closure{function, owned_inputs(context, 1, context.input_count() - 1)},
-                           declared);
+          closure = mapping_closure(setup)](const KernelContext& context) {
+    return with_early_end(
+        make_stage<Map>(context, kind == StepKind::kMap && closure.function->is_pure(), kind,
+                        closure.capturing(owned_inputs(context, 1, context.input_count() - 1)),
+                        declared),
+        closure);
   };
 }
 

@@ -3,13 +3,14 @@
 
 #include "datasets/dataset.h"
 #include "datasets/kernels.h"
+#include "datasets/root_iterator.h"
 #include "ops/function_runtime.h"
 #include "ops/resources.h"
 
 namespace headrace {
 namespace {
 
-struct IteratorResource final : Object {
+struct IteratorResource final : Container {
   static constexpr std::string_view kKind = "an iterator";
   explicit IteratorResource(std::string name) : name(std::move(name)) {}
 
@@ -25,16 +26,27 @@ struct IteratorResource final : Object {
   }
 
   /// The mutex must be held.
-  void start(const Dataset& dataset) {
-    iterator.reset(dataset.iterate().release());
-    depth = dataset.depth();
+  void start(const Tensor& source) {
+    const std::shared_ptr<const Dataset> started = dataset_of(source);
+    iterator = RootIterator(*started);
+    depth = started->depth();
     is_initialized = true;
+    Tensor held = source.owned();
+    const std::lock_guard lock(dataset_mutex);
+    std::swap(dataset, held);
   }
 
+  void list_handles(std::vector<Tensor>& handles) const override {
+    const std::lock_guard lock(dataset_mutex);
+    if (dataset.has_value()) handles.push_back(dataset);
+  }
+
+  mutable std::mutex dataset_mutex;  // apart from `mutex`, which a reader may hold for ever
+  Tensor dataset;
   const std::string name;
   std::atomic<bool> is_initialized = false;
   std::timed_mutex mutex;  // guards the rest
-  std::unique_ptr<Iterator, DeleteInTurn<Iterator>> iterator;
+  std::optional<RootIterator> iterator;
   int depth = 0;
   Components element;
 };
@@ -56,14 +68,15 @@ Kernel make_one_shot(const KernelSetup& setup) {
     const std::unique_ptr<FunctionCaller> caller = factory->make_caller();
     const auto results = caller->call({}, {}, context.cancellation());
     if (results.size() != 1) reject("the dataset_factory must return one dataset");
-    resource.start(*dataset_of(*results[0]));
+    resource.start(*results[0]);
   };
 }
 
 void start_iterator(KernelContext& context) {
   auto& resource = resource_of<IteratorResource>(context.input(1));
+  resource.check_may_hold(context.input(0));
   const auto lock = resource.lock(context.cancellation());
-  resource.start(*dataset_of(context.input(0)));
+  resource.start(context.input(0));
 }
 
 Kernel make_get_next(const KernelSetup& setup) {

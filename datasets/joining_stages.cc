@@ -2,6 +2,7 @@
 #include "datasets/dataset.h"
 #include "datasets/forwarder.h"
 #include "datasets/kernels.h"
+#include "ops/random_scope.h"
 
 // The stages that read several datasets.
 namespace headrace {
@@ -79,7 +80,10 @@ class Zip final : public Iterator {
   /// Whether every lane has an element. The first lane that has none decides the outcome.
   bool fill(std::int64_t most_rows, Cancellation& cancellation) {
     if (has_ended_) return false;
-    for (Lane& lane : lanes_) lane.fill(most_rows, cancellation);
+    for (std::size_t i = 0; i < lanes_.size(); ++i) {
+      const RandomScope::Entry branch(i);
+      lanes_[i].fill(most_rows, cancellation);
+    }
     const auto first =
         std::ranges::find_if(lanes_, [](const Lane& lane) { return lane.has_ended || lane.error; });
     if (first == lanes_.end()) return true;
@@ -113,6 +117,7 @@ class Concatenate final : public Forwarder {
  private:
   std::int64_t forward(const Demand& demand) override {
     if (!second_) {
+      const RandomScope::Entry branch(0);
       if (const std::int64_t rows = demand.pass_to(*first_)) return rows;
       second_ = rest_->iterate();
     }

@@ -1,8 +1,9 @@
-#include "core/cores.h"
 #include "core/fail.h"
 #include "datasets/dataset.h"
 #include "datasets/kernels.h"
 #include "datasets/read_ahead.h"
+#include "ops/pipeline_settings.h"
+#include "ops/random_scope.h"
 
 // The stages whose function makes a dataset of each element.
 namespace headrace {
@@ -16,6 +17,12 @@ std::unique_ptr<Iterator> open_inner(const ClosureCall& call, const Components& 
   if (results.size() != 1)
     reject("the function must return one dataset, not {} values", results.size());
   return dataset_of(*results[0])->iterate();
+}
+
+/// The function may return the very dataset that is the stage's input, as another reader of it.
+bool next_outer(Iterator& input, Components& element, Cancellation& cancellation) {
+  const RandomScope::Entry branch(0);
+  return input.next(element, cancellation);
 }
 
 /// Gives the iterators that an interleave takes turns with.
@@ -37,7 +44,7 @@ class SerialInners final : public InnerIterators {
       : input_(std::move(input)), call_(std::move(closure)) {}
 
   std::unique_ptr<Iterator> next(Cancellation& cancellation) override {
-    if (!std::exchange(was_cancelled_, false) && !input_->next(element_, cancellation))
+    if (!std::exchange(was_cancelled_, false) && !next_outer(*input_, element_, cancellation))
       return nullptr;
     try {
       return open_inner(call_, element_, cancellation);
@@ -123,7 +130,7 @@ class ParallelInners final : public InnerIterators {
     Components element;
     std::exception_ptr error;
     try {
-      if (!input_->next(element, cancellation)) return false;
+      if (!next_outer(*input_, element, cancellation)) return false;
     } catch (const Error& caught) {
       if (!belongs_to_element(caught)) throw;
       error = std::current_exception();
@@ -251,8 +258,7 @@ class InterleaveInputs {
 };
 
 /// TensorFlow's choice for AUTOTUNE, on which the order of the elements depends.
-std::int64_t autotuned_cycle_length(bool is_parallel, std::int64_t calls) {
-  const std::int64_t cores = core_count();
+std::int64_t autotuned_cycle_length(bool is_parallel, std::int64_t calls, std::int64_t cores) {
   if (!is_parallel) return cores;
   return calls == kAutotune ? (cores + 2) / 3 : std::min(calls, cores);
 }
@@ -261,6 +267,7 @@ DatasetKernel make_interleave(const KernelSetup& setup) {
   return [function = setup.functions.prepare(setup.node.attr<FunctionRef>("f")),
           inputs = InterleaveInputs(setup.node),
           is_parallel = setup.node.op.find("Parallel") != std::string::npos,
+          cores = setup.resources.only<PipelineSettings>()->cores,
           cost = std::make_shared<ElementCost>()](const KernelContext& context) -> Dataset {
     const auto tunable = [&](std::string_view name, std::int64_t otherwise) {
       return positive_or_autotune(inputs.get(context, name, otherwise), name);
@@ -268,15 +275,18 @@ DatasetKernel make_interleave(const KernelSetup& setup) {
     const std::int64_t calls = tunable("num_parallel_calls", kAutotune);
     InterleaveCycle cycle{tunable("cycle_length", 1), inputs.get(context, "block_length", 1),
                           is_parallel};
-    if (cycle.length == kAutotune) cycle.length = autotuned_cycle_length(is_parallel, calls);
+    if (cycle.length == kAutotune) cycle.length = autotuned_cycle_length(is_parallel, calls, cores);
     if (cycle.block_length <= 0)
       reject("block_length must be positive, not {}", cycle.block_length);
     const std::shared_ptr<const Dataset> input = dataset_of(context.input(0));
     const Closure closure{function, owned_inputs(context, 1, inputs.capture_count(context))};
 
     constexpr std::int64_t kLongestThreadedCycle = 256;
+    // Inner iterators that overtook each other would swap their random numbers.
+    const bool has_threads = cycle.length <= kLongestThreadedCycle && !function->draws_in_order() &&
+                             std::ranges::none_of(closure.captures, is_random_dataset);
     const ReadAheadSettings settings{tunable("buffer_output_elements", kAutotune),
-                                     cycle.length <= kLongestThreadedCycle ? 1 : 0, cost};
+                                     has_threads ? 1 : 0, cost};
     const auto make_inners = [=]() -> std::unique_ptr<InnerIterators> {
       if (!is_parallel) return std::make_unique<SerialInners>(input->iterate(), closure);
       ReadAheadSettings own = settings;

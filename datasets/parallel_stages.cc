@@ -2,6 +2,7 @@
 #include "core/fail.h"
 #include "datasets/batch_stage.h"
 #include "datasets/dataset.h"
+#include "datasets/early_end.h"
 #include "datasets/kernels.h"
 #include "datasets/read_ahead.h"
 
@@ -26,15 +27,17 @@ std::int64_t parallel_calls(const Tensor& input) {
 
 /// For a node whose captures are followed by `later_inputs` more.
 auto parallel_mapper(const KernelSetup& setup, int later_inputs) {
-  return
-      [function = setup.functions.prepare(setup.node.attr<FunctionRef>("f")), later_inputs,
-       cost = std::make_shared<ElementCost>()](const KernelContext& context, std::int64_t calls) {
-        const std::int64_t threads = calls == kAutotune ? core_count() : calls;
-        const Closure closure{function,
-                              owned_inputs(context, 1, context.input_count() - 1 - later_inputs)};
-        return make_stage<ReadAhead>(context, function->is_pure(),
-                                     ReadAheadSettings{calls, threads, cost, closure});
-      };
+  return [mapping = mapping_closure(setup), later_inputs, cost = std::make_shared<ElementCost>()](
+             const KernelContext& context, std::int64_t calls) {
+    std::int64_t threads = calls == kAutotune ? core_count() : calls;
+    // Calls that overtook each other would swap their random numbers.
+    if (mapping.function->draws_in_order()) threads = 1;
+    const Closure closure =
+        mapping.capturing(owned_inputs(context, 1, context.input_count() - 1 - later_inputs));
+    return with_early_end(make_stage<ReadAhead>(context, closure.function->is_pure(),
+                                                ReadAheadSettings{calls, threads, cost, closure}),
+                          closure);
+  };
 }
 
 DatasetKernel make_parallel_map(const KernelSetup& setup) {

@@ -3,6 +3,8 @@
 #include <system_error>
 
 #include "core/fail.h"
+#include "core/float_mode.h"
+#include "ops/random_scope.h"
 
 namespace headrace {
 namespace {
@@ -74,9 +76,16 @@ void ReadAhead::restart() {
 void ReadAhead::start() {
   if (is_active_ || !settings_.is_worth_threads()) return;
   constexpr std::int64_t kMostThreads = 256;
+  const RandomScope::Place place = RandomScope::current();
+  const auto work_there = [this, place,
+                           kept = place.scope ? place.scope->shared_from_this() : nullptr] {
+    const DefaultFloatMode float_mode;
+    const RandomScope::Entry entry(place);
+    work();
+  };
   try {
     while (std::ssize(threads_) < std::min(settings_.threads, kMostThreads))
-      threads_.emplace_back([this] { work(); });
+      threads_.emplace_back(work_there);
   } catch (const std::system_error&) {
     settings_.threads = std::ssize(threads_);  // the system has no more, so these must do
   }

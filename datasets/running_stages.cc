@@ -1,6 +1,7 @@
 #include "core/fail.h"
 #include "datasets/closure.h"
 #include "datasets/dataset.h"
+#include "datasets/early_end.h"
 #include "datasets/kernels.h"
 
 // The stages that call a function on each element, and whose result bears on the later ones.
@@ -71,14 +72,15 @@ DatasetKernel make_take_while(const KernelSetup& setup) {
 }
 
 DatasetKernel make_scan(const KernelSetup& setup) {
-  return [function = setup.functions.prepare(setup.node.attr<FunctionRef>("f")),
+  return [closure = mapping_closure(setup),
           state_size = static_cast<int>(setup.node.attr<Attr::List>("Tstate").size())](
              const KernelContext& context) {
     const int first = 1 + state_size;
-    return make_stage<Scan>(
-        context, function->is_pure(),
-        Closure{function, owned_inputs(context, first, context.input_count() - first)},
-        owned_inputs(context, 1, state_size));
+    return with_early_end(make_stage<Scan>(context, closure.function->is_pure(),
+                                           closure.capturing(owned_inputs(
+                                               context, first, context.input_count() - first)),
+                                           owned_inputs(context, 1, state_size)),
+                          closure);
   };
 }
 

@@ -2,6 +2,7 @@
 #include "datasets/dataset.h"
 #include "datasets/forwarder.h"
 #include "datasets/kernels.h"
+#include "ops/dataset_attrs.h"
 
 // The stages that count elements, and call no function.
 namespace headrace {
@@ -10,8 +11,9 @@ namespace {
 /// A negative count is for ever.
 class Repeat final : public Iterator {
  public:
-  Repeat(std::unique_ptr<Iterator> input, std::int64_t count)
-      : input_(std::move(input)), count_(count) {}
+  /// TensorFlow starts one epoch more than it reads, and a shuffle draws an order for that.
+  Repeat(std::unique_ptr<Iterator> input, std::int64_t count, bool starts_one_more)
+      : input_(std::move(input)), count_(count), starts_one_more_(starts_one_more) {}
   bool has_blocks() const override { return input_->has_blocks(); }
 
  private:
@@ -41,7 +43,7 @@ class Repeat final : public Iterator {
       epoch_ = was_fresh && count_ < 0 ? count_ : epoch_ + 1;
       if (was_fresh) cancellation.check(kElementNs);
       has_short_epochs_ = std::exchange(epoch_rows_, 0) < kShortEpoch;
-      if (epoch_ != count_) input_->rewind();
+      if (epoch_ != count_ || starts_one_more_) input_->rewind();
       is_fresh_ = true;
     }
     return 0;
@@ -49,6 +51,7 @@ class Repeat final : public Iterator {
 
   std::unique_ptr<Iterator> input_;
   std::int64_t count_;
+  bool starts_one_more_;
   std::int64_t epoch_ = 0;
   std::int64_t epoch_rows_ = 0;
   bool is_fresh_ = true;  // nothing has been asked of this epoch
@@ -112,18 +115,41 @@ class AssertCardinality final : public Forwarder {
   std::int64_t seen_ = 0;
 };
 
-template <class Stage>
-Dataset counted_stage(const KernelContext& context) {
-  return make_stage<Stage>(context, true,
-                           std::max<std::int64_t>(context.input(1).item<std::int64_t>(), -1));
+std::int64_t count_argument(const KernelContext& context) {
+  return std::max<std::int64_t>(context.input(1).item<std::int64_t>(), -1);
+}
+
+DatasetKernel make_repeat(const KernelSetup& setup) {
+  const bool follows_shuffle = setup.node.attrs.contains(kRepeatsShuffleAttr);
+  return
+      [follows_shuffle, is_fused = follows_shuffle && setup.node.attr<bool>(kRepeatsShuffleAttr)](
+          const KernelContext& context) -> Dataset {
+        const std::int64_t count = count_argument(context);
+        const std::shared_ptr<const Dataset> input = dataset_of(context.input(0));
+        if (count == 0) return make_source<Nothing>();
+        const auto iterate = [=] {
+          if (auto fused = is_fused ? input->iterate_repeated(count) : nullptr)
+            return std::make_unique<Repeat>(std::move(fused), 1, false);
+          return std::make_unique<Repeat>(
+              input->iterate(), count, count > 1 && input->facts().is_random && !follows_shuffle);
+        };
+        return {iterate, true, std::span(&input, 1)};
+      };
+}
+
+Dataset take_dataset(const KernelContext& context) {
+  const std::int64_t count = count_argument(context);
+  return count == 0 ? make_source<Nothing>() : make_stage<Take>(context, true, count);
 }
 
 }  // namespace
 
 void add_sequence_kernels(Device& device) {
-  add_simple_dataset(device, "RepeatDataset", counted_stage<Repeat>);
-  add_simple_dataset(device, "TakeDataset", counted_stage<Take>);
-  add_simple_dataset(device, "AssertCardinalityDataset", counted_stage<AssertCardinality>);
+  add_dataset(device, "RepeatDataset", make_repeat);
+  add_simple_dataset(device, "TakeDataset", take_dataset);
+  add_simple_dataset(device, "AssertCardinalityDataset", [](const KernelContext& context) {
+    return make_stage<AssertCardinality>(context, true, count_argument(context));
+  });
   for (const char* op :
        {"OptionsDataset", "ModelDataset", "FinalizeDataset", "OptimizeDataset", "OptimizeDatasetV2",
         "PrivateThreadPoolDataset", "ExperimentalPrivateThreadPoolDataset",

@@ -1,61 +1,34 @@
 #include <deque>
-#include <mutex>
-#include <random>
 
 #include "core/fail.h"
-#include "core/fork.h"
-#include "core/philox.h"
 #include "datasets/dataset.h"
 #include "datasets/element_store.h"
 #include "datasets/forwarder.h"
 #include "datasets/kernels.h"
+#include "datasets/shuffle_orders.h"
 
 namespace headrace {
 namespace {
 
-/// Gives each epoch of a shuffle its random numbers, whichever iterator reads it.
-class EpochSeeds final : public Object {
- public:
-  /// Two zeros ask for seeds at random.
-  EpochSeeds(std::int64_t seed, std::int64_t seed2, bool reshuffles)
-      : stream_(seed == 0 && seed2 == 0 ? unpredictable() : PhiloxStream(seed, seed2)),
-        reshuffles_(reshuffles) {}
-
-  PhiloxStream next_epoch() {
-    const std::lock_guard lock(mutex_);
-    if (!reshuffles_) return stream_;
-    const std::uint32_t seed = stream_();
-    return {seed, stream_()};
-  }
-
- private:
-  static PhiloxStream unpredictable() {
-    std::random_device device;
-    std::uniform_int_distribution<std::uint64_t> any;
-    return {any(device), any(device)};
-  }
-
-  ForkSafeMutex mutex_;
-  PhiloxStream stream_;
-  bool reshuffles_;
-};
-
 struct ShuffleSettings {
   std::int64_t buffer_size;  // kNoLimit for a whole epoch
   std::int64_t epochs;       // -1 is for ever
-  std::shared_ptr<EpochSeeds> seeds;
-  bool is_input_prompt;
+  std::shared_ptr<const ShuffleOrders> orders;
 };
 
 /// Elements wait in a queue. Each draw picks one of the first `buffer_size` of the oldest epoch,
 /// and the queue's first takes its place. Rows that a block brought early wait behind those.
 class Shuffle final : public Iterator {
  public:
-  Shuffle(std::unique_ptr<Iterator> input, ShuffleSettings settings)
-      : input_(std::move(input)),
+  Shuffle(std::shared_ptr<const Dataset> source, ShuffleSettings settings)
+      : source_(std::move(source)),
         settings_(std::move(settings)),
-        random_(settings_.seeds->next_epoch()) {}
-  bool has_blocks() const override { return input_->has_blocks(); }
+        random_(settings_.orders->next()) {
+    // Starting a random input draws an order, which TensorFlow puts off until the first element.
+    if (!source_->facts().is_random) start_input();
+  }
+  /// Before its input is there, it says yes: asking for blocks is never wrong, only slower.
+  bool has_blocks() const override { return !input_ || input_->has_blocks(); }
 
  private:
   bool read(Components& element, Cancellation& cancellation) override {
@@ -68,7 +41,7 @@ class Shuffle final : public Iterator {
     is_asked_for_blocks_ = true;
     if (!fill(cancellation)) return 0;
     if (!store_.is_in_columns()) {
-      const bool may_stack = settings_.is_input_prompt && settings_.epochs == 1;
+      const bool may_stack = source_->is_prompt() && settings_.epochs == 1;
       return stack_elements(block, may_stack ? most : 1, cancellation);
     }
     most = std::min({most, block_rows_, oldest_epoch_size()});
@@ -77,13 +50,18 @@ class Shuffle final : public Iterator {
     return most;
   }
   void restart() override {
-    input_->rewind();
-    random_ = settings_.seeds->next_epoch();
+    random_ = settings_.orders->next();
     store_.clear();
     queue_.clear();
     ended_epochs_.clear();
     front_ = epochs_read_ = 0;
-    has_had_element_ = is_between_epochs_ = false;
+    has_had_element_ = false;
+    is_between_epochs_ = true;
+  }
+  void start_input() {
+    if (input_) input_->rewind();
+    if (!input_) input_ = source_->iterate();
+    is_between_epochs_ = false;
   }
 
   std::int64_t queued() const { return std::ssize(queue_) - front_; }
@@ -103,7 +81,7 @@ class Shuffle final : public Iterator {
   bool fill(Cancellation& cancellation) {
     for (;;) {
       while (queued() < settings_.buffer_size && is_reading()) {
-        if (std::exchange(is_between_epochs_, false)) input_->rewind();
+        if (is_between_epochs_) start_input();
         const std::int64_t rows = read_input(cancellation);
         if (rows == 0) end_epoch();
         has_had_element_ |= rows > 0;
@@ -112,14 +90,14 @@ class Shuffle final : public Iterator {
       if (queued() == 0) return false;
       if (oldest_epoch_size() > 0) return true;
       ended_epochs_.pop_front();
-      random_ = settings_.seeds->next_epoch();
+      random_ = settings_.orders->next();
     }
   }
 
   std::int64_t read_input(Cancellation& cancellation) {
     constexpr std::int64_t kMostRows = 1024;
     const bool prefers_blocks =
-        input_->has_blocks() || (is_asked_for_blocks_ && settings_.is_input_prompt);
+        input_->has_blocks() || (is_asked_for_blocks_ && source_->is_prompt());
     if (!store_.is_in_columns() && (has_had_element_ || !prefers_blocks)) {
       if (!input_->next(part_, cancellation)) return 0;
       store_.add_element(part_, queue_);
@@ -162,6 +140,7 @@ class Shuffle final : public Iterator {
     return waiting.first(count);
   }
 
+  std::shared_ptr<const Dataset> source_;
   std::unique_ptr<Iterator> input_;
   ShuffleSettings settings_;
   PhiloxStream random_;
@@ -172,22 +151,14 @@ class Shuffle final : public Iterator {
   std::int64_t epochs_read_ = 0;
   std::int64_t block_rows_ = 1;  // how many elements of the first one's size make a block
   bool has_had_element_ = false;
-  bool is_between_epochs_ = false;
+  bool is_between_epochs_ = true;
   bool is_asked_for_blocks_ = false;
   Components part_;
 };
 
-/// The seeds of an `Anonymous...SeedGenerator`. Null for the handles that stand in for one.
-std::shared_ptr<EpochSeeds> seeds_held_by(const Tensor& input) {
-  return input.dtype() == DType::kResource ? std::dynamic_pointer_cast<EpochSeeds>(input.handle())
-                                           : nullptr;
-}
-
 DatasetKernel make_shuffle(const KernelSetup& setup) {
-  const bool has_seeds = setup.node.op != "ShuffleDatasetV2";
-  return [has_seeds, repeats = setup.node.op.starts_with("ShuffleAndRepeat"),
-          reshuffles = !has_seeds || setup.node.attr<bool>("reshuffle_each_iteration")](
-             const KernelContext& context) {
+  return [orders_for = shuffle_orders_for(setup),
+          repeats = setup.node.op.starts_with("ShuffleAndRepeat")](const KernelContext& context) {
     constexpr std::int64_t kWholeDataset = -2;
     const auto number = [&](int i) { return context.input(i).item<std::int64_t>(); };
     const std::int64_t size = number(1);
@@ -195,23 +166,15 @@ DatasetKernel make_shuffle(const KernelSetup& setup) {
       reject("the buffer size must be positive, or -2 for the whole dataset, not {}", size);
     const std::int64_t epochs = repeats ? number(4) : 1;
     if (epochs < -1) reject("the count must be -1 for ever, or 0 or more, not {}", epochs);
-    auto seeds = seeds_held_by(context.input(context.input_count() - 1));
-    if (!seeds) {
-      seeds = std::make_shared<EpochSeeds>(has_seeds ? number(2) : 0, has_seeds ? number(3) : 0,
-                                           reshuffles);
-    }
-    return make_stage<Shuffle>(context, false,
-                               ShuffleSettings{size == kWholeDataset ? kNoLimit : size, epochs,
-                                               seeds, dataset_of(context.input(0))->is_prompt()});
+    const std::shared_ptr<const Dataset> input = dataset_of(context.input(0));
+    const auto over = [input, size, orders = orders_for(context)](std::int64_t count) {
+      return std::make_unique<Shuffle>(
+          input, ShuffleSettings{size == kWholeDataset ? kNoLimit : size, count, orders});
+    };
+    Dataset shuffled([=] { return over(epochs); }, false, std::span(&input, 1));
+    if (!repeats) shuffled.repeat_by(over);
+    return shuffled;
   };
-}
-
-void make_seed_generator(KernelContext& context) {
-  const bool reshuffles = context.input_count() < 3 || context.input(2).item<bool>();
-  auto seeds = std::make_shared<EpochSeeds>(context.input(0).item<std::int64_t>(),
-                                            context.input(1).item<std::int64_t>(), reshuffles);
-  context.set_output(0, Tensor::holding(DType::kResource, std::move(seeds)));
-  context.set_output(1, Tensor(DType::kVariant, {}));
 }
 
 }  // namespace
@@ -220,13 +183,6 @@ void add_shuffle_kernels(Device& device) {
   for (const char* op : {"ShuffleDataset", "ShuffleDatasetV2", "ShuffleDatasetV3",
                          "ShuffleAndRepeatDataset", "ShuffleAndRepeatDatasetV2"}) {
     add_dataset(device, op, make_shuffle);
-  }
-  device.add_simple("DummySeedGenerator", [](KernelContext& context) {
-    context.set_output(0, Tensor(DType::kResource, {}));
-  });
-  for (const std::string kind : {"SeedGenerator", "RandomSeedGenerator"}) {
-    device.add_simple("Anonymous" + kind, make_seed_generator);
-    device.add_simple("Delete" + kind, [](KernelContext& /*context*/) {});  // its last user does
   }
 }
 

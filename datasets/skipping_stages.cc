@@ -44,7 +44,6 @@ class Gap {
   Components dropped_;
 };
 
-/// A negative count is all.
 class Skip final : public Forwarder {
  public:
   Skip(std::unique_ptr<Iterator> input, std::int64_t count)
@@ -55,7 +54,7 @@ class Skip final : public Forwarder {
 
  private:
   std::int64_t forward(const Demand& demand) override {
-    return count_ >= 0 && gap_.cross(*input_, demand.cancellation) ? demand.pass_to(*input_) : 0;
+    return gap_.cross(*input_, demand.cancellation) ? demand.pass_to(*input_) : 0;
   }
   void restart() override {
     input_->rewind();
@@ -154,7 +153,7 @@ class IgnoreErrors final : public Forwarder {
 
 Dataset skip_dataset(const KernelContext& context) {
   const std::int64_t count = context.input(1).item<std::int64_t>();
-  return make_stage<Skip>(context, true, count);
+  return count < 0 ? make_source<Nothing>() : make_stage<Skip>(context, true, count);
 }
 
 DatasetKernel make_shard(const KernelSetup& setup) {

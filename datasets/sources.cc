@@ -47,17 +47,10 @@ class Slices final : public Iterator {
 class Range final : public Iterator {
  public:
   Range(std::int64_t start, std::int64_t stop, std::int64_t step, DType dtype)
-      : start_(start), step_(step), count_(count_of(start, stop, step)), dtype_(dtype) {}
+      : start_(start), step_(step), count_(range_count(start, stop, step)), dtype_(dtype) {}
   bool has_blocks() const override { return true; }
 
  private:
-  /// Unsigned, since a range may be longer than an int64 can count.
-  static std::uint64_t count_of(std::int64_t start, std::int64_t stop, std::int64_t step) {
-    if (step > 0 ? start >= stop : start <= stop) return 0;
-    const auto span = static_cast<std::uint64_t>(step > 0 ? stop - start : start - stop);
-    return (span - 1) / static_cast<std::uint64_t>(step > 0 ? step : -step) + 1;
-  }
-
   bool read(Components& element, Cancellation& /*cancellation*/) override {
     if (done_ == count_) return false;
     write(element, scalar_);

@@ -7,9 +7,11 @@
 #include "graph/analysis.h"
 #include "graph/census.h"
 #include "graph/graph_editor.h"
+#include "graph/hints.h"
 #include "graph/node_places.h"
 #include "graph/prefetch.h"
-#include "ops/random_streams.h"
+#include "session/pipeline_marks.h"
+#include "session/stream_names.h"
 
 namespace headrace {
 namespace {
@@ -139,6 +141,7 @@ class Binder {
     // What is known of an unknown op comes from its consumers, of which some may be left out.
     if (node.has(kUnknownOp)) may_differ_[node.id] = true;
     if (!may_differ_[node.id]) return GraphEditor(graph_).add_as_is(std::move(made), controls);
+    if (!node.has(kUnknownOp)) drop_hints(made.attrs);
     return graph_.add({std::move(made.op), std::move(made.inputs), std::move(made.attrs),
                        std::move(made.name), std::move(controls), std::move(made.device),
                        std::move(made.origins)});
@@ -208,6 +211,7 @@ Binding bind_signature(const Module& module, const Signature& signature) {
     binding.module.functions.emplace(name, module.function(name));
   }
   name_random_streams(binding.module);
+  mark_pipelines(binding.module);
   binding.module.producer = module.producer;
   return binding;
 }

@@ -11,7 +11,6 @@ namespace {
 /// By variable key, what the signatures that a session has prepared do with its variables.
 struct FreezingRecord final : Object {
   static constexpr std::string_view kKind = "a record of frozen variables";
-  explicit FreezingRecord(const std::string& /*name*/) {}
 
   std::mutex mutex;  // guards the rest
   std::set<std::string> frozen;
@@ -22,9 +21,7 @@ struct FreezingRecord final : Object {
 
 void reconcile_frozen_variables(Module& module, ResourceManager& resources) {
   const std::map<std::string, std::string> obstacles = obstacles_to_freezing(module);
-  const Tensor handle =
-      resources.handle_for<FreezingRecord>({.attrs = {{"container", ""}, {"shared_name", ""}}});
-  auto& record = resource_of<FreezingRecord>(handle);
+  auto& record = *resources.only<FreezingRecord>();
   const std::lock_guard lock(record.mutex);
   for (const auto& [key, obstacle] : obstacles) {
     if (!record.frozen.contains(key)) continue;

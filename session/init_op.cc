@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "graph/initial_values.h"
+#include "graph/resource_names.h"
 #include "ops/variable_uses.h"
 #include "session/binding.h"
 #include "session/instruments.h"
@@ -84,8 +85,8 @@ Function initializing_factory(const Binding& initializers,
     if (paths.contains(&node)) spec = {"Const", {}, {{"value", paths.at(&node)}}, node.name};
     if (!node.attrs.contains("shared_name")) return;
     // Only variables are the main graph's too, as when the initializers run on loading.
-    const auto& shared_name = node.attr<std::string>("shared_name");
-    const std::string& name = shared_name.empty() ? node.name : shared_name;
+    if (is_anonymous_resource(node)) return;
+    const std::string& name = resource_name(node);
     spec.attrs.insert_or_assign("shared_name", is_variable(node) ? name : "init_op/" + name);
   });
   const Value one = body.add({"Const", {}, {{"value", Tensor::scalar<std::int64_t>(1)}}}).output();

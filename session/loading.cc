@@ -1,5 +1,6 @@
 #include <headrace/formats.h>
 
+#include "core/graph_work.h"
 #include "formats/files.h"
 #include "formats/saved_model_reader.h"
 #include "session/init_op.h"
@@ -9,6 +10,7 @@ namespace headrace {
 
 SavedModel load_saved_model(const std::filesystem::path& path, const std::vector<std::string>& tags,
                             const OpRegistry& ops) {
+  const GraphWork work;
   return with_file(path, [&] {
     RestoredModel restored = read_saved_model(path, tags, ops);
     try {

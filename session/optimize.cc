@@ -3,7 +3,10 @@
 #include <numeric>
 #include <set>
 
+#include "core/dispatch.h"
 #include "core/fail.h"
+#include "core/graph_work.h"
+#include "core/interruption.h"
 #include "executor/thread_pool.h"
 #include "graph/infer.h"
 #include "ops/function_runtime.h"
@@ -40,8 +43,9 @@ std::vector<Tensor> evaluate(const Node& node, std::span<const Tensor> inputs, W
   std::vector<int> input_slots(inputs.size());
   std::iota(input_slots.begin(), input_slots.end(), 0);
   for (std::size_t i = 0; i < inputs.size(); ++i) slots[i].value = &inputs[i];
-  std::atomic<bool> never = false;
-  Cancellation cancellation(never);
+  std::atomic<bool> is_cancelled = false;
+  const std::function<bool()> poll = Interruption::is_due;
+  Cancellation cancellation(is_cancelled, &poll);
   KernelContext context =
       Contexts::on(slots.data(), input_slots, slots.data() + inputs.size(), workers, cancellation);
   kernel(context);
@@ -51,6 +55,16 @@ std::vector<Tensor> evaluate(const Node& node, std::span<const Tensor> inputs, W
     outputs.push_back(slot.value->owned());
   }
   return outputs;
+}
+
+/// Whether the node would run on the device, and might give other bits there than on the host.
+bool may_round_differently(const Accelerator& accelerator, const Module& module, const Node& node,
+                           std::span<const Tensor> inputs) {
+  const auto has_floats = [](const Tensor& input) {
+    return contains(kFloats | kHalves | kComplexes, input.dtype()) && input.size() > 0;
+  };
+  return std::ranges::any_of(inputs, has_floats) && accelerator.obstacle(module, node).empty() &&
+         !accelerator.rounds_as_host(node);
 }
 
 /// Folding can reveal that a node must fail, and a file with such a node would not load.
@@ -89,17 +103,18 @@ Signature whole_nodes(const Module& module, const Signature& signature) {
 }
 
 PassReport optimize_binding(Binding& binding, const Pipeline& pipeline, Workers& workers,
-                            const PassHooks& hooks, ResourceManager* resources) {
+                            const Accelerator* accelerator, const PassHooks& hooks,
+                            ResourceManager* resources) {
   make_reads_explicit(binding.module.graph);
   for (auto& entry : binding.module.functions) make_reads_explicit(entry.second.body);
   if (resources && pipeline.named.contains("freeze"))
     reconcile_frozen_variables(binding.module, *resources);
-  return run_passes(
-      pipeline, pass_registry(), binding.module,
-      [&](const Node& node, std::span<const Tensor> inputs) {
-        return evaluate(node, inputs, workers);
-      },
-      hooks);
+  const Evaluator on_host = [&](const Node& node, std::span<const Tensor> inputs) {
+    if (accelerator && may_round_differently(*accelerator, binding.module, node, inputs))
+      fail(ErrorCode::kUnimplemented, "the GPU may round it differently");
+    return evaluate(node, inputs, workers);
+  };
+  return run_passes(pipeline, pass_registry(), binding.module, on_host, hooks);
 }
 
 Module optimize(const Module& module, const Signature& signature, std::string_view passes,
@@ -109,6 +124,7 @@ Module optimize(const Module& module, const Signature& signature, std::string_vi
 
 Module optimize_with(const PassHooks& hooks, const Module& module, const Signature& signature,
                      std::string_view passes, PassReport* report, std::string_view device) {
+  const GraphWork work;
   const Accelerator* accelerator = find_accelerator(device);
   const Pipeline pipeline = Pipeline::parse(passes, pass_registry(), accelerator != nullptr);
   verify(module);
@@ -117,11 +133,12 @@ Module optimize_with(const PassHooks& hooks, const Module& module, const Signatu
   Binding binding = bind_signature(module, whole);
   PassReport made;
   if (!pipeline.items.empty())
-    made = optimize_binding(binding, pipeline, *make_thread_pool(0, 0), hooks);
+    made = optimize_binding(binding, pipeline, *make_thread_pool(0, 0), accelerator, hooks);
   if (report) *report = made;
   if (accelerator && hooks.on_event) {
     Module placed = binding.module;
     make_reads_explicit(placed.graph);
+    inline_for_placement(placed);
     place(placed, *accelerator, hooks);
   }
   Module result = unbind(std::move(binding), module, whole);

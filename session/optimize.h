@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/accelerator.h"
 #include "ops/resources.h"
 #include "passes/hooks.h"
 #include "passes/pipeline.h"
@@ -12,8 +13,9 @@ namespace headrace {
 Signature whole_nodes(const Module& module, const Signature& signature);
 
 /// Runs the passes on a binding, folding constants with the CPU's kernels on `workers`. `resources`
-/// are those of the session that is to run it, if any.
+/// are those of the session that is to run it, if any. `accelerator` is null for the CPU.
 PassReport optimize_binding(Binding& binding, const Pipeline& pipeline, Workers& workers,
-                            const PassHooks& hooks, ResourceManager* resources = nullptr);
+                            const Accelerator* accelerator, const PassHooks& hooks,
+                            ResourceManager* resources = nullptr);
 
 }  // namespace headrace

@@ -8,6 +8,7 @@
 #include "core/dispatch.h"
 #include "graph/graph_editor.h"
 #include "graph/initial_values.h"
+#include "passes/manager.h"
 
 namespace headrace {
 namespace {
@@ -189,6 +190,10 @@ class Placer {
 };
 
 }  // namespace
+
+void inline_for_placement(Module& module) {
+  run_passes(Pipeline::parse("inline", pass_registry()), pass_registry(), module, {});
+}
 
 Placement place(Module& module, const Accelerator& accelerator, const PassHooks& hooks) {
   return Placer(module, accelerator, hooks).run();

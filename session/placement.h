@@ -18,4 +18,8 @@ struct Placement {
 /// `placement`.
 Placement place(Module& module, const Accelerator& accelerator, const PassHooks& hooks = {});
 
+/// Inlines what calls are left. A function runs on the host, so otherwise the pass `inline` would
+/// decide on which side its nodes run, and with that how they round.
+void inline_for_placement(Module& module);
+
 }  // namespace headrace

@@ -7,6 +7,8 @@
 #include <headrace/session.h>
 
 #include "core/fork.h"
+#include "core/graph_work.h"
+#include "core/interruption.h"
 #include "core/out_of_memory.h"
 #include "datasets/kernels.h"
 #include "executor/planner.h"
@@ -19,11 +21,11 @@
 #include "session/instruments.h"
 #include "session/optimize.h"
 #include "session/placement.h"
+#include "session/shared_constants.h"
 
 namespace headrace {
 namespace {
 
-// Each plan holds its own folded constants.
 constexpr std::size_t kMostCachedPlans = 256;
 
 /// Checked before the passes, which might remove the need, so that all pipelines agree.
@@ -34,10 +36,10 @@ void check_all_fed(const Binding& binding) {
   if (!missing.empty()) reject("missing feed for placeholder {}", fmt::join(missing, ", "));
 }
 
-/// Inside the run, a missed deadline is a cancellation like any other.
-void run_until(std::chrono::steady_clock::time_point deadline, const Callable& callable,
-               std::span<const Tensor> feeds, std::vector<Tensor>& results,
-               const RunOptions& options) {
+/// Calls `work(should_cancel)`, inside which a missed deadline is a cancellation like any other.
+template <class Work>
+auto until(std::chrono::steady_clock::time_point deadline, const RunOptions& options,
+           const Work& work) {
   bool is_late = false;
   const auto should_stop = [&] {
     is_late = std::chrono::steady_clock::now() >= deadline;
@@ -46,9 +48,7 @@ void run_until(std::chrono::steady_clock::time_point deadline, const Callable& c
   if (std::chrono::steady_clock::now() >= deadline)
     fail(ErrorCode::kDeadlineExceeded, "the deadline passed before the run began");
   try {
-    callable.run(feeds, results,
-                 {.should_cancel = std::cref(should_stop),
-                  .keeps_results_on_device = options.keeps_results_on_device});
+    return work(std::cref(should_stop));
   } catch (const Error& error) {
     if (!is_late || error.code() != ErrorCode::kCancelled) throw;
     fail(ErrorCode::kDeadlineExceeded, "{}, as its deadline passed", error.what());
@@ -74,6 +74,7 @@ void load_plugin(const std::filesystem::path& path) {
 }
 
 std::vector<std::string> unsupported_ops(const Module& module) {
+  const GraphWork work;
   std::vector<std::string> ops;
   for (const auto& entry : missing_ops(module, cpu_device(), false)) ops.push_back(entry.first);
   return ops;
@@ -93,7 +94,11 @@ struct Callable::Impl {
 
 void Callable::run(std::span<const Tensor> feeds, std::vector<Tensor>& results,
                    const RunOptions& options) const try {
-  if (options.deadline) return run_until(*options.deadline, *this, feeds, results, options);
+  if (options.deadline) {
+    return until(*options.deadline, options, [&](std::function<bool()> should_cancel) {
+      run(feeds, results, {std::move(should_cancel), {}, options.keeps_results_on_device});
+    });
+  }
   const auto steps = [&](std::span<const Tensor> given, std::vector<Tensor>& computed) {
     impl_->runner.run(given, computed, options.should_cancel);
   };
@@ -135,15 +140,25 @@ struct Session::Impl {
     verify(module);
   }
 
-  Callable compile(const Signature& signature) {
+  Callable compile(const Signature& signature, const RunOptions& options) {
+    if (options.deadline) {
+      return until(*options.deadline, options, [&](std::function<bool()> should_cancel) {
+        return compile(signature, {std::move(should_cancel)});
+      });
+    }
+    const GraphWork work;
+    const Interruption interruption(options.should_cancel);
     Binding binding = bind_signature(module, signature);
     check_all_fed(binding);
-    PassReport report = optimize_binding(binding, pipeline, *threads, hooks, resources.get());
+    PassReport report =
+        optimize_binding(binding, pipeline, *threads, accelerator, hooks, resources.get());
+    share_constants(binding.module, *resources);
     Planner planner(binding.module, cpu_device(), *resources, threads, trace);
     if (!accelerator)
       return Callable(std::make_shared<Callable::Impl>(planner.plan_main(binding.feeds),
                                                        std::move(report), nullptr));
 
+    inline_for_placement(binding.module);
     const Placement placement = place(binding.module, *accelerator);
     const auto on_device = [&](const KernelSetup& setup) {
       const std::optional<DeviceStep>& step = placement.steps[setup.node.id];
@@ -168,13 +183,13 @@ struct Session::Impl {
   std::uint64_t uses = 0;
 };
 
-Session::Session(Module module, const SessionOptions& options) try
-    : impl_(std::make_unique<Impl>(
-          std::move(module),
-          Pipeline::parse(options.passes, pass_registry(), options.device != "cpu"),
-          find_accelerator(options.device),
-          make_thread_pool(options.inter_op_threads, options.intra_op_threads),
-          std::make_shared<ResourceManager>())) {
+Session::Session(Module module, const SessionOptions& options) try {
+  const GraphWork work;
+  impl_ = std::make_unique<Impl>(
+      std::move(module), Pipeline::parse(options.passes, pass_registry(), options.device != "cpu"),
+      find_accelerator(options.device),
+      make_thread_pool(options.inter_op_threads, options.intra_op_threads),
+      std::make_shared<ResourceManager>());
   if (impl_->accelerator) impl_->accelerator->start();
 } catch (const std::bad_alloc&) {
   fail_out_of_memory();
@@ -197,20 +212,21 @@ Session Instruments::make_session(Module module, const SessionOptions& options) 
 }
 
 Session Session::with_module(Module module) const try {
+  const GraphWork work;
   return Session(std::make_unique<Impl>(std::move(module), impl_->pipeline, impl_->accelerator,
                                         impl_->threads, impl_->resources));
 } catch (const std::bad_alloc&) {
   fail_out_of_memory();
 }
 
-Callable Session::prepare(const Signature& signature) const try {
+Callable Session::prepare(const Signature& signature, const RunOptions& options) const try {
   auto& cache = impl_->cache;
   std::unique_lock lock(impl_->cache_mutex);
   auto entry = cache.find(signature);
   if (entry == cache.end()) {
     // Other signatures run meanwhile. Two threads may both compile this one, which is harmless.
     lock.unlock();
-    Callable callable = impl_->compile(signature);
+    Callable callable = impl_->compile(signature, options);
     lock.lock();
     if (cache.size() >= kMostCachedPlans) {
       cache.erase(std::ranges::min_element(cache, {},
@@ -235,7 +251,7 @@ std::vector<Tensor> Session::run(const std::vector<std::string>& fetches,
     values.push_back(value);
   }
   std::vector<Tensor> results;
-  prepare(signature).run(values, results, options);
+  prepare(signature, options).run(values, results, options);
   return results;
 } catch (const std::bad_alloc&) {
   fail_out_of_memory();

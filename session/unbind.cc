@@ -1,4 +1,5 @@
 #include "core/fail.h"
+#include "graph/gradients.h"
 #include "graph/graph_editor.h"
 #include "session/binding.h"
 
@@ -70,6 +71,8 @@ Module unbind(Binding binding, const Module& source, const Signature& signature)
     restore_target(graph, signature.targets[i], *binding.targets[i]);
   }
   graph = Graph(graph);
+  for (const std::string& name : gradient_functions(source, binding.module))
+    binding.module.functions.emplace(name, source.function(name));
   return std::move(binding.module);
 }
 

@@ -186,10 +186,6 @@ Behavior observe(const Subject& subject, const SessionOptions& options, const Pa
   return behavior;
 }
 
-bool keeps_bits(const Pass& pass, const SessionOptions& options) {
-  return pass.is_exact && (options.device == "cpu" || pass.name != "constant_folding");
-}
-
 double tolerance_for(const Pass& pass, double tolerance) {
   constexpr double kFewTf32Roundings = 5e-3;
   return pass.name == "tf32" && tolerance > 0 ? std::max(tolerance, kFewTf32Roundings) : tolerance;

@@ -35,10 +35,6 @@ struct Comparison {
   double worst_error = 0;
 };
 
-/// Whether the pass must leave every bit alone on this device. Folding computes on the CPU, whose
-/// sums and library functions round otherwise than a GPU's.
-bool keeps_bits(const Pass& pass, const SessionOptions& options);
-
 /// The error to allow once this inexact pass has made a rewrite, where the user allows `tolerance`.
 double tolerance_for(const Pass& pass, double tolerance);
 

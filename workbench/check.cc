@@ -200,9 +200,8 @@ Trial::Result Trial::run(const Subject& subject, const Behavior& wanted,
   Result result;
   PassHooks hooks;
   hooks.allows = [&](const Pass& pass) {
-    result.met_inexact_pass |= !keeps_bits(pass, options.session);
-    return (keeps_bits(pass, options.session) || !is_exact) &&
-           std::ssize(result.rewrites) < rewrite_limit;
+    result.met_inexact_pass |= !pass.is_exact;
+    return (pass.is_exact || !is_exact) && std::ssize(result.rewrites) < rewrite_limit;
   };
   hooks.on_event = [&](const PassEvent& event) {
     if (event.is_rewrite) result.rewrites.push_back(event);

@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include "core/block_pool.h"
-#include "formats/files.h"
+#include "formats/pending_files.h"
 #include "workbench/behavior.h"
 #include "workbench/html_report.h"
 #include "workbench/measure.h"
@@ -105,7 +105,7 @@ Json compare(Subject subject, const CompareOptions& options, const Progress& pro
   std::map<std::string, int> rewrites;
   PassHooks hooks;
   hooks.on_event = [&](const PassEvent& event) {
-    is_exact &= !event.is_rewrite || keeps_bits(*event.pass, options.session);
+    is_exact &= !event.is_rewrite || event.pass->is_exact;
     if (event.is_rewrite) tolerance = tolerance_for(*event.pass, tolerance);
   };
   const Behavior wanted = observe(subject, {options.baseline, 1, 0, options.session.device}, hooks);

@@ -37,8 +37,12 @@ TEST_F(Shuffles, TakeTheirSeedsFromAGeneratorOnlyIfItHasSome) {
   EXPECT_EQ(values(stage("ShuffleV2", range(6), {4, generator})), "0 4 2 3 5 1");
   const Expr serialized = builder.op(
       "Const", {}, {{"dtype", DType::kResource}, {"value", OpaqueAttr{"B\x02\x08\x14"}}});
-  for (const Expr& handle : {serialized, builder.op("DummySeedGenerator")})
-    EXPECT_EQ(values(stage("ShuffleV3", range(6), {4, kGraphSeed, 7, handle})), "0 4 2 3 5 1");
+  const auto shuffle = [&](Expr handle) {
+    return stage("ShuffleV3", range(6), {4, kGraphSeed, 7, handle});
+  };
+  EXPECT_EQ(values(shuffle(builder.op("DummySeedGenerator"))), "0 4 2 3 5 1");
+  // A serialized handle names one dataset of TensorFlow's, whose orders go on from run to run.
+  EXPECT_EQ(read(*dataset(shuffle(serialized))->iterate()), "0 4 2 3 5 1");
 }
 
 TEST_F(Shuffles, AreRandomAndNeverMergedWithoutSeeds) {

@@ -27,12 +27,14 @@ class FakeAccelerator final : public Accelerator {
   bool only_forwards(const Node& node) const override {
     return node.op == "Identity" || node.op == "Reshape";
   }
+  bool rounds_as_host(const Node& /*node*/) const override { return true; }
 
   std::string start() override { throw std::logic_error(kNeedsNoDevice); }
   Tensor borrow(DType, const Shape&, const void*, int, std::shared_ptr<void>) override {
     throw std::logic_error(kNeedsNoDevice);
   }
   Tensor to_device(const Tensor&) override { throw std::logic_error(kNeedsNoDevice); }
+  void retire(Tensor) override { throw std::logic_error(kNeedsNoDevice); }
   Kernel make_kernel(const KernelSetup&, const Device&, const DeviceStep&, bool) override {
     throw std::logic_error(kNeedsNoDevice);
   }

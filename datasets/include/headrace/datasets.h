@@ -156,7 +156,7 @@ class DatasetIterator {
   bool next(std::vector<Tensor>& element, const std::function<bool()>& should_cancel = {});
 
  private:
-  std::unique_ptr<class Iterator> iterator_;
+  std::unique_ptr<class RootIterator> iterator_;
 };
 
 }  // namespace headrace

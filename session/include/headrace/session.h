@@ -87,8 +87,8 @@ class Session {
   Session with_module(Module module) const;
 
   /// Leaves out what the signature does not need, runs the passes and makes the kernels. The most
-  /// recently used signatures are cached.
-  Callable prepare(const Signature& signature) const;
+  /// recently used signatures are cached. `options` can cancel this work, or give it a deadline.
+  Callable prepare(const Signature& signature, const RunOptions& options = {}) const;
 
   std::vector<Tensor> run(const std::vector<std::string>& fetches,
                           const std::map<std::string, Tensor>& feeds = {},

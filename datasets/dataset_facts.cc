@@ -1,0 +1,149 @@
+#include "datasets/dataset_facts.h"
+
+#include "datasets/closure.h"
+#include "datasets/dataset.h"
+#include "graph/analysis.h"
+#include "ops/dataset_attrs.h"
+#include "ops/fused_stages.h"
+
+namespace headrace {
+namespace {
+
+using Count = std::optional<std::int64_t>;
+using CountRule = std::function<Count(const KernelContext&)>;
+constexpr std::int64_t kEndless = DatasetFacts::kEndless;
+
+Count count_of_input(const KernelContext& context, int input = 0) {
+  return dataset_of(context.input(input))->facts().cardinality;
+}
+
+std::int64_t integer_input(const KernelContext& context, int input) {
+  return context.input(input).item<std::int64_t>();
+}
+
+/// For a stage with one input dataset, where `rule` takes and gives a finite count.
+template <class Rule>
+CountRule from_finite_count(Rule rule) {
+  return [rule](const KernelContext& context) -> Count {
+    const Count count = count_of_input(context);
+    return count && *count != kEndless ? rule(context, *count) : count;
+  };
+}
+
+Count count_of_range(const KernelContext& context) {
+  return std::min<std::uint64_t>(
+      kEndless,
+      range_count(integer_input(context, 0), integer_input(context, 1), integer_input(context, 2)));
+}
+
+Count count_of_take(const KernelContext& context) {
+  const Count count = count_of_input(context);
+  const std::int64_t most = integer_input(context, 1);
+  return count && most >= 0 ? std::min(*count, most) : count;
+}
+
+Count count_of_repeat(const KernelContext& context) {
+  const Count count = count_of_input(context);
+  const std::int64_t times = integer_input(context, 1);
+  if (times == 0 || count == 0) return 0;
+  if (times < 0) return kEndless;
+  return count && *count > kEndless / times ? kEndless : count ? Count(*count * times) : count;
+}
+
+Count count_of_zip(const KernelContext& context) {
+  std::int64_t least = kEndless;
+  for (int i = 0; i < context.input_count(); ++i) {
+    const Count count = count_of_input(context, i);
+    if (!count) return std::nullopt;
+    least = std::min(least, *count);
+  }
+  return least;
+}
+
+Count count_of_concatenation(const KernelContext& context) {
+  const Count first = count_of_input(context, 0);
+  const Count second = count_of_input(context, 1);
+  if (first == kEndless || second == kEndless) return kEndless;
+  if (!first || !second) return std::nullopt;
+  return *first + std::min(*second, kEndless - *first);
+}
+
+CountRule count_of_batches(const Node& node) {
+  const std::vector<ArgDef>& args = node.def->inputs;
+  const auto size = std::ranges::find(args, "batch_size", &ArgDef::name);
+  const auto size_input = static_cast<int>(
+      size == args.begin() + 1 ? 1 : std::ssize(node.inputs) - (args.end() - size));
+  return from_finite_count([size_input, may_drop = args.back().name == "drop_remainder"](
+                               const KernelContext& context, std::int64_t count) {
+    const std::int64_t rows = integer_input(context, size_input);
+    const bool drops = may_drop && context.input(context.input_count() - 1).item<bool>();
+    return count / rows + (drops || count % rows == 0 ? 0 : 1);
+  });
+}
+
+/// Empty for a stage whose count depends on its elements.
+CountRule count_rule_of(const KernelSetup& setup) {
+  const Node& node = setup.node;
+  const std::string& op = node.op == kVectorizedOp ? node.attr<std::string>("stage") : node.op;
+  if (op == "TensorDataset") return [](const KernelContext& /*context*/) { return 1; };
+  if (op == "TensorSliceDataset")
+    return [](const KernelContext& context) { return context.input(0).shape()[0]; };
+  if (op == "RangeDataset") return count_of_range;
+  if (op == "TakeDataset") return count_of_take;
+  if (op == "RepeatDataset") return count_of_repeat;
+  if (op == "ZipDataset") return count_of_zip;
+  if (op == "ConcatenateDataset") return count_of_concatenation;
+  if (op == "AssertCardinalityDataset") {
+    return [](const KernelContext& context) {
+      return integer_input(context, 1) < 0 ? kEndless : integer_input(context, 1);
+    };
+  }
+  if (op == "SkipDataset") {
+    return from_finite_count([](const KernelContext& context, std::int64_t count) {
+      const std::int64_t skipped = integer_input(context, 1);
+      return skipped < 0 ? 0 : count - std::min(count, skipped);
+    });
+  }
+  if (op == "ShardDataset") {
+    return from_finite_count([](const KernelContext& context, std::int64_t count) {
+      const std::int64_t shards = integer_input(context, 1);
+      return count / shards + (integer_input(context, 2) < count % shards ? 1 : 0);
+    });
+  }
+  const bool has_function = node.attrs.contains("f");
+  if (has_function && mapping_closure(setup).may_end_its_stage) return {};
+  if (std::ranges::count(node.def->inputs, "batch_size", &ArgDef::name) > 0)
+    return count_of_batches(node);
+  if (op == "MapDataset" || is_parallel_map(node) || op.ends_with("ScanDataset") ||
+      op == "PrefetchDataset" || op.starts_with("ShuffleDataset") || is_cache(node))
+    return [](const KernelContext& context) { return count_of_input(context); };
+  return {};
+}
+
+}  // namespace
+
+std::uint64_t range_count(std::int64_t start, std::int64_t stop, std::int64_t step) {
+  if (step > 0 ? start >= stop : start <= stop) return 0;
+  const auto span = static_cast<std::uint64_t>(step > 0 ? stop - start : start - stop);
+  return (span - 1) / static_cast<std::uint64_t>(step > 0 ? step : -step) + 1;
+}
+
+std::function<DatasetFacts(const KernelContext&)> dataset_facts_for(const KernelSetup& setup) {
+  const bool draws =
+      is_shuffle(setup.node) ||
+      std::ranges::any_of(called_functions(setup.node), [&](const std::string& name) {
+        return setup.functions.prepare({name})->draws_in_order();
+      });
+  return [draws, count_rule = count_rule_of(setup)](const KernelContext& context) {
+    DatasetFacts facts{count_rule ? count_rule(context) : std::nullopt, draws};
+    for (int i = 0; i < context.input_count(); ++i) {
+      const Tensor& input = context.input(i);
+      if (!is_handle(input.dtype())) continue;
+      facts.is_random = facts.is_random || is_random_dataset(input);
+      facts.handles.push_back(input.owned());
+    }
+    return facts;
+  };
+}
+
+}  // namespace headrace
