@@ -7,6 +7,7 @@
 
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/output_paths.h"
 #include "core/fail.h"
 
 namespace headrace::cli {
@@ -68,6 +69,7 @@ class Program {
     }
     reject_extras();
     if (app_.get_subcommands().empty()) reject("a command is needed\n\n{}", app_.help());
+    check_output_paths(app_.get_subcommands()[0]->get_name(), options_);
     for (const std::string& plugin : options_.plugins) {
       const bool is_python = plugin.ends_with(".py");
       if (is_python && !load_python_plugin)

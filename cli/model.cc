@@ -1,15 +1,18 @@
 #include "cli/model.h"
 
 #include "cli/inputs.h"
+#include "cli/output_paths.h"
 #include "formats/files.h"
 #include "workbench/generated.h"
 
 namespace headrace::cli {
 
 SavedModel load_model(const Options& options) {
-  if (is_saved_model(options.graph)) return load_saved_model(options.graph, options.tags);
-  SavedModel model{workbench::load_or_generate(options.graph)};
-  if (!options.tags.empty() || !options.signature.empty())
+  const bool has_signatures = is_saved_model(options.graph);
+  SavedModel model = has_signatures ? load_saved_model(options.graph, options.tags)
+                                    : SavedModel{workbench::load_or_generate(options.graph)};
+  check_output_paths(model.module, options);
+  if (!has_signatures && (!options.tags.empty() || !options.signature.empty()))
     reject("{}: --signature and --tags are for SavedModels, and this is not one", options.graph);
   return model;
 }

@@ -6,6 +6,7 @@
 #include "cli/output_folder.h"
 #include "core/fail.h"
 #include "formats/files.h"
+#include "formats/pending_files.h"
 #include "workbench/profile.h"
 
 namespace headrace::cli {
@@ -34,7 +35,7 @@ Json report_elements(const Tensor& dataset, const Options& options) {
     Json components = Json::array();
     std::string line;
     for (std::size_t i = 0; i < element.size(); ++i) {
-      if (folder) folder->add(fmt::format("element{}_{}.npy", index, i), element[i]);
+      if (folder) folder->add_component(index, i, element[i]);
       if (options.json) components.push_back(tensor_json(element[i], options));
       line += (i == 0 ? "" : ", ") + to_string(element[i], kShownElements);
     }
@@ -52,8 +53,7 @@ Json report_outputs(const std::vector<std::string>& names, const std::vector<Ten
                     const Options& options) {
   if (options.take >= 0) reject("--take needs a dataset as the only output");
   const std::unique_ptr<OutputFolder> folder = folder_for(options);
-  for (std::size_t i = 0; folder && i < results.size(); ++i)
-    folder->add(fmt::format("out{}.npy", i), results[i]);
+  for (std::size_t i = 0; folder && i < results.size(); ++i) folder->add_output(i, results[i]);
   if (folder) folder->publish();
   Json outputs = Json::array();
   for (std::size_t i = 0; i < results.size(); ++i) {

@@ -131,6 +131,11 @@ proto::BundleEntry Checkpoint::entry(const std::string& key) const {
   return message;
 }
 
+std::optional<Shape> Checkpoint::shape_of(const std::string& key) const {
+  if (!entries_.contains(key)) return std::nullopt;
+  return read_shape(entry(key).shape());
+}
+
 Tensor Checkpoint::read_stored(const proto::BundleEntry& entry) {
   const Type type = stored_type(entry);
   if (entry.shard_id() < 0 || entry.shard_id() >= shard_count_)

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 
 #include <headrace/tensor.h>
@@ -23,6 +24,8 @@ class Checkpoint {
   /// The tensor, or the part of it that a saver's slice spec names. Throws kUnimplemented only
   /// for a dtype that no tensor here holds.
   Tensor read(const std::string& key, std::string_view slice_spec = "");
+  /// Nothing if the key is not there.
+  std::optional<Shape> shape_of(const std::string& key) const;
 
  private:
   proto::BundleEntry entry(const std::string& key) const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,9 @@
 
 // The reader and the writer of each graph format.
 namespace headrace {
+
+/// By the extension.
+std::optional<GraphFormat> format_of(const std::filesystem::path& path);
 
 /// `parse_module` and `serialize_module`, under other limits.
 Module read_module(std::string_view bytes, GraphFormat format, const OpRegistry& ops,

@@ -5,27 +5,16 @@
 #include <headrace/rewriter.h>
 
 #include "core/fail.h"
+#include "core/graph_work.h"
 #include "formats/codecs.h"
 #include "formats/files.h"
+#include "formats/messages.h"
 #include "formats/saved_model_reader.h"
 #include "graph/analysis.h"
 #include "ops/fused_op.h"
 
 namespace headrace {
 namespace {
-
-std::optional<GraphFormat> format_of(const std::filesystem::path& path) {
-  std::string extension = path.extension();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char c) { return std::tolower(c); });
-  if (extension == ".pb") return GraphFormat::kGraphDef;
-  if (extension == ".hr") return GraphFormat::kHr;
-  if (extension == ".dot") return GraphFormat::kDot;
-  for (const char* text : {".pbtxt", ".pbtext", ".textproto", ".txt"}) {
-    if (extension == text) return GraphFormat::kGraphDefText;
-  }
-  return std::nullopt;
-}
 
 void expand_own_ops(Module& module, Graph& graph) {
   // What one op stands for may hold another, as a fused region holds a `_MulAdd`.
@@ -58,10 +47,24 @@ Module for_tensorflow(Module module) {
 
 }  // namespace
 
+std::optional<GraphFormat> format_of(const std::filesystem::path& path) {
+  std::string extension = path.extension();
+  std::ranges::transform(extension, extension.begin(),
+                         [](unsigned char c) { return std::tolower(c); });
+  if (extension == ".pb") return GraphFormat::kGraphDef;
+  if (extension == ".hr") return GraphFormat::kHr;
+  if (extension == ".dot") return GraphFormat::kDot;
+  for (const char* text : {".pbtxt", ".pbtext", ".textproto", ".txt"}) {
+    if (extension == text) return GraphFormat::kGraphDefText;
+  }
+  return std::nullopt;
+}
+
 Module read_module(std::string_view bytes, GraphFormat format, const OpRegistry& ops,
                    Allowance allowance) {
   if (format == GraphFormat::kDot)
     fail(ErrorCode::kUnimplemented, "DOT can be written, but not read");
+  const GraphWork work;
   try {
     Module module =
         format == GraphFormat::kHr
@@ -75,6 +78,7 @@ Module read_module(std::string_view bytes, GraphFormat format, const OpRegistry&
 }
 
 std::string write_module(const Module& module, GraphFormat format, Allowance allowance) {
+  const GraphWork work;
   if (format == GraphFormat::kHr) return write_hr(module, allowance);
   if (format == GraphFormat::kDot) return write_dot(module);
   return write_graph_def(for_tensorflow(module), format == GraphFormat::kGraphDefText, allowance);
@@ -90,7 +94,10 @@ std::string serialize_module(const Module& module, GraphFormat format) {
 
 Module read_graph_file(const std::filesystem::path& path, const OpRegistry& ops) {
   return with_file(path, [&] {
-    return parse_module(read_file(path), format_of(path).value_or(GraphFormat::kGraphDef), ops);
+    const GraphFormat format = format_of(path).value_or(GraphFormat::kGraphDef);
+    return parse_module(
+        format == GraphFormat::kHr ? read_file(path) : read_message_file(path, "GraphDef"), format,
+        ops);
   });
 }
 
@@ -98,6 +105,11 @@ void save_module(const Module& module, const std::filesystem::path& path) {
   with_file(path, [&] {
     const auto format = format_of(path);
     if (!format) reject("the extension must be .hr, .pb, .pbtxt or .dot");
+    const std::filesystem::path target = behind_links(path);
+    if (std::error_code ignored; is_regular_file(target, ignored) &&
+                                 !std::filesystem::is_empty(target, ignored) &&
+                                 is_saved_model(target))
+      reject("it is a SavedModel's file, and a graph in its place would destroy that model");
     write_file(path, serialize_module(module, *format));
   });
 }

@@ -6,6 +6,7 @@
 #include "formats/control_flow.h"
 #include "formats/messages.h"
 #include "graph/assemble.h"
+#include "graph/gradients.h"
 #include "ops/dataset_attrs.h"
 
 namespace headrace {
@@ -40,6 +41,8 @@ void add_pass_choices(Attrs& attrs) {
   choose("map_filter_fusion", chosen.has_map_filter_fusion(), chosen.map_filter_fusion());
   choose("map_fusion", chosen.has_map_fusion(), chosen.map_fusion());
   choose("noop_elimination", chosen.has_noop_elimination(), chosen.noop_elimination());
+  choose(kShuffleAndRepeatFusion, chosen.has_shuffle_and_repeat_fusion(),
+         chosen.shuffle_and_repeat_fusion());
   if (!enabled.empty()) attrs.insert_or_assign(kEnabledPassesAttr, enabled);
   if (!disabled.empty()) attrs.insert_or_assign(kDisabledPassesAttr, disabled);
 }
@@ -136,6 +139,21 @@ LooseGraphDef::Function read_function(const proto::FunctionDef& message, const O
   return {message.signature().name(), std::move(nodes), read_attrs(message.attr(), allowance)};
 }
 
+void note_gradients(const proto::GraphDef::Library& library, LooseGraphDef& loose) {
+  std::map<std::string_view, Attrs*> attrs;
+  for (LooseGraphDef::Function& function : loose.functions) attrs[function.name] = &function.attrs;
+  for (const auto& entry : library.gradient()) {
+    if (attrs.contains(entry.function_name()))
+      attrs[entry.function_name()]->insert_or_assign(kGradientAttr, entry.gradient_func());
+  }
+  std::map<std::string_view, Attr::List> op_types;
+  for (const auto& entry : library.registered_gradients())
+    op_types[entry.gradient_func()].emplace_back(entry.registered_op_type());
+  for (const auto& [function, types] : op_types) {
+    if (attrs.contains(function)) attrs[function]->insert_or_assign(kGradientOfAttr, types);
+  }
+}
+
 LooseGraphDef read_contents(const proto::GraphDef& message, const OpRegistry& ops,
                             Allowance& allowance) {
   if (message.node().empty()) reject("it has no nodes: it is empty, or not a GraphDef");
@@ -158,6 +176,7 @@ LooseGraphDef read_contents(const proto::GraphDef& message, const OpRegistry& op
       rethrow_in(fmt::format("function '{}'", name));
     }
   }
+  note_gradients(message.library(), loose);
   return loose;
 }
 

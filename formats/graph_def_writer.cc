@@ -5,6 +5,7 @@
 #include "formats/codecs.h"
 #include "graph/analysis.h"
 #include "graph/assemble.h"
+#include "graph/gradients.h"
 
 namespace headrace {
 namespace {
@@ -146,6 +147,26 @@ class FunctionWriter {
   int tries_ = 0;
 };
 
+/// Moves a function's registrations from its attributes to the library.
+void write_gradients(const Module& module, const std::string& name, Attrs& attrs,
+                     proto::GraphDef::Library& library) {
+  const auto gradient = attrs.extract(kGradientAttr);
+  const std::string* function = gradient ? gradient.mapped().get_if<std::string>() : nullptr;
+  if (function && module.functions.contains(*function)) {
+    auto& entry = *library.add_gradient();
+    entry.set_function_name(name);
+    entry.set_gradient_func(*function);
+  }
+  const auto types = attrs.extract(kGradientOfAttr);
+  if (!types || !types.mapped().get_if<Attr::List>()) return;
+  for (const Attr& type : *types.mapped().get_if<Attr::List>()) {
+    if (!type.get_if<std::string>()) continue;
+    auto& entry = *library.add_registered_gradients();
+    entry.set_gradient_func(name);
+    entry.set_registered_op_type(*type.get_if<std::string>());
+  }
+}
+
 }  // namespace
 
 std::string write_graph_def(const Module& module, bool is_text, Allowance& allowance) {
@@ -160,7 +181,9 @@ std::string write_graph_def(const Module& module, bool is_text, Allowance& allow
   for (const auto& [name, function] : module.functions) {
     proto::FunctionDef& written = *message.mutable_library()->add_function();
     written.mutable_signature()->set_name(name);
-    write_attrs(function.attrs, *written.mutable_attr(), allowance);
+    Attrs attrs = function.attrs;
+    write_gradients(module, name, attrs, *message.mutable_library());
+    write_attrs(attrs, *written.mutable_attr(), allowance);
     FunctionWriter(function.body, written, allowance).write();
   }
   if (producer != 0) message.mutable_versions()->set_producer(producer);

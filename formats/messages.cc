@@ -9,6 +9,7 @@
 #include <google/protobuf/wire_format_lite.h>
 
 #include "core/fail.h"
+#include "formats/files.h"
 #include "formats/saved_model.pb.h"
 #include "formats/scanner.h"
 
@@ -101,12 +102,23 @@ void parse_text(std::string_view text, std::string_view kind, protobuf::Message&
   if (!parser.Parse(&stream, &message)) reject("not a text {}, or cut off: {}", kind, error.text);
 }
 
+void check_message_size(std::uintmax_t bytes, std::string_view kind) {
+  if (!std::in_range<int>(bytes))
+    fail(ErrorCode::kResourceExhausted, "a {} must be under 2 GiB", kind);
+}
+
 }  // namespace
+
+std::string read_message_file(const std::filesystem::path& path, std::string_view kind) {
+  std::error_code has_no_size;
+  const std::uintmax_t size = file_size(path, has_no_size);
+  if (!has_no_size) check_message_size(size, kind);
+  return read_file(path);
+}
 
 void parse_message(std::string_view bytes, bool is_text, std::string_view kind,
                    protobuf::Message& message) {
-  if (!std::in_range<int>(bytes.size()))
-    fail(ErrorCode::kResourceExhausted, "a {} must be under 2 GiB", kind);
+  check_message_size(bytes.size(), kind);
   const protobuf::LogSilencer silencer;  // it would complain on stderr of a bad URL in an `Any`
   is_text ? parse_text(utf8_text(bytes), kind, message) : parse_binary(bytes, kind, message);
 }

@@ -1,12 +1,14 @@
 #include "formats/saved_model_reader.h"
 
 #include <fstream>
+#include <sstream>
 
 #include <fmt/format.h>
 
 #include "formats/attr_proto.h"
 #include "formats/files.h"
 #include "formats/messages.h"
+#include "formats/named_variables.h"
 #include "formats/saved_model.pb.h"
 #include "formats/saver.h"
 
@@ -20,7 +22,11 @@ constexpr const char* kInitSignature = "__saved_model_init_op";
 bool starts_as_graph_def(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
   if (path.extension() == ".pb") return file.get() == '\n';
-  for (std::string line; std::getline(file, line);) {
+  constexpr std::size_t kMostPreambleBytes = 1 << 20;
+  std::string beginning(kMostPreambleBytes, '\0');
+  beginning.resize(file.read(beginning.data(), std::ssize(beginning)).gcount());
+  std::istringstream lines(beginning);
+  for (std::string line; std::getline(lines, line);) {
     // Skips a byte-order mark, spaces and comments.
     const std::size_t start = line.find_first_not_of("\xEF\xBB\xBF \t\r");
     if (start != std::string::npos && line[start] != '#')
@@ -51,10 +57,13 @@ const proto::MetaGraphDef& choose_meta_graph(const proto::SavedModel& message,
   std::set<std::string> wanted(tags.begin(), tags.end());
   if (wanted.empty()) wanted.emplace("serve");
   std::vector<std::string> choices;
+  const proto::MetaGraphDef* untagged = nullptr;  // as a Hub module's graph for inference is
   for (const proto::MetaGraphDef& meta_graph : message.meta_graphs()) {
     if (tags_of(meta_graph) == wanted) return meta_graph;
+    if (tags_of(meta_graph).empty()) untagged = &meta_graph;
     choices.push_back(fmt::format("'{}'", fmt::join(tags_of(meta_graph), ",")));
   }
+  if (tags.empty() && untagged) return *untagged;
   fail(ErrorCode::kNotFound, "no meta graph has the tags '{}'; it has {}", fmt::join(wanted, ","),
        fmt::join(choices, ", "));
 }
@@ -182,7 +191,8 @@ RestoredModel read_saved_model(const std::filesystem::path& path,
   const std::filesystem::path folder = absolute(file).parent_path();
   google::protobuf::Arena arena;
   auto& message = *google::protobuf::Arena::CreateMessage<proto::SavedModel>(&arena);
-  parse_message(read_file(file), file.extension() == ".pbtxt", "SavedModel", message);
+  parse_message(read_message_file(file, "SavedModel"), file.extension() == ".pbtxt", "SavedModel",
+                message);
   const proto::MetaGraphDef& meta_graph = choose_meta_graph(message, tags);
 
   RestoredModel restored{
@@ -194,7 +204,10 @@ RestoredModel read_saved_model(const std::filesystem::path& path,
   const std::set<std::string> named = nodes_named_by(restored);
   verify(module);
   const std::string restore = node_of_tensor(meta_graph.saver_def().restore_op_name());
-  if (restore.empty()) return restored;
+  if (restore.empty()) {
+    set_initial_values(module, values_by_name(module.graph, folder / "variables", allowance));
+    return restored;
+  }
   const InitialValues values =
       restored_values(module, module.graph.node(restore), folder / "variables", allowance);
   erase_saver(module, {restore, node_of_tensor(meta_graph.saver_def().save_tensor_name())}, named);

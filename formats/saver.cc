@@ -8,6 +8,7 @@
 #include "formats/scanner.h"
 #include "graph/analysis.h"
 #include "graph/assemble.h"
+#include "graph/gradients.h"
 #include "ops/schemas.h"
 
 namespace headrace {
@@ -129,22 +130,11 @@ class RestoreTracer {
     if (std::error_code ignored; !exists(folder_, ignored))
       return "the SavedModel has no variables folder";
     if (!checkpoint_) checkpoint_.emplace(folder_ / "variables", allowance_);
-    Tensor value;
-    try {
-      value = checkpoint_.value().read(source.key.value(), source.slice_spec);
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::kUnimplemented) throw;
-      return error.what();
-    }
-    if (source.new_shape.has_value()) value = value.reshaped(Shape(to_dims(source.new_shape)));
-    const Type declared{variable.attr<DType>("dtype"), variable.attrs.contains("shape")
-                                                           ? shape_attr(variable, "shape")
-                                                           : Shape::unknown()};
-    if (!declared.admits(value)) {
-      reject("variable '{}' is {}, but the checkpoint has a {} under '{}'", variable.name,
-             to_string(declared), to_string(Type::of(value)), source.key.value());
-    }
-    return value;
+    return checked_value(variable, source.key.value(), [&] {
+      const Tensor value = checkpoint_.value().read(source.key.value(), source.slice_spec);
+      return source.new_shape.has_value() ? value.reshaped(Shape(to_dims(source.new_shape)))
+                                          : value;
+    });
   }
 
   const Module& module_;
@@ -157,6 +147,27 @@ class RestoreTracer {
 };
 
 }  // namespace
+
+Type declared_type_of(const Node& variable) {
+  return {variable.attr<DType>("dtype"),
+          variable.attrs.contains("shape") ? shape_attr(variable, "shape") : Shape::unknown()};
+}
+
+Attr checked_value(const Node& variable, const std::string& key,
+                   const std::function<Tensor()>& read) {
+  Tensor value;
+  try {
+    value = read();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kUnimplemented) throw;
+    return error.what();
+  }
+  if (const Type declared = declared_type_of(variable); !declared.admits(value)) {
+    reject("variable '{}' is {}, but the checkpoint has a {} under '{}'", variable.name,
+           to_string(declared), to_string(Type::of(value)), key);
+  }
+  return value;
+}
 
 InitialValues restored_values(const Module& module, const Node& restore,
                               const std::filesystem::path& folder, Allowance& allowance) {
@@ -184,7 +195,8 @@ void erase_saver(Module& module, const std::set<std::string>& roots,
   }
   module.graph = std::move(rest);
   // Keras also saves many functions that only Python calls.
-  const std::set<std::string> are_called = reachable_functions(module, module.graph);
+  std::set<std::string> are_called = reachable_functions(module, module.graph);
+  are_called.merge(gradient_functions(module, module));
   std::erase_if(module.functions,
                 [&](const auto& entry) { return !are_called.contains(entry.first); });
 }

@@ -10,6 +10,13 @@
 // The nodes with which TensorFlow would save and restore a graph's variables.
 namespace headrace {
 
+Type declared_type_of(const Node& variable);
+
+/// The tensor that `read` takes from under this key of a checkpoint, or the reason why no tensor
+/// can hold it. Throws unless it fits the variable.
+Attr checked_value(const Node& variable, const std::string& key,
+                   const std::function<Tensor()>& read);
+
 /// What running `restore` would assign to each variable, given the SavedModel's `variables` folder.
 InitialValues restored_values(const Module& module, const Node& restore,
                               const std::filesystem::path& folder, Allowance& allowance);

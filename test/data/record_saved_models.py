@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.core.protobuf import saved_model_pb2
 
 HERE = Path(__file__).resolve().parent / "saved_models"
 v1 = tf.compat.v1
@@ -52,6 +53,38 @@ def save_checkpoint_forms():
             signatures = {"all": v1.saved_model.build_signature_def({}, infos, "read")}
             builder.add_meta_graph_and_variables(session, ["only"], signatures, saver=saver)
             builder.save()
+
+
+def save_hub_module():
+    """As TensorFlow 1's Hub wrote them: no saver, and a checkpoint by the variables' names."""
+    folder = HERE / "hub_module"
+    with tf.Graph().as_default() as graph, v1.Session() as session:
+        table = np.arange(10, dtype=np.float32).reshape(5, 2)
+        rows = v1.get_variable(
+            "rows",
+            table.shape,
+            initializer=lambda shape, dtype, partition_info: tf.slice(
+                table, partition_info.var_offset, shape
+            ),
+            partitioner=v1.fixed_size_partitioner(3),
+        )
+        scale = v1.Variable(2.0, name="scale", use_resource=False)
+        shift = v1.Variable(100.0, name="layer/shift", use_resource=True)
+        outputs = {
+            "y": v1.saved_model.build_tensor_info(tf.convert_to_tensor(rows) * scale + shift)
+        }
+        model = saved_model_pb2.SavedModel()
+        for tags in (["train"], []):
+            meta_graph = model.meta_graphs.add(graph_def=graph.as_graph_def())
+            meta_graph.meta_info_def.tags.extend(tags)
+            meta_graph.signature_def["default"].CopyFrom(
+                v1.saved_model.build_signature_def({}, outputs)
+            )
+        session.run(v1.global_variables_initializer())
+        prefix = str(folder / "variables" / "variables")
+        (folder / "variables").mkdir(parents=True)
+        v1.train.Saver().save(session, prefix, write_meta_graph=False, write_state=False)
+    (folder / "saved_model.pb").write_bytes(model.SerializeToString(deterministic=True))
 
 
 def save_init_op(vocabulary):
@@ -117,6 +150,7 @@ def main():
         vocabulary.write_text("a\nb\n")
         save_functions(vocabulary)
         save_checkpoint_forms()
+        save_hub_module()
         save_init_op(vocabulary)
 
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "formats/pending_files.h"
 #include "test/support/helpers.h"
 
 namespace headrace {

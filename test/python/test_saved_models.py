@@ -77,3 +77,9 @@ def test_commands_feed_and_fetch_by_signature(headrace, tmp_path):
     headrace("opt", *scale, "--passes", "freeze,default", "-o", "frozen.pb", cwd=tmp_path)
     assert "{63}" in run("frozen.pb", "--feed", "x=ten.npy")
     assert "are for SavedModels" in run("frozen.pb", "--signature", "scale", status=2)
+
+
+def test_a_hub_module_is_restored_by_its_variables_names(root):
+    model = hr.load(root / "test/data/saved_models/hub_module")
+    found = hr.Session(model).run_signature()["y"]
+    assert found.tolist() == [[100, 102], [104, 106], [108, 110], [112, 114], [116, 118]]
