@@ -4,6 +4,8 @@ PACKAGES := g++ cmake ninja-build ccache libboost-graph-dev libtbb-dev libeigen3
 	libprotobuf-dev protobuf-compiler libfmt-dev libcli11-dev nlohmann-json3-dev libgmock-dev \
 	libbenchmark-dev librapidcheck-dev zlib1g-dev libisal-dev libfarmhash-dev libre2-dev \
 	libsnappy-dev llvm-dev
+# For the tests under another allocator, and on an older processor.
+TEST_PACKAGES := libjemalloc2 libtcmalloc-minimal4 qemu-user
 CLANG_PACKAGES := clang-19 libclang-rt-19-dev lld-19 llvm-19
 BUILD := cmake --build --preset release --parallel $(JOBS)
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cc' '*.cuh')
@@ -25,6 +27,7 @@ demo: configure
 	build/bin/headrace_demo
 
 test: configure-python
+	@scripts/install-packages $(TEST_PACKAGES)
 	$(BUILD)
 	ctest --preset release --parallel $(JOBS)
 	$(IN_PLACE) $(DEV_ENV)/bin/pytest
@@ -33,7 +36,8 @@ test: configure-python
 test-tensorflow: package $(TF_ENV)
 	$(IN_PLACE) $(TF_ENV)/bin/pytest test/python/test_with_tensorflow.py \
 		test/python/test_models_with_tensorflow.py test/python/test_models.py \
-		test/python/test_control_flow_export.py
+		test/python/test_control_flow_export.py test/python/test_graphs_with_tensorflow.py \
+		test/python/test_random_pipelines_with_tensorflow.py test/python/test_process_environment.py
 
 # The Python package, left in build/python for PYTHONPATH.
 package: configure-python

@@ -16,17 +16,25 @@ set_target_properties(${nanobind_targets} PROPERTIES UNITY_BUILD OFF EXPORT_COMP
 target_link_libraries(_native PRIVATE headrace_cli Python::NumPy nlohmann_json::nlohmann_json)
 target_compile_definitions(_native PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
 
+# It declares functions of the C library again.
+set_source_files_properties(native/allocator.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+# Loading `_native` on too old a processor would end the process, so this is asked first.
+add_library(headrace_processor_check MODULE $<TARGET_OBJECTS:headrace_baseline>)
+set_target_properties(headrace_processor_check PROPERTIES LINKER_LANGUAGE CXX)
+add_dependencies(_native headrace_processor_check)
+
 if(HEADRACE_CUDA)
   add_dependencies(_native headrace_cuda)
 endif()
 
 if(SKBUILD)
   set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)
-  install(TARGETS _native LIBRARY DESTINATION headrace)
+  install(TARGETS _native headrace_processor_check LIBRARY DESTINATION headrace)
 else()
   # The build folder gets a package that can be imported in place, of links to the Python files.
   set(package ${CMAKE_CURRENT_BINARY_DIR}/headrace)
-  set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  set_target_properties(_native headrace_processor_check PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
   file(MAKE_DIRECTORY ${package}/data)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/headrace
        headrace/*.py headrace/*.pyi headrace/py.typed)

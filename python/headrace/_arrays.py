@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _native
 from ._errors import InvalidArgumentError
 
 _NUMBERS = frozenset(
@@ -62,9 +63,14 @@ def as_array(value: Any, dtype: str | None, label: str) -> NDArray[Any]:
 
 
 def _read(value: Any) -> NDArray[Any]:
-    if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
-        return np.from_dlpack(value)
-    return np.asarray(value)
+    if not hasattr(value, "__dlpack__"):
+        return np.asarray(value)
+    try:
+        return np.asarray(value) if hasattr(value, "__array__") else np.from_dlpack(value)
+    except (TypeError, BufferError, RuntimeError):
+        if (copy := _native.copy_bfloat16(value)) is None:
+            raise
+        return np.asarray(copy)
 
 
 def _default_dtype(value: Any, array: NDArray[Any]) -> str:

@@ -51,6 +51,7 @@ class Graph:
 
     def __init__(self) -> None:
         self._scope = _native.empty_graph()
+        self._path: str | None = None  # that it was loaded from
         #: What each pass did, for a graph that `optimize` returned.
         self.pass_report: list[PassStats] = []
         #: Those of a SavedModel, or the one of a concrete function.
@@ -189,6 +190,7 @@ def load(source: Any, tags: str | Iterable[str] = ()) -> Graph:
         os.stat(source)  # for Python's own FileNotFoundError
         scope, signatures = _native.load(source, [tags] if isinstance(tags, str) else list(tags))
         graph = Graph._wrap(scope)
+        graph._path = os.path.abspath(source)
         for name, (inputs, outputs) in signatures.items():
             graph._add_signature(name, inputs, outputs)
         return graph

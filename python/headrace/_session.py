@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -52,7 +53,7 @@ class Session:
         """Returns NumPy values in the form of `fetches`: a name, or nested lists and dicts.
 
         `targets` are run for their effect. So is a fetch that has no output, and it gives None.
-        After `timeout` seconds, not counting the passes, it raises DeadlineExceededError.
+        After `timeout` seconds, a first run's passes included, it raises DeadlineExceededError.
         With `on_device`, a session on a GPU leaves its results there, as `DeviceTensor`s.
         """
         if feeds is None:
@@ -67,7 +68,13 @@ class Session:
             tuple(names_of(targets)),
             on_device,
         )
-        step, blanks = self._steps.get(signature) or self._prepare(signature)
+        prepared = self._steps.get(signature)
+        if prepared is None:
+            start = time.monotonic()
+            prepared = self._prepare(signature, timeout)
+            if timeout is not None:
+                timeout = max(0.0, timeout - (time.monotonic() - start))
+        step, blanks = prepared
         if timeout is None:
             results = step(*feeds.values())
         else:
@@ -98,7 +105,7 @@ class Session:
     ) -> Callable[..., list[Any]]:
         """The cheapest way to run: a function from the feeds, in order, to a list of results."""
         return self._current().prepare(
-            names_of(feeds), names_of(fetches), names_of(targets), on_device
+            names_of(feeds), names_of(fetches), names_of(targets), on_device, None
         )
 
     def _current(self) -> _native.Session:
@@ -110,13 +117,14 @@ class Session:
             self._latest = (size, native)
         return native
 
-    def _prepare(self, signature: _Signature) -> _Prepared:
+    def _prepare(self, signature: _Signature, timeout: float | None) -> _Prepared:
         feeds, fetches, targets, on_device = signature
         native = self._current()
         blanks = [i for i, name in enumerate(fetches) if not native.has_outputs(name)]
         valued = [name for name in fetches if native.has_outputs(name)]
         all_targets = [*targets, *(fetches[i] for i in blanks)]
-        prepared = native.prepare(feeds, valued, all_targets, on_device), blanks
+        seconds = None if timeout is None else float(timeout)
+        prepared = native.prepare(feeds, valued, all_targets, on_device, seconds), blanks
         if len(self._steps) >= _MOST_CACHED_STEPS:
             self._steps.clear()  # the native cache still has those that were used last
         self._steps[signature] = prepared

@@ -30,7 +30,8 @@ class Run(TypedDict, total=False):
     timeout: float
 
 
-def _subject(source: Source, run: Run) -> _native.Subject:
+def _subject(source: Source, run: Run, output: File) -> _native.Subject:
+    """`output` is the file that the command is to write, or empty."""
     if unknown := run.keys() - Run.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     fetches, targets, init = (
@@ -45,11 +46,13 @@ def _subject(source: Source, run: Run) -> _native.Subject:
     else:
         graph = source if isinstance(source, Graph) else load(source)
         scope = graph._scope
+        if output and graph._path:
+            _native.check_spares_input(output, graph._path)
         if "signature" in run or (graph.signatures and not fetches and not targets):
             chosen = graph.signature(run.get("signature"))
     if not fetches and not targets:
-        for name, output in chosen.outputs.items():
-            (fetches if isinstance(output, Value) else targets).append(name)
+        for name, result in chosen.outputs.items():
+            (fetches if isinstance(result, Value) else targets).append(name)
     fetches, targets, init = (
         [name_of(chosen.outputs.get(name, name)) for name in names]
         for names in (fetches, targets, init)
@@ -58,9 +61,11 @@ def _subject(source: Source, run: Run) -> _native.Subject:
         {name_of(chosen.inputs.get(name_of(key), key)): value for key, value in given.items()}
         for given in (run.get("feeds", {}), run.get("init_feeds", {}))
     )
-    return _native.Subject(
+    subject = _native.Subject(
         scope, fetches, targets, feeds, init, init_feeds, run.get("timeout", 10.0)
     )
+    _native.check_spares_data(output, subject)
+    return subject
 
 
 def _parse(text: str) -> Report:
@@ -87,7 +92,7 @@ def check(
     settings = (passes, device, baseline, tolerance, os.fspath(reduce))
     if graph is None:
         return _parse(_native.check_random(random, *settings))
-    return _parse(_native.check(_subject(graph, run), *settings))
+    return _parse(_native.check(_subject(graph, run, reduce), *settings))
 
 
 def compare(
@@ -114,7 +119,7 @@ def compare(
         ablate,
         os.fspath(html),
     )
-    return _parse(_native.compare(_subject(graph, run), *settings))
+    return _parse(_native.compare(_subject(graph, run, html), *settings))
 
 
 def sweep(
@@ -130,4 +135,4 @@ def sweep(
 ) -> Report:
     """Times each setting of the grid, and names the best."""
     grid = (list(threads), list(intra_threads), list(clients))
-    return _parse(_native.sweep(_subject(graph, run), passes, device, *grid, os.fspath(html)))
+    return _parse(_native.sweep(_subject(graph, run, html), passes, device, *grid, os.fspath(html)))

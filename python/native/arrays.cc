@@ -7,6 +7,7 @@
 #include <numpy/arrayobject.h>
 
 #include "core/dispatch.h"
+#include "core/float_mode.h"
 
 namespace headrace::python {
 namespace {
@@ -89,6 +90,7 @@ bool is_numpy_or_scalar(nb::handle value) {
 BorrowedTensor borrow_tensor(nb::handle value, DType dtype, std::string_view label) {
   nb::object array = nb::borrow(value);
   if (!is_ready(value, dtype)) {
+    const DefaultFloatMode float_mode;
     const nb::object wanted = dtype == DType::kUnknown ? nb::none() : nb::cast(to_string(dtype));
     array = convert("as_array", value, wanted, std::string(label));
     if (dtype == DType::kUnknown) {

@@ -5,6 +5,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
+#include "core/float_mode.h"
 #include "python/native/arrays.h"
 
 namespace headrace::python {
@@ -70,6 +71,7 @@ nb::dict attrs_to_python(const Attrs& attrs) {
 }
 
 Attrs attrs_from_python(const nb::dict& attrs) {
+  const DefaultFloatMode float_mode;
   Attrs converted;
   for (const auto [name, tagged] : attrs)
     converted.emplace(nb::cast<std::string>(name), attr_from_python(tagged));

@@ -73,13 +73,31 @@ nb::object to_dlpack(const DeviceTensor& self, const nb::kwargs& options) {
   // Our own work is done, so there is nothing to wait for.
   const Tensor& tensor = self.tensor;
   const std::vector<std::size_t> shape(tensor.shape().begin(), tensor.shape().end());
-  const nb::capsule owner(new Tensor(tensor),
-                          [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  const nb::capsule owner(new Tensor(tensor), [](void* held) noexcept {
+    const std::unique_ptr<Tensor> lent(static_cast<Tensor*>(held));
+    find_accelerator("cuda")->retire(std::move(*lent));
+  });
   void* data = tensor.size() == 0 ? nullptr : const_cast<void*>(tensor.data());
   const nb::ndarray<nb::array_api> array(data, shape.size(), shape.data(), owner, nullptr,
                                          dlpack_dtype(tensor.dtype()), kCudaDevice,
                                          tensor.device_memory()->device());
   return nb::cast(array).attr("__dlpack__")(**options);
+}
+
+/// NumPy cannot take bfloat16 through DLPack. None for any other dtype, and off the host.
+nb::object copy_bfloat16(nb::handle value) {
+  nb::ndarray<nb::ro, nb::device::cpu> array;
+  const nb::object capsule = entering_python([&] { return value.attr("__dlpack__")(); });
+  if (!nb::try_cast(capsule, array) || array.dtype() != dlpack_dtype(DType::kBFloat16))
+    return nb::none();
+  const Dims dims(std::span<const std::int64_t>(array.shape_ptr(), array.ndim()));
+  Tensor copy(DType::kBFloat16, Shape(dims));
+  if (copy.size() > 0) {
+    gather_strided(copy.dtype(), array.data(), dims,
+                   Dims(std::span<const std::int64_t>(array.stride_ptr(), array.ndim())), 0,
+                   copy.size(), copy.mutable_data());
+  }
+  return to_numpy(std::move(copy));
 }
 
 DeviceTensor to_device(nb::handle value) {
@@ -140,6 +158,7 @@ void bind_device_tensors(nb::module_& module) {
       .def("__repr__", [](const DeviceTensor& self) {
         return fmt::format("<DeviceTensor {}>", to_string(self.tensor));
       });
+  module.def("copy_bfloat16", copy_bfloat16);
   module.def("to_device", to_device,
              "Copies an array to the GPU, or shares a DLPack tensor that is there.");
 }

@@ -3,10 +3,9 @@
 #include <atomic>
 #include <thread>
 
-#include <headrace/datasets.h>
-
 #include "core/fail.h"
 #include "core/fork.h"
+#include "datasets/root_iterator.h"
 #include "python/native/element_form.h"
 #include "python/native/native.h"
 
@@ -39,8 +38,9 @@ class GilLoan {
 
 class ElementIterator {
  public:
-  ElementIterator(const FetchedDataset& dataset, nb::handle recipe)
-      : form_(recipe), iterator_(std::make_unique<DatasetIterator>(dataset.tensor)) {}
+  ElementIterator(const FetchedDataset& dataset, nb::handle recipe, std::uint64_t seed)
+      : form_(recipe),
+        iterator_(std::make_unique<RootIterator>(*dataset_of(dataset.tensor), seed)) {}
   ElementIterator(const ElementIterator&) = delete;
   ElementIterator& operator=(const ElementIterator&) = delete;
   ~ElementIterator() { drop(); }
@@ -83,14 +83,14 @@ class ElementIterator {
       };
       return iterator_->next(element_, std::cref(should_cancel));
     } catch (const Error&) {
-      if (signals.has_raised()) throw nb::python_error();
+      signals.rethrow();
       if (is_closed_) return false;
       throw;
     }
   }
 
   void drop() {
-    DatasetIterator* iterator = iterator_.release();
+    RootIterator* iterator = iterator_.release();
     // After a fork it is left alone, since it would wait for threads that this process lacks.
     if (!iterator || forks_ != fork_count()) return;
     const GilLoan gil;
@@ -98,7 +98,7 @@ class ElementIterator {
   }
 
   ElementForm form_;
-  std::unique_ptr<DatasetIterator> iterator_;  // null once closed
+  std::unique_ptr<RootIterator> iterator_;  // null once closed
   std::vector<Tensor> element_;
   int forks_ = fork_count();
   bool is_running_ = false;  // guarded by the GIL
@@ -127,10 +127,10 @@ void bind_elements(nb::module_& module) {
   nb::class_<FetchedDataset>(module, "FetchedDataset")
       .def(
           "iterate",
-          [](const FetchedDataset& self, nb::handle recipe) {
-            return new ElementIterator(self, recipe);
+          [](const FetchedDataset& self, nb::handle recipe, std::uint64_t seed) {
+            return new ElementIterator(self, recipe, seed);
           },
-          nb::arg().none(), nb::rv_policy::take_ownership);
+          nb::arg().none(), nb::arg(), nb::rv_policy::take_ownership);
   nb::class_<ElementIterator>(module, "ElementIterator", nb::type_slots(slots.data()))
       .def("close", &ElementIterator::close);
 }

@@ -34,8 +34,10 @@ bool SignalPoll::operator()() {
   if (std::exchange(next_check_, now + kInterval) == std::chrono::steady_clock::time_point())
     return false;
   const WithGil with_gil;
-  has_raised_ = PyErr_CheckSignals() != 0;
-  return has_raised_;
+  if (PyErr_CheckSignals() == 0) return false;
+  raised_ = std::make_exception_ptr(nanobind::python_error());
+  has_raised_ = true;
+  return true;
 }
 
 }  // namespace headrace::python

@@ -2,12 +2,17 @@
 
 #include <atomic>
 #include <chrono>
+#include <exception>
 #include <functional>
 
 #include <cxxabi.h>
 #include <nanobind/nanobind.h>
 
 #include <headrace/error.h>
+
+#include "core/float_mode.h"
+#include "core/fork.h"
+#include "core/interruption.h"
 
 // Giving up the GIL and taking it back, in ways that are safe while the interpreter exits.
 namespace headrace::python {
@@ -49,6 +54,7 @@ class WithGil {
  private:
   static PyGILState_STATE take();
 
+  ForkBarrier::Pause pause_;  // a thread that forks holds the GIL
   PyGILState_STATE state_ = take();
 };
 
@@ -57,10 +63,14 @@ class WithGil {
 class SignalPoll {
  public:
   bool operator()();
-  bool has_raised() const { return has_raised_; }
+  /// Throws what a handler has raised, if anything.
+  void rethrow() const {
+    if (has_raised_) std::rethrow_exception(raised_);
+  }
 
  private:
   std::chrono::steady_clock::time_point next_check_;  // the main thread's
+  std::exception_ptr raised_;  // taken from Python, since a pass may yet run there
   std::atomic<bool> has_raised_ = false;
 };
 
@@ -72,10 +82,20 @@ void run_interruptibly(const Work& work) {
     const WithoutGil without_gil;
     work(std::function<bool()>(std::ref(poll)));
   } catch (const Error&) {
-    if (!poll.has_raised()) throw;
+    poll.rethrow();
+    throw;
   }
-  // Even if the work was done before it could stop.
-  if (poll.has_raised()) throw nanobind::python_error();
+  poll.rethrow();  // even if the work was done before it could stop
+}
+
+/// The same for work that loads, optimizes or plans graphs.
+template <class Work>
+void work_on_graphs(const Work& work) {
+  run_interruptibly([&](const std::function<bool()>& should_cancel) {
+    const DefaultFloatMode float_mode;
+    const Interruption interruption(should_cancel);
+    work(should_cancel);
+  });
 }
 
 }  // namespace headrace::python

@@ -140,8 +140,11 @@ void bind_scope(nb::module_& module) {
 /// Each signature is its inputs and its outputs, as tensor names by their own names.
 auto load_with_signatures(const std::filesystem::path& path, const std::vector<std::string>& tags) {
   using Tensors = std::map<std::string, std::string>;
-  SavedModel model = is_saved_model(path) || !tags.empty() ? load_saved_model(path, tags)
-                                                           : SavedModel{load_module(path)};
+  SavedModel model{Module(op_registry())};
+  work_on_graphs([&](const auto& /*should_cancel*/) {
+    model = is_saved_model(path) || !tags.empty() ? load_saved_model(path, tags)
+                                                  : SavedModel{load_module(path)};
+  });
   std::map<std::string, std::pair<Tensors, Tensors>> signatures;
   for (const auto& [name, signature] : model.signatures) {
     auto& [inputs, outputs] = signatures[name];
@@ -155,9 +158,11 @@ auto optimize_scope(const Scope& scope, const std::vector<std::string>& feeds,
                     const std::vector<std::string>& fetches,
                     const std::vector<std::string>& targets, const std::string& passes) {
   const Module source = Module(scope.whole_module());  // another thread may add to the original
-  const WithoutGil without_gil;
   PassReport report;
-  Module result = optimize(source, {feeds, fetches, targets}, passes, &report);
+  Module result(op_registry());
+  work_on_graphs([&](const auto& /*should_cancel*/) {
+    result = optimize(source, {feeds, fetches, targets}, passes, &report);
+  });
   std::vector<std::tuple<std::string, int, int, double>> rows;
   for (const auto& [name, runs, rewrites, seconds] : report.passes)
     rows.emplace_back(name, runs, rewrites, seconds);
@@ -201,10 +206,14 @@ void bind_graph(nb::module_& module) {
   bind_node(module);
   bind_scope(module);
   module.def("empty_graph", [] { return main_scope(Module(op_registry())); });
-  module.def("load", load_with_signatures, nb::call_guard<WithoutGil>());
+  module.def("load", load_with_signatures);
   module.def("parse", [](const nb::bytes& bytes, bool is_hr) {
-    return main_scope(parse_module({bytes.c_str(), bytes.size()},
-                                   is_hr ? GraphFormat::kHr : GraphFormat::kGraphDef));
+    const std::string_view view(bytes.c_str(), bytes.size());
+    Module parsed(op_registry());
+    work_on_graphs([&](const auto& /*should_cancel*/) {
+      parsed = parse_module(view, is_hr ? GraphFormat::kHr : GraphFormat::kGraphDef);
+    });
+    return main_scope(std::move(parsed));
   });
   module.def("optimize", optimize_scope);
   module.def("is_elementwise", [](const std::string& op) {

@@ -13,6 +13,7 @@ void bind_errors();
 void bind_graph(nb::module_& module);
 void bind_functions(nb::module_& module);
 void bind_elements(nb::module_& module);
+void bind_histories(nb::module_& module);
 void bind_device_tensors(nb::module_& module);
 void bind_session(nb::module_& module);
 void bind_passes(nb::module_& module);

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
 #include <headrace/session.h>
@@ -23,10 +24,20 @@ std::optional<std::chrono::steady_clock::time_point> deadline_in(std::optional<d
                                                 std::chrono::duration<double>(*seconds));
 }
 
+Callable prepared(const Session& session, const Signature& signature,
+                  std::optional<double> timeout) {
+  std::optional<Callable> callable;
+  run_interruptibly([&](std::function<bool()> should_cancel) {
+    callable = session.prepare(signature, {std::move(should_cancel), deadline_in(timeout)});
+  });
+  return std::move(callable).value();
+}
+
 class Step {
  public:
-  Step(const Session& session, const Signature& signature, bool on_device)
-      : callable_(session.prepare(signature)), on_device_(on_device) {
+  Step(const Session& session, const Signature& signature, bool on_device,
+       std::optional<double> timeout)
+      : callable_(prepared(session, signature, timeout)), on_device_(on_device) {
     for (const std::string& feed : signature.feeds)
       labels_.push_back(fmt::format("the feed for '{}'", feed));
   }
@@ -95,8 +106,10 @@ void bind_session(nb::module_& module) {
       .def(
           "prepare",
           [](const Session& self, const Names& feeds, const Names& fetches, const Names& targets,
-             bool on_device) { return Step(self, {feeds, fetches, targets}, on_device); },
-          nb::call_guard<WithoutGil>());
+             bool on_device, std::optional<double> timeout) {
+            return Step(self, {feeds, fetches, targets}, on_device, timeout);
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }
 
 }  // namespace headrace::python

@@ -5,6 +5,7 @@
 
 #include <headrace/ops.h>
 
+#include "formats/overwrites.h"
 #include "python/native/arrays.h"
 #include "python/native/handles.h"
 #include "workbench/check.h"
@@ -35,7 +36,7 @@ workbench::Feeds to_feeds(const Graph& graph, const nb::dict& values) {
 template <class Command>
 std::string report_of(Subject subject, const Command& command) {
   std::string text;
-  run_interruptibly([&](const std::function<bool()>& should_cancel) {
+  work_on_graphs([&](const std::function<bool()>& should_cancel) {
     const Progress progress = [&](double /*fraction*/) {
       if (should_cancel()) fail(ErrorCode::kCancelled, "interrupted");
     };
@@ -59,6 +60,10 @@ void bind_workbench(nb::module_& module) {
                            inits,    to_feeds(source.graph, init_feeds),
                            {timeout}};
       });
+  module.def("check_spares_input", check_spares_input);
+  module.def("check_spares_data", [](const std::filesystem::path& output, const Subject& subject) {
+    check_spares_data(output, subject.module);
+  });
   module.def("generate",
              [](Text source) { return main_scope(workbench::load_or_generate(source)); });
   module.def("load_plugin", [](const std::filesystem::path& path) { load_plugin(path); });

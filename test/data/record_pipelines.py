@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import tensorflow as tf
 
 import pipeline_cases
+import random_pipelines
 from pipeline_cases import FOLDER, epochs
 
 Dataset = tf.data.Dataset
@@ -134,6 +135,10 @@ def main():
         Path(f"{name}.pb").write_bytes(graph.SerializeToString(deterministic=True))
         lines.append(f"{json.dumps(name)}: {json.dumps(tensorflow_outcomes(dataset))}")
     Path("recorded.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    rows = (
+        json.dumps(random_pipelines.tensorflow_epochs(x)) for x in random_pipelines.RECORDED_SEEDS
+    )
+    random_pipelines.RECORDING.write_text("[\n" + ",\n".join(rows) + "\n]\n")
 
 
 if __name__ == "__main__":

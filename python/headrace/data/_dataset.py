@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ from ._building import (
 from ._elements import Elements, check_shard
 from ._forms import components_of, describe, fill, form_of, per_component
 from ._functions import values_of
+from ._history import History, Lineage, random_seeds
+from ._stages import random_caches
 
 #: For `num_parallel_calls`, `cycle_length` or a prefetch's `buffer_size`: leaves it to us.
 AUTOTUNE = -1
@@ -47,8 +50,8 @@ def _check_is_dataset(item: Any, label: str) -> None:
         raise TypeError(f"{label} must be an hr.data.Dataset, not {type(item).__name__}")
 
 
-def _unpickle(graph_def: bytes, handle: str, form: Any, types: list[Type]) -> Dataset:
-    return Dataset(load(graph_def).value(handle), form, types)
+def _unpickle(graph_def: bytes, handle: str, *rest: Any) -> Dataset:
+    return Dataset(load(graph_def).value(handle), *rest)
 
 
 class Dataset:
@@ -57,12 +60,15 @@ class Dataset:
     A function is called once, on Values, when its stage is added. Iterating uses `default` passes.
     """
 
-    def __init__(self, handle: Value, form: Any, types: Sequence[Type]) -> None:
+    def __init__(
+        self, handle: Value, form: Any, types: Sequence[Type], lineage: Lineage | None = None
+    ) -> None:
         #: The graph that holds this pipeline, and any that share its source.
         self.graph = Graph._wrap(handle._handle.scope)
         self._handle = handle
         self._form = form
         self._types = list(types)
+        self._lineage = lineage or Lineage()
         self._elements: Elements | None = None
 
     @staticmethod
@@ -98,7 +104,7 @@ class Dataset:
             _check_is_dataset(part, "what is zipped")
         return _stage(
             "ZipDataset",
-            [part._handle for part in parts],
+            parts,
             fill(nest, (part._form for part in parts)),
             [item for part in parts for item in part._types],
         )
@@ -113,9 +119,14 @@ class Dataset:
         return self._then("SkipDataset", int64(count))
 
     def shard(self, num_shards: _Count, index: _Count) -> Dataset:
-        if not isinstance(num_shards, Value) and not isinstance(index, Value):
+        """In each epoch the shards have each element once, wherever they are iterated."""
+        part = self._then("ShardDataset", int64(num_shards), int64(index), _partitions=True)
+        if isinstance(num_shards, Value) or isinstance(index, Value):
+            part._lineage = replace(self._lineage, has_fed_shard=True)
+        else:
             check_shard(num_shards, index)
-        return self._then("ShardDataset", int64(num_shards), int64(index))
+            part._lineage = self._lineage.of_shard((num_shards, index))
+        return part
 
     def enumerate(self, start: _Count = 0) -> Dataset:
         first = value_in(home_of([self._handle]), int64(start))
@@ -127,7 +138,7 @@ class Dataset:
             forms = f"{describe(self._form)} and {describe(dataset._form)}"
             raise InvalidArgumentError(f"the datasets differ in structure: {forms}")
         types = _shapes.covering(self._types, dataset._types)
-        return self._then("ConcatenateDataset", dataset._handle, types=types)
+        return self._then("ConcatenateDataset", dataset, types=types)
 
     def shuffle(
         self, buffer_size: _Count, seed: int | None = None, reshuffle_each_iteration: bool = True
@@ -135,13 +146,16 @@ class Dataset:
         """A seed gives the order that it does in TensorFlow."""
         seeds = (0, 0) if seed is None else (_GRAPH_SEED, seed % (2**31 - 1))
         inputs = map(int64, (buffer_size, *seeds))
-        return self._then(
-            "ShuffleDataset", *inputs, reshuffle_each_iteration=bool(reshuffle_each_iteration)
+        reshuffles = bool(reshuffle_each_iteration)
+        # The key alone seeds a fixed order, so that a Session gives the same one.
+        history = History(random_seeds() if seed is None and reshuffles else None)
+        return self._remembering(
+            history, "ShuffleDataset", *inputs, reshuffle_each_iteration=reshuffles
         )
 
     def cache(self) -> Dataset:
         """In memory."""
-        return self._then("CacheDataset", "")
+        return self._remembering(History(), "CacheDataset", "")
 
     def prefetch(self, buffer_size: _Count) -> Dataset:
         return self._then("PrefetchDataset", int64(buffer_size))
@@ -232,10 +246,11 @@ class Dataset:
             return values
 
         function, captures = add_function(home_of([self._handle]), "map", self._types, compute)
-        inputs = [self._handle, *captures]
+        inputs = [self, *captures]
+        attrs: dict[str, Any] = {"f": function, "preserve_cardinality": True}
         if num_parallel_calls is None:
-            return _stage("MapDataset", inputs, form, types, f=function)
-        attrs = {"f": function, "deterministic": _order(deterministic)}
+            return _stage("MapDataset", inputs, form, types, **attrs)
+        attrs["deterministic"] = _order(deterministic)
         return _stage(
             "ParallelMapDatasetV2", [*inputs, int64(num_parallel_calls)], form, types, **attrs
         )
@@ -274,7 +289,11 @@ class Dataset:
         return initializer, fill(self._form, add("IteratorGetNext", [iterator], **attrs))
 
     def elements(self, feeds: Mapping[Any, Any] | None = None, passes: str = "default") -> Elements:
-        return Elements(self.graph, self._handle.name, feeds or {}, passes, (self._form,))
+        lineage = self._lineage
+        if lineage.has_fed_shard:
+            scalars = (np.asarray(x).tobytes() for x in (feeds or {}).values() if np.ndim(x) == 0)
+            lineage = lineage.of_shard(tuple(scalars))
+        return Elements(self.graph, self._handle.name, feeds or {}, passes, (self._form,), lineage)
 
     def as_numpy_iterator(self) -> _native.ElementIterator:
         return iter(self)
@@ -285,12 +304,20 @@ class Dataset:
         return iter(self._elements)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.graph.to_graph_def(), self._handle.name, self._form, self._types)
+        lineage = self._lineage.for_copy(random_caches(self.graph, self._handle.node))
+        rest = self._handle.name, self._form, self._types, lineage
+        return _unpickle, (self.graph.to_graph_def(), *rest)
 
     def _then(
         self, op: str, *inputs: Any, types: Sequence[Type] | None = None, **attrs: Any
     ) -> Dataset:
-        return _stage(op, [self._handle, *inputs], self._form, types or self._types, **attrs)
+        return _stage(op, [self, *inputs], self._form, types or self._types, **attrs)
+
+    def _remembering(self, history: History, op: str, *inputs: Any, **attrs: Any) -> Dataset:
+        key = _native.new_history_key()
+        stage = self._then(op, *inputs, **attrs, _history=key)
+        stage._lineage = self._lineage.adding(key, history)
+        return stage
 
     def _call(self, function: _Function, arguments: list[Value]) -> Any:
         element = fill(self._form, arguments)
@@ -318,8 +345,10 @@ class Dataset:
             return [inner._handle]
 
         function, captures = add_function(home_of([self._handle]), "expand", self._types, compute)
-        inputs = [self._handle, *captures, *map(int64, counts)]
-        return _stage(op, inputs, inner._form, inner._types, f=function, **attrs)
+        inputs = [self, *captures, *map(int64, counts)]
+        stage = _stage(op, inputs, inner._form, inner._types, f=function, **attrs)
+        stage._lineage = Lineage.joined([inner._lineage, self._lineage])  # it may be a capture
+        return stage
 
 
 def _stage(
@@ -327,4 +356,6 @@ def _stage(
 ) -> Dataset:
     is_odd = op in ("TensorDataset", "TensorSliceDataset", "PaddedBatchDatasetV2")
     declared = type_attrs(types, "Toutput_types" if is_odd else "output_types")
-    return Dataset(add(op, inputs, **declared, **attrs)[0], form, types)
+    lineage = Lineage.joined(item._lineage for item in inputs if isinstance(item, Dataset))
+    values = [item._handle if isinstance(item, Dataset) else item for item in inputs]
+    return Dataset(add(op, values, **declared, **attrs)[0], form, types, lineage)

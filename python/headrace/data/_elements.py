@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,9 +10,20 @@ import numpy as np
 
 from .. import _native
 from .._errors import InvalidArgumentError
-from .._graph import Graph, Name, load, name_of
-from .._session import Session
+from .._graph import Graph, Name, check_arguments, load, name_of
+from .._nodes import Node
 from ._forms import recipe_for
+from ._history import History, Lineage, random_seeds
+from ._stages import (
+    is_shuffle,
+    is_unseeded,
+    random_caches,
+    repeats_for_ever,
+    reshuffles,
+    stages_with_history,
+)
+
+_FIXED_ORDER_SEED = random_seeds()[0]
 
 
 def check_shard(num_shards: int, index: int) -> None:
@@ -23,12 +35,24 @@ def _unpickle(graph_def: bytes, *rest: Any) -> Elements:
     return Elements(load(graph_def), *rest)
 
 
+def _new_history(key: str, stage: Node) -> History:
+    if not is_shuffle(stage) or not is_unseeded(stage):
+        return History()
+    if reshuffles(stage):
+        return History(random_seeds())
+    # A fixed order must be the same in each pipeline that is taken from the graph.
+    return History(
+        (_FIXED_ORDER_SEED, zlib.crc32(key.encode(errors="replace")))
+        if key.startswith("node ")
+        else None
+    )
+
+
 class Elements:
     """An optimized pipeline, which yields NumPy values.
 
     As in tf.data, each iteration starts from the first element, but a shuffle moves on to its next
-    order and a cache stays filled. A pickled copy or a shard starts without that history.
-    `from_tf`, `from_graph` and `Dataset.elements` make these.
+    order and a cache stays filled. `from_tf`, `from_graph` and `Dataset.elements` make these.
     """
 
     def __init__(
@@ -38,33 +62,49 @@ class Elements:
         feeds: Mapping[Any, Any],
         passes: str,
         form: tuple[Any] | None,
+        lineage: Lineage,
     ) -> None:
         """`form` holds that of an element, if it is known."""
+        check_arguments(graph, passes)
         self._graph = graph
         self._name = dataset
         self._feeds = {name_of(key): value for key, value in feeds.items()}
         self._passes = passes
         self._form = form
         self._recipe = ... if form is None else recipe_for(form[0])
-        self._step = (
-            Session(graph, passes)._current().prepare(list(self._feeds), [dataset], [], False)
+        self._last = graph.node(dataset.partition(":")[0])
+        self._is_endless = repeats_for_ever(self._last)
+        for key, stage in stages_with_history(self._last).items():
+            if key not in lineage.histories:
+                lineage = lineage.adding(key, _new_history(key, stage))
+        self._lineage = lineage.starting_here()
+        histories = {key: history.native for key, history in lineage.histories.items()}
+        session = _native.pipeline_session(
+            graph._scope, passes, histories, lineage.seed, lineage.cores
         )
+        self._step = session.prepare(list(self._feeds), [dataset], [], False, None)
         self._dataset = self._step._fetch_dataset(*self._feeds.values())
 
     def __iter__(self) -> _native.ElementIterator:
-        return self._dataset.iterate(self._recipe)
+        return self._dataset.iterate(self._recipe, self._lineage.begin_epoch(self._is_endless))
 
     def shard(self, num_shards: int, index: int) -> Elements:
-        """Each `num_shards`-th element, from element `index` on."""
+        """Each `num_shards`-th element, from element `index` on.
+
+        In each epoch the shards have each element once, wherever they are iterated.
+        """
         check_shard(num_shards, index)
         graph = load(self._graph.to_graph_def())
-        node = graph.node(self._name.partition(":")[0])
+        node = graph.node(self._last.name)
         whole = node.inputs[0] if node.op == "_Retval" else graph.value(self._name)
-        part = graph.op("ShardDataset", whole, np.int64(num_shards), np.int64(index))
-        return Elements(graph, part.name, self._feeds, self._passes, self._form)
+        counts = np.int64(num_shards), np.int64(index)
+        part = graph.op("ShardDataset", whole, *counts, _partitions=True)
+        lineage = self._lineage.of_shard((num_shards, index))
+        return Elements(graph, part.name, self._feeds, self._passes, self._form, lineage)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        rest = self._name, self._feeds, self._passes, self._form
+        lineage = self._lineage.for_copy(random_caches(self._graph, self._last))
+        rest = self._name, self._feeds, self._passes, self._form, lineage
         return _unpickle, (self._graph.to_graph_def(), *rest)
 
 
@@ -78,4 +118,4 @@ def from_graph(
 
     A graph does not record tuples and dicts, so an element of several components is a flat tuple.
     """
-    return Elements(graph, name_of(dataset), feeds or {}, passes, None)
+    return Elements(graph, name_of(dataset), feeds or {}, passes, None, Lineage())

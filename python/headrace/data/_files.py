@@ -35,7 +35,7 @@ class _FileDataset(Dataset):
             if not isinstance(names, Dataset):
                 names = Dataset.from_tensor_slices(add("Reshape", [names, [-1]])[0])
             dataset = names.interleave(read, num_parallel_reads, 1, num_parallel_reads)
-        super().__init__(dataset._handle, dataset._form, dataset._types)
+        super().__init__(dataset._handle, dataset._form, dataset._types, dataset._lineage)
 
 
 def _compression(compression_type: str | None) -> Typed:

@@ -8,6 +8,9 @@ from .._graph import Graph, load
 from .._nodes import Node
 from ._elements import Elements
 from ._forms import components_of, fill
+from ._history import Lineage
+from ._stages import stages_with_history
+from ._tf_history import shared_histories
 
 # What people wrote, for the ops that they would not know by name.
 _SOURCES = {
@@ -58,4 +61,5 @@ def from_tf(dataset: Any, passes: str = "default") -> Elements:
     if obstacles := _obstacles(graph, specs):
         raise UnimplementedError(f"this pipeline needs what we lack: {', '.join(obstacles)}")
     leaves = (... if type(spec).__name__ == "TensorSpec" else None for spec in specs)
-    return Elements(graph, "dataset", {}, passes, (fill(dataset.element_spec, leaves),))
+    lineage = Lineage(shared_histories(dataset, stages_with_history(graph.node("dataset"))))
+    return Elements(graph, "dataset", {}, passes, (fill(dataset.element_spec, leaves),), lineage)

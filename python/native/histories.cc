@@ -1,0 +1,95 @@
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/vector.h>
+
+#include "core/cores.h"
+#include "datasets/stage_history.h"
+#include "graph/graph_editor.h"
+#include "ops/dataset_attrs.h"
+#include "ops/pipeline_settings.h"
+#include "python/native/arrays.h"
+#include "python/native/handles.h"
+#include "session/instruments.h"
+
+// What lets several sessions share the orders of a shuffle and the contents of a cache.
+namespace headrace::python {
+namespace {
+
+/// Held by value, so that a stage's threads never let go of a Python object.
+struct SharedHistory {
+  std::shared_ptr<StageHistory> history;
+};
+
+/// Empty for a node that is neither a shuffle nor a cache.
+std::string key_of_stage(const Node& node) {
+  if (!is_shuffle(node) && !is_cache(node)) return "";
+  const std::string key = history_key(node);
+  return key.empty() ? "node " + node.name : key;
+}
+
+Session pipeline_session(const Scope& scope, const std::string& passes,
+                         const std::map<std::string, SharedHistory>& histories, std::uint64_t seed,
+                         int cores) {
+  Module module = scope.whole_module();
+  for (const Node* node : module.graph.nodes()) {
+    if (const std::string key = key_of_stage(*node); histories.contains(key))
+      GraphEditor(module.graph).annotate(*node, kHistoryAttr, key);
+  }
+  const auto resources = std::make_shared<ResourceManager>();
+  for (const auto& [key, shared] : histories) resources->adopt(key, shared.history);
+  const auto settings = resources->only<PipelineSettings>();
+  settings->seed = seed;
+  settings->cores = cores;
+  return Instruments{.resources = resources}.make_session(std::move(module), {.passes = passes});
+}
+
+nb::object blocks_to_python(const SharedHistory& self) {
+  const auto blocks = self.history->blocks();
+  if (!blocks) return nb::none();
+  nb::list lists;
+  for (Components block : *blocks) lists.append(to_numpy(block));
+  return lists;
+}
+
+void fill_from_python(const SharedHistory& self, const nb::iterable& lists) {
+  CachedBlocks blocks;
+  for (const nb::handle arrays : lists) {
+    Components& block = blocks.emplace_back();
+    for (const nb::handle array : arrays)
+      block.push_back(borrow_tensor(array, DType::kUnknown, "a cached block").tensor.owned());
+  }
+  self.history->replace_blocks(std::make_shared<const CachedBlocks>(std::move(blocks)));
+}
+
+}  // namespace
+
+void bind_histories(nb::module_& module) {
+  nb::class_<SharedHistory>(module, "StageHistory")
+      .def(
+          "__init__",
+          [](SharedHistory* self, std::optional<ShuffleSeeds> seeds) {
+            new (self) SharedHistory{std::make_shared<StageHistory>(seeds)};
+          },
+          nb::arg().none())
+      .def_prop_rw(
+          "orders_drawn",
+          [](const SharedHistory& self) { return self.history->orders_drawn.load(); },
+          [](const SharedHistory& self, std::uint64_t count) {
+            self.history->orders_drawn = count;
+          })
+      .def_prop_ro("is_filled",
+                   [](const SharedHistory& self) { return self.history->blocks() != nullptr; })
+      .def("blocks", blocks_to_python)
+      .def("fill", fill_from_python)
+      .def("share_blocks_of", [](const SharedHistory& self, const SharedHistory& other) {
+        self.history->replace_blocks(other.history->blocks());
+      });
+  module.def("history_key", [](const NodeHandle& node) { return key_of_stage(node.get()); });
+  module.def("new_history_key", new_history_key);
+  module.def("core_count", core_count);
+  module.def("pipeline_session", pipeline_session);
+}
+
+}  // namespace headrace::python
