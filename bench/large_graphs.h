@@ -120,6 +120,31 @@ class LargeGraph {
     return graph;
   }
 
+  /// A loop of one round that captures many values, each with work to be hoisted.
+  static LargeGraph captured(int nodes) {
+    LargeGraph graph;
+    const int count = nodes / 6;
+    std::string inputs;
+    std::string terms;
+    std::string arguments = "sum = _Arg() T=int32 index=0\ngoes_on = _Arg() T=bool index=1\n";
+    for (int i = 0; i < count; ++i) {
+      graph.line("k{0} = Const() value=int32<>[{0}]\nc{0} = Sub(k{0}, x)", i);
+      inputs += fmt::format(", c{}", i);
+      terms += fmt::format(", n{}", i);
+      arguments += fmt::format("a{} = _Arg() T=int32 index={}\n", i, i + 2);
+      for (std::size_t lane = 0; lane < kFeed.size(); ++lane) graph.total[lane] += kFeed[lane] - i;
+    }
+    graph.line("zero = ZerosLike(x)\nyes = Const() value=bool<>[true]");
+    graph.line("y = While(zero, yes{}) cond=@more body=@step", inputs);
+    graph.line("function more {{\n{}result = _Retval(goes_on) index=0\n}}", arguments);
+    graph.line("function step {{\n{}", arguments);
+    for (int i = 0; i < count; ++i)
+      graph.line("n{0} = Neg(a{0})\nr{0} = _Retval(a{0}) index={1}", i, i + 2);
+    graph.line("next = AddN(sum{})\nno = LogicalNot(goes_on)", terms);
+    graph.line("first = _Retval(next) index=0\nsecond = _Retval(no) index=1\n}}");
+    return graph;
+  }
+
  private:
   static constexpr int kBlockSize = 8;
 

@@ -92,6 +92,7 @@ BENCHMARK_CAPTURE(scale, shared, LargeGraph::shared)->Apply(node_counts<1'000'00
 BENCHMARK_CAPTURE(scale, fetched, LargeGraph::fetched)->Apply(node_counts<100'000>);
 BENCHMARK_CAPTURE(scale, waiting, LargeGraph::waiting)->Apply(node_counts<100'000>);
 BENCHMARK_CAPTURE(scale, calls, LargeGraph::calls)->Apply(node_counts<100'000>);
+BENCHMARK_CAPTURE(scale, captured, LargeGraph::captured)->Apply(node_counts<100'000>);
 BENCHMARK_CAPTURE(scale, variables, LargeGraph::variables)->Apply(node_counts<100'000>);
 
 }  // namespace

@@ -52,10 +52,11 @@ Value Builder::local(const Expr& expr) {
   if (&expr.builder() == this) return expr.value();
   if (!outer_) reject("'{}' belongs to another graph", expr.name());
   const Expr captured(*outer_, outer_->local(expr));
-  const auto position = std::ranges::find(captures_, captured.value(), &Expr::value);
-  if (position != captures_.end()) return arguments_.end()[position - captures_.end()].value();
+  const std::pair key(&captured.node(), captured.value().port);
+  if (const auto known = argument_of_capture_.find(key); known != argument_of_capture_.end())
+    return known->second;
   captures_.push_back(captured);
-  return add_argument(captured.value().type()).value();
+  return argument_of_capture_[key] = add_argument(captured.value().type()).value();
 }
 
 Builder::Closure Builder::function(std::string_view name, const std::vector<Type>& parameters,

@@ -47,7 +47,11 @@ Kernel print_each(Print print) {
     const Tensor& input = context.input(0);
     const Tensor wide = input.dtype() == kDTypeOf<T> ? input : cast(input, kDTypeOf<T>);
     Tensor& output = context.allocate_output(0, DType::kString, input.shape());
-    std::ranges::transform(wide.values<T>(), output.mutable_values<std::string>().begin(), print);
+    const auto values = wide.values<T>();
+    const auto texts = output.mutable_values<std::string>();
+    context.parallel_for(input.size(), 100, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t i = begin; i < end; ++i) texts[i] = print(values[i]);
+    });
   };
 }
 

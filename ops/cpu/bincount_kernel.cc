@@ -115,6 +115,16 @@ Tensor partial_histograms(const KernelContext& context, std::span<const std::int
       std::clamp<std::int64_t>(count / std::max(kLeastPart, kValuesPerBin * width), 1, 256);
   Tensor histograms(kDTypeOf<T>, {parts, width});
   T* bins = histograms.mutable_values<T>().data();
+  if (parts == 1) {  // perhaps a long one, with as many bins as values
+    constexpr std::int64_t kValuesPerCheck = 256 * kBlock;
+    std::fill_n(bins, width, T(0));
+    for (std::int64_t first = 0; first < count; first += kValuesPerCheck) {
+      const std::int64_t length = std::min(kValuesPerCheck, count - first);
+      accumulate(values.subspan(first, length), weights ? weights + first : nullptr, size, bins);
+      context.cancellation().check(4 * length);
+    }
+    return histograms;
+  }
   const double ns = kNsPerValue * static_cast<double>(count) / static_cast<double>(parts);
   context.parallel_for(parts, ns, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t part = begin; part < end; ++part) {

@@ -93,7 +93,8 @@ class NdScatter {
                  void* to, const void* from, std::int64_t count) { fold(to, from, 0, 1, count); };
   }
 
-  Tensor operator()(Tensor tensor, const Tensor& indices, const Tensor& given) const {
+  Tensor operator()(Tensor tensor, const Tensor& indices, const Tensor& given,
+                    Cancellation& cancellation) const {
     const Shape wanted = nd_slices_shape(tensor.shape(), indices.shape());
     if (given.shape() != wanted)
       reject("the updates must have shape {}, not {}", to_string(wanted), to_string(given.shape()));
@@ -105,6 +106,7 @@ class NdScatter {
     void* const to = tensor.mutable_data();
     const void* from = updates.data();
     for (const std::int64_t start : starts.values<std::int64_t>()) {
+      cancellation.check(10 + length / 4);
       if (start >= 0) apply_(element_at(to, dtype_, start), from, length);
       from = element_at(from, dtype_, length);
     }
@@ -122,14 +124,15 @@ Kernel make_scatter_nd(const KernelSetup& setup) {
     require_rank(context.input(2).shape(), 1, "the shape");
     const Tensor& updates = context.input(1);
     const Shape shape = filled_shape(to_dims(context.input(2)));
-    context.set_output(0,
-                       scatter(Tensor::zeros(updates.dtype(), shape), context.input(0), updates));
+    context.set_output(0, scatter(Tensor::zeros(updates.dtype(), shape), context.input(0), updates,
+                                  context.cancellation()));
   };
 }
 
 Kernel make_tensor_scatter(const KernelSetup& setup) {
   return [scatter = NdScatter(setup.node)](KernelContext& context) {
-    context.set_output(0, scatter(context.input(0), context.input(1), context.input(2)));
+    context.set_output(
+        0, scatter(context.input(0), context.input(1), context.input(2), context.cancellation()));
   };
 }
 

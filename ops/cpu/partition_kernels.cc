@@ -65,6 +65,7 @@ Kernel make_dynamic_partition(const KernelSetup& setup) {
       const std::int64_t length = row.num_elements();
       const T* from = static_cast<const T*>(data.data());
       for (const std::int32_t part : partitions) {
+        context.cancellation().check(2 + length / 4);
         ends[part] = std::copy_n(from, length, ends[part]);
         from += length;
       }
@@ -89,6 +90,7 @@ void dynamic_stitch(KernelContext& context) {
     for (int i = 0; i < count; ++i) {
       const T* from = static_cast<const T*>(context.input(count + i).data());
       for (const std::int32_t index : context.input(i).values<std::int32_t>()) {
+        context.cancellation().check(5 + length / 4);
         std::copy_n(from, length, to + index * length);
         from += length;
       }

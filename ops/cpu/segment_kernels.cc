@@ -29,14 +29,17 @@ std::int64_t segment_end(SegmentIds ids, std::int64_t first) {
 void fold_segments(const KernelContext& context, const Reducer& reducer, const Tensor& data,
                    SegmentIds ids, Tensor& result) {
   constexpr std::int64_t kBand = 64;
+  constexpr std::int64_t kRowsPerCheck = 1 << 16;
   if (data.size() == 0) return;
   const DType dtype = data.dtype();
   const std::int64_t width = data.size() / std::ssize(ids);
   void* const to = result.mutable_data();
+  std::int64_t first_row = 0;
+  std::int64_t end_row = 0;
   const auto fold_bands = [&](std::int64_t first_band, std::int64_t end_band) {
     const std::int64_t column = first_band * kBand;
     const std::int64_t columns = std::min(width, end_band * kBand) - column;
-    for (std::int64_t row = 0; row < std::ssize(ids);) {
+    for (std::int64_t row = first_row; row < end_row;) {
       const std::int64_t end = segment_end(ids, row);
       if (ids[row] >= 0) {
         reducer.fold_columns(element_at(to, dtype, ids[row] * width + column),
@@ -46,9 +49,13 @@ void fold_segments(const KernelContext& context, const Reducer& reducer, const T
       row = end;
     }
   };
-  context.parallel_for(ceil_div(width, kBand),
-                       2 * kNsPerByte * kBand * static_cast<double>(size_of(dtype) * ids.size()),
-                       fold_bands);
+  for (; first_row < std::ssize(ids); first_row = end_row) {
+    end_row = segment_end(ids, std::min(first_row + kRowsPerCheck, std::ssize(ids)) - 1);
+    const double ns = 2 * kNsPerByte * kBand * static_cast<double>(size_of(dtype)) *
+                      static_cast<double>(end_row - first_row);
+    context.parallel_for(ceil_div(width, kBand), ns, fold_bands);
+    context.cancellation().check(static_cast<std::int64_t>(ns));
+  }
 }
 
 /// What unsorted segments start from. TensorFlow's extremes start from finite values.

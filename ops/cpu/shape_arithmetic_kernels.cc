@@ -59,6 +59,7 @@ void invert_permutation(KernelContext& context) {
   const auto positions = inverse.mutable_values<std::int64_t>();
   std::ranges::fill(positions, -1);
   for (std::int64_t i = 0; const std::int64_t index : permutation.values<std::int64_t>()) {
+    context.cancellation().check(5);
     if (index < 0 || index >= inverse.size())
       reject("index {} is not in [0, {})", index, inverse.size());
     if (positions[index] >= 0) reject("index {} is listed twice", index);

@@ -10,6 +10,8 @@
 namespace headrace::cpu {
 namespace {
 
+constexpr std::int64_t kNsPerString = 20;
+
 bool counts_characters(const Node& node) {
   const auto& unit = node.attr<std::string>("unit");
   if (unit != "BYTE" && unit != "UTF8_CHAR")
@@ -81,6 +83,7 @@ Kernel make_substr(const KernelSetup& setup) {
     Tensor& output = context.allocate_output(0, DType::kString, shape);
     const auto results = output.mutable_values<std::string>();
     for (std::int64_t i = 0; i < output.size(); ++i) {
+      context.cancellation().check(kNsPerString);
       const std::int64_t at = index_before_broadcast(positions, output, i);
       results[i] = substring(input.values<std::string>()[index_before_broadcast(input, output, i)],
                              positions.values<std::int64_t>()[at],
@@ -125,6 +128,7 @@ Kernel make_string_join(const KernelSetup& setup) {
     for (int i = 0; i < context.input_count(); ++i) {
       const auto parts = context.input(i).values<std::string>();
       for (std::size_t j = 0; j < results.size(); ++j) {
+        context.cancellation().check(kNsPerString);
         if (i > 0) results[j] += separator;
         results[j] += parts[parts.size() == 1 ? 0 : j];
       }
@@ -169,6 +173,7 @@ Kernel make_reduce_join(const KernelSetup& setup) {
     const std::string* part = ordered.values<std::string>().data();
     for (std::string& result : results) {
       for (std::size_t i = 0; i < input.size() / results.size(); ++i) {
+        context.cancellation().check(kNsPerString);
         if (i > 0) result += separator;
         result += *part++;
       }

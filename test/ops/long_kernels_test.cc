@@ -18,9 +18,15 @@ TEST(LongKernels, AskWhetherToStopAgainAndAgain) {
     k = Const() value=int32<>[1000000]
     smooth = Const() value=int32<1>[2097152]
     prime = Const() value=int32<1>[1000003]
+    size = Const() value=int32<>[2097152]
+    ids = Cast(x) DstT=int32
+    last = Const() value=int32<>[1]
+    places = ExpandDims(ids, last)
     y = )";
   for (const char* op :
-       {"Unique(x)", "ListDiff(x, x)", "TopKV2(x, k)", "RFFT(x, smooth)", "RFFT(x, prime)"}) {
+       {"Unique(x)", "ListDiff(x, x)", "TopKV2(x, k)", "RFFT(x, smooth)", "RFFT(x, prime)",
+        "AsString(x)", "ScatterNd(places, x, smooth)", "UnsortedSegmentSum(x, ids, size)",
+        "Bincount(ids, size, x)", "DynamicStitch(ids, x) N=1"}) {
     const Callable step = Session(parse(inputs + op), {"none", 1, 1}).prepare({{"x"}, {"y"}});
     int polls = 0;
     std::vector<Tensor> results;

@@ -19,6 +19,8 @@ TEST(Scale, OneConstantEverywhere) { EXPECT_TRUE(computes_its_total(LargeGraph::
 TEST(Scale, ManyFetches) { EXPECT_TRUE(computes_its_total(LargeGraph::fetched(20'000))); }
 TEST(Scale, ManyControlEdges) { EXPECT_TRUE(computes_its_total(LargeGraph::waiting(30'000))); }
 TEST(Scale, ManyFunctions) { EXPECT_TRUE(computes_its_total(LargeGraph::calls(20'000))); }
+TEST(Scale, ManyCaptures) { EXPECT_TRUE(computes_its_total(LargeGraph::captured(60'000))); }
+
 TEST(Scale, ManyVariables) { EXPECT_TRUE(computes_its_total(LargeGraph::variables(30'000))); }
 
 TEST(Scale, TheShapeAtTheEndOfAChainIsTracedWithoutRecursion) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -81,6 +82,7 @@ class Builder {
   int depth_ = 0;
   std::vector<Expr> arguments_;
   std::vector<Expr> captures_;  // of `outer_`, one for each of the last arguments
+  std::map<std::pair<const Node*, int>, Value> argument_of_capture_;
 };
 
 /// An operand of an operator: an Expr, or a number that takes the other operand's dtype.
