@@ -26,7 +26,7 @@ TEST(LongKernels, AskWhetherToStopAgainAndAgain) {
   for (const char* op :
        {"Unique(x)", "ListDiff(x, x)", "TopKV2(x, k)", "RFFT(x, smooth)", "RFFT(x, prime)",
         "AsString(x)", "ScatterNd(places, x, smooth)", "UnsortedSegmentSum(x, ids, size)",
-        "Bincount(ids, size, x)", "DynamicStitch(ids, x) N=1"}) {
+        "Bincount(ids, size, x)", "DynamicStitch(ids, x) N=1 T=float32"}) {
     const Callable step = Session(parse(inputs + op), {"none", 1, 1}).prepare({{"x"}, {"y"}});
     int polls = 0;
     std::vector<Tensor> results;
