@@ -67,6 +67,8 @@ Match expand_batch_norm(Rewriter& rewriter, const Node& node) {
   const PerChannel variance = parameter(BatchNorm::kVariance);
   for (std::size_t c = 0; c < scale.size(); ++c) {
     scale[c] /= std::sqrt(variance[c] + norm.epsilon);
+    if (std::isfinite(scale[c]) && !leaves_headroom(mean[c] * scale[c], x.dtype()))
+      return Decline{"its mean is so far from 0 that it must be subtracted first"};
     offset[c] -= mean[c] * scale[c];
   }
   const Tensor factors = as_vector(scale, x.dtype()).reshaped(channel_shape(channels));
@@ -154,8 +156,8 @@ const char* obstacle_in_bias(const PerChannel& bias, const ConstantStep& step,
   if (!step.is_scale())
     return obstacle_to_merging_addends(as_vector(bias, dtype), as_vector(change, dtype));
   for (std::size_t c = 0; c < bias.size(); ++c) {
-    if (std::abs(change[c]) > 1 && !leaves_headroom(bias[c] * change[c], dtype))
-      return "the product might overflow where its sum with the bias is finite";
+    if (!leaves_headroom(bias[c] * change[c], dtype))
+      return "the bias is so large that it must be added before the scaling";
   }
   return nullptr;
 }

@@ -36,14 +36,15 @@ bool only_returns(const Module& module, const Node& stage,
 bool has_idle_function(const Module& module, const Node& stage) {
   const auto element = element_types(*stage.inputs[0].node);
   if (!element || element != element_types(stage)) return false;
-  const auto is_own_argument = [](const Value& value, std::size_t index) {
+  const auto is_own_argument = [](Value value, std::size_t index) {
+    while (value.node->op == "Identity") value = value.node->inputs[0];
     return value.node->op == "_Arg" && value.node->attrs.at("index") == Attr(index);
   };
   const auto is_true = [](const Value& value, std::size_t /*index*/) {
     return value.constant() && *value.constant() == Tensor::scalar(true);
   };
-  return stage.op == "MapDataset" ? only_returns(module, stage, is_own_argument, element->size())
-                                  : only_returns(module, stage, is_true, 1);
+  return stage.op != "FilterDataset" ? only_returns(module, stage, is_own_argument, element->size())
+                                     : only_returns(module, stage, is_true, 1);
 }
 
 }  // namespace
@@ -54,6 +55,10 @@ bool is_idle_stage(const Module& module, const Node& stage) {
                                                    : std::nullopt;
   };
   if (is_any_of(stage, {"MapDataset", "FilterDataset"})) return has_idle_function(module, stage);
+  if (is_any_of(stage, {"ParallelMapDataset", "ParallelMapDatasetV2"})) {
+    const double calls = count(static_cast<int>(stage.inputs.size()) - 1).value_or(0);
+    return (calls > 0 || calls == -1) && has_idle_function(module, stage);
+  }
   if (stage.has(kUnknownOp)) return false;
   if (is_any_of(stage, {"SkipDataset", "PrefetchDataset"})) return count(1) == 0;
   if (stage.op == "TakeDataset") return count(1).value_or(0) < 0;

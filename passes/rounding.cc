@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/dispatch.h"
 #include "core/elements.h"
 #include "passes/operands.h"
 #include "passes/sensitivities.h"
@@ -89,7 +90,9 @@ bool keeps_precision(double product, DType dtype) {
 
 bool leaves_headroom(double term, DType dtype) {
   const FloatRange range = range_of_floats(dtype);
-  return std::abs(term) <= range.largest * range.epsilon;
+  // Where the term centers `x`, the result is small, and keeps the term's whole rounding error.
+  constexpr double kLargestError = 0x1p-12;
+  return std::abs(term) <= (is_half(dtype) ? 16 : kLargestError / range.epsilon);
 }
 
 }  // namespace headrace

@@ -20,7 +20,7 @@ const char* obstacle_to_merging_addends(const Tensor& first, const Tensor& secon
 bool keeps_precision(double product, DType dtype);
 
 /// Whether a term this large can be taken out of a product, as in `(x + a) * b` to `x * b + a * b`,
-/// without `x * b` overflowing where the whole did not.
+/// without its rounding swamping a small result, or `x * b` overflowing where the whole did not.
 bool leaves_headroom(double term, DType dtype);
 
 }  // namespace headrace

@@ -4,7 +4,9 @@
 #include <ranges>
 #include <set>
 
+#include "core/cast.h"
 #include "core/dispatch.h"
+#include "core/elements.h"
 #include "graph/analysis.h"
 #include "graph/census.h"
 #include "ops/fused_op.h"
@@ -40,6 +42,8 @@ std::optional<double> whole_exponent(const Node& node) {
 bool has_edge_at(const Node& node, std::size_t input) {
   if (is_division(node) || is_any_of(node, {"DivNoNan", "Xdivy", "Xlogy", "Xlog1py"}))
     return input == 1;
+  if (node.op.starts_with("FusedBatchNorm")) return input == 4;  // the variance
+  if (node.op == "SqrtGrad") return input == 0;
   if (node.op == "Pow") return !whole_exponent(node);
   return is_any_of(node, {"Sqrt", "Rsqrt", "Log", "Log1p", "Lgamma", "Reciprocal", "Inv", "Acos",
                           "Asin", "Acosh", "Atanh", "Atan2", "Exp", "Expm1", "Sinh", "Cosh"});
@@ -51,22 +55,47 @@ bool is_square_or_magnitude(const Node& node) {
          std::fmod(whole_exponent(node).value_or(1), 2) == 0;
 }
 
+/// Whether a product may be exact, since its weights only select, add up or filter. Trained ones
+/// have many significant bits.
+bool has_plain_weights(const Node& product) {
+  const auto has_few_bits = [](double weight) {
+    int exponent = 0;
+    const double leading_bits = std::frexp(weight, &exponent) * 0x1p6;
+    return leading_bits == std::floor(leading_bits);
+  };
+  const auto is_plain = [&](const Value& operand) {
+    const Tensor* weights = operand.constant();
+    if (!weights || !contains(kFloats | kHalves, weights->dtype())) return false;
+    for (std::int64_t i = 0; i < weights->size(); ++i) {
+      double weight = 0;
+      cast_elements(weights->dtype(), element_at(weights->data(), weights->dtype(), i),
+                    DType::kFloat64, &weight, 1);
+      if (!has_few_bits(weight)) return is_uniform(*weights);
+    }
+    return true;
+  };
+  return std::ranges::any_of(product.inputs, is_plain);
+}
+
 /// Which of a node's own marks its inputs get.
 Marks passed_on(const Node& node, Marks marks) {
   if (marks == 0) return 0;
   // These have rounded too often for a program to count on their inputs' last bits. If the marks
   // went on, one ArgMax would keep a whole model from being optimized.
-  if (is_product(node) || is_any_of(node, {"Einsum", "Softmax", "LogSoftmax"}) ||
-      node.op.starts_with("Conv2DBackprop"))
+  const bool multiplies =
+      is_product(node) || node.op == "Einsum" || node.op.starts_with("Conv2DBackprop");
+  if (multiplies ? !has_plain_weights(node) : is_any_of(node, {"Softmax", "LogSoftmax"}))
     return marks & kShowsNanBits;
-  if ((marks & kFeedsEdge) != 0 && is_any_of(node, {"Sum", "Mean", "AvgPool", "Cumsum"}))
+  if ((marks & kFeedsEdge) != 0 &&
+      (multiplies || is_any_of(node, {"Sum", "Mean", "AvgPool", "Cumsum"})))
     return (marks & ~kFeedsEdge) | kFeedsEdgeInSum;
   return marks;
 }
 
 Marks demanded_of_input(const Node& node, std::size_t input) {
   if (reads_nan_bits(*node.def)) return kShowsNanBits;
-  return (is_step(node) ? kFeedsStep : 0) | (has_edge_at(node, input) ? kFeedsEdge : 0);
+  const bool gates = input == 1 && is_any_of(node, {"ReluGrad", "Relu6Grad", "LeakyReluGrad"});
+  return (gates || is_step(node) ? kFeedsStep : 0) | (has_edge_at(node, input) ? kFeedsEdge : 0);
 }
 
 /// Sweeps each graph from its results to its inputs, and again whenever it may have gained a mark.

@@ -20,13 +20,15 @@ bool has_op(const Graph& graph, std::string_view prefix) {
       [&](const OpDef& def) { return def.name.starts_with(prefix); });
 }
 
-/// TensorFlow removes idle stages, but for filters, and then fuses a shuffle with its repeat.
+/// TensorFlow removes idle stages, but for filters and prefetches, and then fuses a shuffle with
+/// its repeat.
 void mark_repeated_shuffles(const Module& module, Graph& graph) {
   if (!has_op(graph, "ShuffleDataset")) return;
   const DatasetOptions options(graph);
   std::vector<const Node*> source(graph.id_limit());  // what a stage is, without the idle ones
   for (const Node* node : graph.nodes()) {
-    const bool is_idle = node->op != "FilterDataset" && is_idle_stage(module, *node);
+    const bool is_idle =
+        !is_any_of(*node, {"FilterDataset", "PrefetchDataset"}) && is_idle_stage(module, *node);
     source[node->id] = is_idle ? source[node->inputs[0].node->id] : node;
     if (node->op != "RepeatDataset" || node->attrs.contains(kRepeatsShuffleAttr)) continue;
     const Node* input = node->inputs[0].node;

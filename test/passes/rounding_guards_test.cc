@@ -30,6 +30,28 @@ TEST(RoundingGuards, KeepAStepWhereItIs) {
     expect_fast_as_none(blur + rest, every_byte("256,3,3,1", 9));
 }
 
+TEST(RoundingGuards, SeeThroughAProductWithPlainWeights) {
+  const std::string selected = "x: float32<1,1>; w = float32<1,1>[1]; ";
+  expect_fast_as_none(
+      selected + "c = float32<>[41]; q = RealDiv(x, c); p = MatMul(q, w); y = Floor(p)",
+      "float32<1,1>[41]");
+  expect_fast_as_none(selected +
+                          "c = float32<>[0.010000001]; s = Mul(x, x); d = Sub(c, s); "
+                          "p = MatMul(d, w); y = Sqrt(p)",
+                      "float32<1,1>[0.1]");
+}
+
+TEST(RoundingGuards, SubtractALargeOffsetBeforeScaling) {
+  expect_fast_as_none(
+      "x: float32<1>; t = float32<>[1.7e9]; k = float32<>[0.001]; h = float32<>[0.5]; "
+      "d = Sub(x, t); s = Mul(d, k); y = AddV2(s, h)",
+      "float32<1>[1.7e9]");
+  expect_fast_as_none(
+      "x: float32<1,1,1,1>; g = float32<1>[1]; b = float32<1>[0]; m = float32<1>[1e6]; "
+      "v = float32<1>[1e-4]; n = FusedBatchNormV3(x, g, b, m, v) is_training=false; y = Neg(n)",
+      "float32<1,1,1,1>[1e6]");
+}
+
 TEST(RoundingGuards, SeeAStepAcrossFunctions) {
   const std::string functions = R"(
     function divide {
@@ -107,7 +129,8 @@ TEST(RoundingGuards, KeepPowAtTheEndsOfItsDomain) {
 TEST(RoundingGuards, LetTheLayersBeforeAClassifierBeFolded) {
   const std::string text = graph_of(
       "x: float32<?,2>; w = float32<2,2>[1,2,3,4]; c = float32<>[3]; axis = int32<>[1]; "
-      "h = MatMul(x, w); s = Mul(h, c); logits = MatMul(s, w); y = ArgMax(logits, axis)");
+      "trained = float32<2,2>[0.31,-0.77,0.13,0.59]; h = MatMul(x, w); s = Mul(h, c); "
+      "logits = MatMul(s, trained); y = ArgMax(logits, axis)");
   EXPECT_THAT(formula_after("batch_norm_folding", text), HasSubstr("[3,6,9,12]"));
 }
 

@@ -36,6 +36,20 @@ def test_shared_stages_give_tensorflows_orders_in_each_epoch(seed):
     assert random_pipelines.epochs(case, from_tf) == random_pipelines.tensorflow_epochs(seed)
 
 
+IDLE_STAGES = {
+    "identity": lambda rows: rows.map(tf.identity),
+    "parallel identity": lambda rows: rows.map(tf.identity, 2),
+    "prefetch": lambda rows: rows.prefetch(0),
+    "skip": lambda rows: rows.skip(0),
+}
+
+
+@pytest.mark.parametrize("name", IDLE_STAGES)
+def test_an_idle_stage_before_a_repeat_changes_the_orders_as_in_tensorflow(name):
+    ours, theirs = (IDLE_STAGES[name](Dataset.range(6).shuffle(6, 5)).repeat(2) for _ in range(2))
+    assert [by_us(ours) for _ in range(3)] == [by_tensorflow(theirs) for _ in range(3)]
+
+
 def fixed():
     return Dataset.range(ROWS).shuffle(ROWS, reshuffle_each_iteration=False)
 
