@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "core/fail.h"
+#include "core/read_watch.h"
 #include "datasets/file_source.h"
 #include "datasets/kernels.h"
 
@@ -76,6 +77,7 @@ void match_files(KernelContext& context) {
   std::vector<std::string> names;
   for (const std::string& pattern : patterns.values<std::string>()) {
     const auto paths = paths_matching(pattern, context.cancellation());
+    std::ranges::for_each(paths, note_read);
     names.insert(names.end(), paths.begin(), paths.end());
   }
   std::ranges::sort(names);

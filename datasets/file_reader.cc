@@ -13,6 +13,7 @@
 
 #include "core/fail.h"
 #include "core/out_of_memory.h"
+#include "core/read_watch.h"
 #include "ops/number_text.h"
 
 namespace headrace {
@@ -51,6 +52,7 @@ class FileReader::Descriptor {
     if (number_ < 0 && path.find("://") != std::string::npos)
       fail(ErrorCode::kUnimplemented, "only paths of local files can be read, not URLs");
     if (number_ < 0) fail_from_errno("open");
+    note_read(path);
     struct stat status{};
     is_regular_ = ::fstat(number_, &status) == 0 && S_ISREG(status.st_mode);
     size_ = status.st_size;

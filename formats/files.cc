@@ -32,7 +32,7 @@ std::string read_file(const std::filesystem::path& path) {
 
 void write_file(const std::filesystem::path& path, std::string_view bytes) {
   PendingFiles files;
-  files.stage(path, bytes);
+  files.prepare(path, bytes);
   files.publish();
 }
 

@@ -9,6 +9,7 @@
 #include "formats/codecs.h"
 #include "formats/files.h"
 #include "formats/messages.h"
+#include "formats/overwrites.h"
 #include "formats/saved_model_reader.h"
 #include "graph/analysis.h"
 #include "ops/fused_op.h"
@@ -102,6 +103,7 @@ Module read_graph_file(const std::filesystem::path& path, const OpRegistry& ops)
 }
 
 void save_module(const Module& module, const std::filesystem::path& path) {
+  check_spares_data(path, module);
   with_file(path, [&] {
     const auto format = format_of(path);
     if (!format) reject("the extension must be .hr, .pb, .pbtxt or .dot");

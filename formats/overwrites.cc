@@ -2,6 +2,7 @@
 
 #include <headrace/saved_model.h>
 
+#include "core/read_watch.h"
 #include "formats/codecs.h"
 #include "formats/files.h"
 #include "graph/analysis.h"
@@ -37,7 +38,8 @@ bool belongs_to_saved_model(const fs::path& output, const fs::path& folder) {
 }
 
 bool reads_files(const OpDef& def) {
-  return def.name == "ReadFile" || std::ranges::count(def.inputs, "filenames", &ArgDef::name) > 0;
+  return def.name == "ReadFile" || def.name == "MatchingFiles" ||
+         std::ranges::count(def.inputs, "filenames", &ArgDef::name) > 0;
 }
 
 }  // namespace
@@ -70,6 +72,7 @@ void check_spares_data(const fs::path& output, const Module& module) {
         reject("{}: writing it would destroy {}, which the graph reads", output.string(), name);
     }
   }
+  watch_for_reads(output);
 }
 
 bool rewrites_graph_file(const fs::path& output, const fs::path& input) {

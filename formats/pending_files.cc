@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/read_watch.h"
 #include "formats/file_errors.h"
 
 namespace headrace {
@@ -65,7 +66,7 @@ PendingFiles::~PendingFiles() {
 
 void PendingFiles::add(const std::filesystem::path& path, std::string_view bytes) {
   if (DeferredSignals::has_one()) fail(ErrorCode::kCancelled, "interrupted");
-  with_file(path, [&] { stage(path, bytes); });
+  with_file(path, [&] { prepare(path, bytes); });
 }
 
 template <class Create>
@@ -83,7 +84,8 @@ void PendingFiles::make_partial(Pending& file, const Create& create) {
   }
 }
 
-void PendingFiles::stage(const std::filesystem::path& path, std::string_view bytes) {
+void PendingFiles::prepare(const std::filesystem::path& path, std::string_view bytes) {
+  if (end_watch_for_reads(path)) reject("writing it would destroy a file that the graph reads");
   std::error_code ignored;
   const std::filesystem::file_status old = status(path, ignored);
   // A rename would replace a pipe or a device, and not write to it.

@@ -37,7 +37,7 @@ class PendingFiles {
     std::filesystem::path partial = {};
   };
 
-  void stage(const std::filesystem::path& path, std::string_view bytes);
+  void prepare(const std::filesystem::path& path, std::string_view bytes);
   /// Calls `create` with hidden names until it finds one free. It returns false, with errno set, if
   /// it fails.
   template <class Create>

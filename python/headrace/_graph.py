@@ -161,6 +161,8 @@ class Graph:
     def save(self, path: str | os.PathLike[str]) -> None:
         """As .hr, .pb, .pbtxt or .dot, by the extension."""
         os.stat(os.path.dirname(path) or ".")  # for Python's own FileNotFoundError
+        if self._path and os.path.isdir(self._path):
+            _native.check_spares_input(path, self._path)
         self._scope.save(path)
 
     def to_graph_def(self) -> bytes:

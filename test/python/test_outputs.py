@@ -15,6 +15,10 @@ x = Placeholder() dtype=float32 shape=<>
 a = Neg(x)
 b = Abs(x)
 """
+READS_A_FED_NAME = """headrace 1
+name = Placeholder() dtype=string shape=<>
+text = ReadFile(name)
+"""
 
 
 @pytest.fixture
@@ -27,6 +31,8 @@ def folder(root, tmp_path):
     (tmp_path / "plugin.py").write_text("")
     (tmp_path / "lines.txt").write_text("a\n")
     hr.data.TextLineDataset("lines.txt").graph.save(tmp_path / "lines.hr")
+    (tmp_path / "named.hr").write_text(READS_A_FED_NAME)
+    np.save(tmp_path / "name.npy", b"lines.txt")
     (tmp_path / "results").mkdir()
     for name in ("x.npy", "results/out1.npy"):
         np.save(tmp_path / name, np.float32(1))
@@ -54,7 +60,9 @@ def contents(folder):
         "run pair.hr --feed x=x.npy --trace x.npy",
         "run pair.hr --feed x=x.npy --plugin plugin.py --trace plugin.py",
         "run pair.hr --feed x=results/out1.npy --fetch a --out results",
+        "run pair.hr --feed x=results/out1.npy --out results/new/..",
         "run lines.hr --trace lines.txt",
+        "run named.hr --feed name=name.npy --trace lines.txt",
     ],
 )
 def test_an_output_that_would_destroy_an_input_is_refused(headrace, folder, command):
@@ -69,6 +77,10 @@ def test_python_refuses_them_too(folder):
         hr.load(folder / "model").save(folder / "model/saved_model.pb")
     with pytest.raises(hr.InvalidArgumentError, match="would destroy"):
         hr.compare(hr.load(folder / "pair.hr"), html=folder / "link.pb")
+    with pytest.raises(hr.InvalidArgumentError, match="would destroy"):
+        hr.load(folder / "model").save(folder / "model/fingerprint.pb")
+    with pytest.raises(hr.InvalidArgumentError, match="would destroy"):
+        hr.data.TextLineDataset(str(folder / "lines.txt")).graph.save(folder / "lines.txt")
     assert contents(folder) == before
 
 
@@ -80,15 +92,18 @@ def test_a_graph_file_can_be_rewritten_in_its_own_format(headrace, folder):
 
 def test_a_folder_holds_the_results_of_one_run(headrace, folder):
     hr.data.Dataset.range(100).graph.save(folder / "numbers.hr")
-    (folder / "results/output.npy").write_text("not ours")
+    (folder / "results/out1.npy").rename(folder / "results/out2024.npy")  # not a run's
 
     def names_after(*arguments):
         headrace("run", *arguments, "--out", "results", cwd=folder)
         return sorted(path.name for path in (folder / "results").iterdir())
 
     assert len(names_after("numbers.hr")) == 101
-    assert names_after("pair.hr", "--feed", "x=x.npy") == ["out0.npy", "out1.npy", "output.npy"]
-    assert names_after("pair.hr", "--feed", "x=x.npy", "--fetch", "b") == ["out0.npy", "output.npy"]
+    assert names_after("pair.hr", "--feed", "x=x.npy") == ["out0.npy", "out1.npy", "out2024.npy"]
+    assert names_after("pair.hr", "--feed", "x=x.npy", "--fetch", "b") == [
+        "out0.npy",
+        "out2024.npy",
+    ]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
