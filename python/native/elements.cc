@@ -3,6 +3,8 @@
 #include <atomic>
 #include <thread>
 
+#include <nanobind/stl/shared_ptr.h>
+
 #include "core/fail.h"
 #include "core/fork.h"
 #include "datasets/root_iterator.h"
@@ -36,6 +38,12 @@ class GilLoan {
   PyThreadState* state_ = nullptr;
 };
 
+/// How far an iterator got, which outlasts it.
+struct Progress {
+  std::int64_t calls = 0;
+  bool has_ended = false;
+};
+
 class ElementIterator {
  public:
   ElementIterator(const FetchedDataset& dataset, nb::handle recipe, std::uint64_t seed)
@@ -59,8 +67,9 @@ class ElementIterator {
       if (self->is_closed_) self->drop();
     };
     const std::unique_ptr<ElementIterator, decltype(stop)> stopper(this);
+    ++progress->calls;
     if (read()) return form_.build(element_);
-    is_closed_ = true;
+    progress->has_ended = is_closed_ = true;
     return {};
   }
 
@@ -69,6 +78,8 @@ class ElementIterator {
     is_closed_ = true;
     if (!is_running_) drop();
   }
+
+  const std::shared_ptr<Progress> progress = std::make_shared<Progress>();
 
  private:
   bool read() {
@@ -132,7 +143,11 @@ void bind_elements(nb::module_& module) {
           },
           nb::arg().none(), nb::arg(), nb::rv_policy::take_ownership);
   nb::class_<ElementIterator>(module, "ElementIterator", nb::type_slots(slots.data()))
-      .def("close", &ElementIterator::close);
+      .def("close", &ElementIterator::close)
+      .def_prop_ro("_progress", [](const ElementIterator& self) { return self.progress; });
+  nb::class_<Progress>(module, "Progress").def_prop_ro("is_peek", [](const Progress& self) {
+    return self.calls <= 1 && !self.has_ended;
+  });
 }
 
 }  // namespace headrace::python

@@ -156,6 +156,32 @@ def test_shards_partition_the_data_and_reshuffle(name, whole, sent):
     assert epochs[0] != epochs[1] != epochs[2]
 
 
+@pytest.mark.parametrize("name", SHARDED)
+def test_a_peek_at_one_shard_is_no_epoch(name):
+    elements = SHARDED[name]().elements()
+    shards = [elements.shard(3, index) for index in range(3)]
+    for _ in range(3):
+        for _ in range(2):
+            next(iter(shards[0]))
+        assert_partition([list(shard) for shard in shards])
+
+
+@pytest.mark.parametrize("name", SHARDED)
+def test_workers_that_last_one_epoch_reshuffle_by_its_number(name):
+    elements = SHARDED[name]().elements()
+
+    def parts(epoch):
+        return [
+            list(copy_of(elements).for_epoch(epoch).shard(3, 0)),
+            list(copy_of(elements.for_epoch(epoch).shard(3, 1))),
+            list(copy_of(elements.shard(3, 2)).for_epoch(epoch)),
+        ]
+
+    for epoch in range(3):
+        assert_partition(parts(epoch))
+    assert parts(0) != parts(1) == parts(1)
+
+
 def test_a_shard_that_is_asked_for_in_each_epoch_moves_on():
     elements = SHARDED["shuffled"]().elements()
     first, second = ([list(elements.shard(2, index)) for index in range(2)] for _ in range(2))

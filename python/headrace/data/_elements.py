@@ -23,6 +23,7 @@ from ._stages import (
     stages_with_history,
 )
 
+_MOST_EPOCHS = 1 << 30
 _FIXED_ORDER_SEED = random_seeds()[0]
 
 
@@ -86,7 +87,19 @@ class Elements:
         self._dataset = self._step._fetch_dataset(*self._feeds.values())
 
     def __iter__(self) -> _native.ElementIterator:
-        return self._dataset.iterate(self._recipe, self._lineage.begin_epoch(self._is_endless))
+        iterator = self._dataset.iterate(self._recipe, self._lineage.begin_epoch(self._is_endless))
+        self._lineage.follow(iterator._progress)
+        return iterator
+
+    def for_epoch(self, epoch: int) -> Elements:
+        """A copy whose random orders are those of one epoch, for workers that last only that long.
+
+        Copies for the same epoch agree, wherever they are made, and so do their shards.
+        """
+        if not 0 <= epoch < _MOST_EPOCHS:
+            raise InvalidArgumentError(f"an epoch is from 0 to {_MOST_EPOCHS - 1}, not {epoch}")
+        lineage = self._lineage.for_epoch(epoch)
+        return Elements(self._graph, self._name, self._feeds, self._passes, self._form, lineage)
 
     def shard(self, num_shards: int, index: int) -> Elements:
         """Each `num_shards`-th element, from element `index` on.

@@ -38,6 +38,8 @@ class History:
         self.start = start
         self.is_shards = is_shards
         self.epochs = 0  # iterations of a shard
+        self.latest: _native.Progress | None = None  # of those iterations
+        self._drawn_before_latest = start
         self._of_shards: dict[Shard, History] = {}
 
     def refresh(self) -> None:
@@ -67,6 +69,12 @@ class History:
         """
         if not self.is_shards:
             return
+        # A look at one shard's first element must not put it an epoch ahead of the others.
+        if self.latest is not None and self.latest.is_peek:
+            self.epochs -= 1
+            self.native.orders_drawn = self._drawn_before_latest
+        self.latest = None
+        self._drawn_before_latest = self.native.orders_drawn
         if self.seeds is not None or may_stop_anywhere:
             self.native.orders_drawn = self.start + self.epochs * _ORDERS_PER_EPOCH
         self.epochs += 1
@@ -123,6 +131,18 @@ class Lineage:
         }
         starts = {key: history.start for key, history in histories.items()}
         return replace(self, histories=histories, starts=starts)
+
+    def for_epoch(self, epoch: int) -> Lineage:
+        starts = {
+            key: self.starts.get(key, 0) + epoch * _ORDERS_PER_EPOCH for key in self.histories
+        }
+        clock = History(is_shards=self.clock.is_shards)
+        return replace(self, starts=starts, seed=self.seed + epoch, clock=clock).for_copy(starts)
+
+    def follow(self, progress: _native.Progress) -> None:
+        """`progress` is that of the epoch that has just begun."""
+        for history in (*self.histories.values(), self.clock):
+            history.latest = progress
 
     def begin_epoch(self, is_endless: bool) -> int:
         """Returns the seed for the iteration's settled random ops."""
