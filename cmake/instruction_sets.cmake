@@ -4,6 +4,9 @@ add_library(headrace_baseline OBJECT core/baseline/instruction_sets.cc)
 target_include_directories(headrace_baseline PUBLIC ${PROJECT_SOURCE_DIR})
 add_library(headrace_program_start OBJECT core/baseline/program_start.cc)
 target_link_libraries(headrace_program_start PUBLIC headrace_baseline)
+# It also runs before a sanitizer's runtime has started.
+target_compile_options(headrace_baseline PRIVATE -fno-sanitize=all)
+target_compile_options(headrace_program_start PRIVATE -fno-sanitize=all)
 
 set(needed "")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
