@@ -21,7 +21,7 @@ foreach(file IN LISTS device_sources)
 endforeach()
 file(CONFIGURE OUTPUT cuda/device_sources.inc CONTENT "@embedded@" @ONLY)
 
-file(GLOB sources CONFIGURE_DEPENDS ops/cuda/*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ops/cuda/*.cc)
 add_library(headrace_cuda_objects OBJECT ${sources})
 set_target_properties(headrace_cuda_objects PROPERTIES UNITY_BUILD_BATCH_SIZE 8)
 target_compile_options(headrace_cuda_objects PRIVATE -O2)  # a short run waits for this code

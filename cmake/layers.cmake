@@ -1,10 +1,14 @@
-# One target per folder. A layer sees the headers of the layers that it USES, and of those that they
+# One target per folder, with its family folders, but WITHOUT those that are targets of their own.
+# A layer sees the headers of the layers that it USES, and of those that they
 # use; its LIBRARIES stay private. A VECTORIZED layer has loops that need -O3.
 # The `layers` test checks the includes against these lists.
 function(headrace_layer folder)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "VECTORIZED" "" "USES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "VECTORIZED" "" "USES;LIBRARIES;WITHOUT")
   string(REPLACE "/" "_" target headrace_${folder})
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${folder}/*.cc)
+  foreach(inner IN LISTS layer_WITHOUT)
+    list(FILTER sources EXCLUDE REGEX "^${folder}/${inner}/")
+  endforeach()
   add_library(${target} OBJECT ${sources})
   target_link_libraries(${target} PRIVATE headrace_settings ${layer_LIBRARIES})
   if(layer_VECTORIZED)

@@ -7,8 +7,9 @@ target_link_libraries(headrace_test_support PUBLIC headrace headrace_settings GT
 target_compile_options(headrace_test_support PUBLIC -O0)  # tests compile in far more time than they run
 target_compile_definitions(headrace_test_support PUBLIC HEADRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-file(GLOB sources CONFIGURE_DEPENDS */*.cc)
-list(FILTER sources EXCLUDE REGEX "/(cuda|emulated_gpu|fuzz|gpu|stress)/[^/]*$")  # programs of their own
+file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cc)
+list(FILTER sources EXCLUDE REGEX "^(cuda|emulated_gpu|fuzz|gpu|stress)/")  # programs of their own
+list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 list(REMOVE_ITEM sources ${support})
 add_executable(headrace_tests ${sources})
 target_link_libraries(headrace_tests PRIVATE headrace_test_support ZLIB::ZLIB)
@@ -23,6 +24,9 @@ get_property(layers GLOBAL PROPERTY headrace_layer_uses)
 list(JOIN layers "|" layers)
 add_test(NAME layers COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DLAYERS=${layers}
                              -P ${CMAKE_CURRENT_SOURCE_DIR}/check_layers.cmake)
+add_test(NAME layers_catch_planted_includes
+         COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DLAYERS=${layers}
+                 -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/planted -P ${CMAKE_CURRENT_SOURCE_DIR}/plant_includes.cmake)
 add_test(NAME demo COMMAND headrace_demo)
 add_subdirectory(fuzz)
 target_link_libraries(fuzz_run PRIVATE headrace_test_support)
