@@ -7,8 +7,8 @@
 #include <headrace/ops.h>
 #include <headrace/session.h>
 
-#include "ops/elementwise_op.h"
-#include "ops/reductions.h"
+#include "ops/elementwise/elementwise_op.h"
+#include "ops/shapes/reductions.h"
 
 namespace headrace::cli {
 namespace {

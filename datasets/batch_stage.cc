@@ -6,7 +6,7 @@
 #include "datasets/closure.h"
 #include "datasets/dataset.h"
 #include "datasets/kernels.h"
-#include "ops/fused_stages.h"
+#include "ops/data/stage_ops.h"
 
 namespace headrace {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "core/fail.h"
 #include "datasets/blocks.h"
-#include "ops/dataset_attrs.h"
-#include "ops/function_runtime.h"
+#include "ops/data/dataset_attrs.h"
+#include "ops/runtime/function_runtime.h"
 
 namespace headrace {
 

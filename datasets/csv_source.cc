@@ -2,7 +2,7 @@
 #include "datasets/dataset.h"
 #include "datasets/file_source.h"
 #include "datasets/kernels.h"
-#include "ops/csv.h"
+#include "ops/data/csv.h"
 
 namespace headrace {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 #include "datasets/kernels.h"
-#include "ops/resources.h"
+#include "ops/runtime/resources.h"
 
 namespace headrace {
 

@@ -9,7 +9,7 @@
 
 #include "datasets/dataset_facts.h"
 #include "datasets/iterator.h"
-#include "ops/holder.h"
+#include "ops/runtime/holder.h"
 
 namespace headrace {
 

@@ -3,8 +3,8 @@
 #include "datasets/closure.h"
 #include "datasets/dataset.h"
 #include "graph/analysis.h"
-#include "ops/dataset_attrs.h"
-#include "ops/fused_stages.h"
+#include "ops/data/dataset_attrs.h"
+#include "ops/data/stage_ops.h"
 
 namespace headrace {
 namespace {

@@ -1,7 +1,7 @@
 #include "datasets/element_step.h"
 
 #include "core/fail.h"
-#include "ops/fused_stages.h"
+#include "ops/data/stage_ops.h"
 
 namespace headrace {
 

@@ -2,7 +2,7 @@
 
 #include "core/fail.h"
 #include "datasets/exprs.h"
-#include "ops/dataset_attrs.h"
+#include "ops/data/dataset_attrs.h"
 
 namespace headrace {
 namespace {

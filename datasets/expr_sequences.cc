@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 #include "datasets/exprs.h"
-#include "ops/dataset_attrs.h"
+#include "ops/data/dataset_attrs.h"
 
 namespace headrace {
 

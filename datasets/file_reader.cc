@@ -14,7 +14,7 @@
 #include "core/fail.h"
 #include "core/out_of_memory.h"
 #include "core/read_watch.h"
-#include "ops/number_text.h"
+#include "ops/data/number_text.h"
 
 namespace headrace {
 namespace {

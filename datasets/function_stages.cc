@@ -1,8 +1,8 @@
 #include "datasets/early_end.h"
 #include "datasets/element_step.h"
 #include "datasets/kernels.h"
-#include "ops/fused_filter.h"
-#include "ops/fused_stages.h"
+#include "ops/data/fused_filter.h"
+#include "ops/data/stage_ops.h"
 
 // The stages that call a function on each element.
 namespace headrace {

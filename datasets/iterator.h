@@ -9,7 +9,7 @@
 
 #include "datasets/blocks.h"
 #include "datasets/deep_chains.h"
-#include "ops/stage_profile.h"
+#include "ops/runtime/stage_profile.h"
 
 namespace headrace {
 

@@ -4,8 +4,8 @@
 #include "datasets/dataset.h"
 #include "datasets/kernels.h"
 #include "datasets/root_iterator.h"
-#include "ops/function_runtime.h"
-#include "ops/resources.h"
+#include "ops/runtime/function_runtime.h"
+#include "ops/runtime/resources.h"
 
 namespace headrace {
 namespace {

@@ -2,7 +2,7 @@
 #include "datasets/dataset.h"
 #include "datasets/forwarder.h"
 #include "datasets/kernels.h"
-#include "ops/random_scope.h"
+#include "ops/runtime/random_scope.h"
 
 // The stages that read several datasets.
 namespace headrace {

@@ -2,8 +2,8 @@
 #include "datasets/dataset.h"
 #include "datasets/kernels.h"
 #include "datasets/read_ahead.h"
-#include "ops/pipeline_settings.h"
-#include "ops/random_scope.h"
+#include "ops/runtime/pipeline_settings.h"
+#include "ops/runtime/random_scope.h"
 
 // The stages whose function makes a dataset of each element.
 namespace headrace {

@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 #include "core/float_mode.h"
-#include "ops/random_scope.h"
+#include "ops/runtime/random_scope.h"
 
 namespace headrace {
 namespace {

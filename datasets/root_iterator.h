@@ -1,7 +1,7 @@
 #pragma once
 
 #include "datasets/dataset.h"
-#include "ops/random_scope.h"
+#include "ops/runtime/random_scope.h"
 
 namespace headrace {
 

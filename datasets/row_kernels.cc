@@ -3,8 +3,8 @@
 #include "datasets/closure.h"
 #include "datasets/dataset.h"
 #include "datasets/kernels.h"
-#include "ops/array_shapes.h"
-#include "ops/fused_stages.h"
+#include "ops/data/stage_ops.h"
+#include "ops/shapes/array_shapes.h"
 
 // The kernels that treat their input as a block of elements.
 namespace headrace {

@@ -2,7 +2,7 @@
 #include "datasets/dataset.h"
 #include "datasets/forwarder.h"
 #include "datasets/kernels.h"
-#include "ops/dataset_attrs.h"
+#include "ops/data/dataset_attrs.h"
 
 // The stages that count elements, and call no function.
 namespace headrace {

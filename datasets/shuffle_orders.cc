@@ -4,8 +4,8 @@
 
 #include "core/entropy.h"
 #include "datasets/kernels.h"
-#include "ops/dataset_attrs.h"
-#include "ops/random_streams.h"
+#include "ops/data/dataset_attrs.h"
+#include "ops/runtime/random_streams.h"
 
 namespace headrace {
 namespace {

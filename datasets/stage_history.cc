@@ -1,7 +1,7 @@
 #include "datasets/stage_history.h"
 
-#include "ops/dataset_attrs.h"
-#include "ops/resources.h"
+#include "ops/data/dataset_attrs.h"
+#include "ops/runtime/resources.h"
 
 namespace headrace {
 

@@ -2,7 +2,7 @@
 
 #include "datasets/element_step.h"
 #include "datasets/kernels.h"
-#include "ops/fused_stages.h"
+#include "ops/data/stage_ops.h"
 
 // A map or filter that works on blocks. Nothing of a block is handed out unless all of it went
 // well; otherwise its elements go through the ordinary function one by one, as they are asked for.

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "executor/plan.h"
-#include "ops/function_runtime.h"
-#include "ops/kernel_call.h"
+#include "ops/runtime/function_runtime.h"
+#include "ops/runtime/kernel_call.h"
 
 namespace headrace {
 

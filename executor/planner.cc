@@ -13,9 +13,9 @@
 #include "graph/analysis.h"
 #include "graph/census.h"
 #include "graph/prefetch.h"
-#include "ops/effects.h"
-#include "ops/fused_op.h"
-#include "ops/random_streams.h"
+#include "ops/control/effects.h"
+#include "ops/fusion/fused_op.h"
+#include "ops/runtime/random_streams.h"
 
 namespace headrace {
 namespace {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "executor/plan.h"
-#include "ops/function_runtime.h"
+#include "ops/runtime/function_runtime.h"
 
 namespace headrace {
 

@@ -6,7 +6,7 @@
 
 #include <headrace/kernel.h>
 
-#include "ops/kernel_call.h"
+#include "ops/runtime/kernel_call.h"
 
 namespace headrace {
 

@@ -7,7 +7,7 @@
 #include <headrace/kernel.h>
 
 #include "executor/arena.h"
-#include "ops/kernel_call.h"
+#include "ops/runtime/kernel_call.h"
 
 namespace headrace {
 

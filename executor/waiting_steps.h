@@ -5,7 +5,7 @@
 
 #include "executor/frame.h"
 #include "executor/work_estimates.h"
-#include "ops/waiting.h"
+#include "ops/runtime/waiting.h"
 
 namespace headrace {
 

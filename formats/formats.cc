@@ -12,7 +12,7 @@
 #include "formats/overwrites.h"
 #include "formats/saved_model_reader.h"
 #include "graph/analysis.h"
-#include "ops/fused_op.h"
+#include "ops/fusion/fused_op.h"
 
 namespace headrace {
 namespace {

@@ -7,7 +7,7 @@
 #include "formats/messages.h"
 #include "graph/assemble.h"
 #include "graph/gradients.h"
-#include "ops/dataset_attrs.h"
+#include "ops/data/dataset_attrs.h"
 
 namespace headrace {
 namespace {

@@ -9,7 +9,7 @@
 #include "graph/analysis.h"
 #include "graph/assemble.h"
 #include "graph/gradients.h"
-#include "ops/schemas.h"
+#include "ops/shapes/schemas.h"
 
 namespace headrace {
 namespace {

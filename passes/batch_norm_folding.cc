@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "core/dispatch.h"
-#include "ops/batch_norm.h"
-#include "ops/nn_shapes.h"
+#include "ops/nn/batch_norm.h"
+#include "ops/shapes/nn_shapes.h"
 #include "passes/builtin_passes.h"
 #include "passes/operands.h"
 #include "passes/rounding.h"

@@ -5,9 +5,9 @@
 
 #include "core/elements.h"
 #include "core/fail.h"
-#include "ops/array_shapes.h"
-#include "ops/nn_shapes.h"
-#include "ops/reductions.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/nn_shapes.h"
+#include "ops/shapes/reductions.h"
 
 namespace headrace {
 namespace {

@@ -3,7 +3,7 @@
 #include "core/fail.h"
 #include "graph/analysis.h"
 #include "graph/census.h"
-#include "ops/condition.h"
+#include "ops/control/condition.h"
 #include "passes/builtin_passes.h"
 #include "passes/operands.h"
 #include "passes/stage_function.h"

@@ -6,7 +6,7 @@
 #include "graph/analysis.h"
 #include "graph/census.h"
 #include "graph/initial_values.h"
-#include "ops/variable_uses.h"
+#include "ops/state/variable_uses.h"
 
 namespace headrace {
 namespace {

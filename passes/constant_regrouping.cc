@@ -3,7 +3,7 @@
 
 #include "core/dispatch.h"
 #include "core/elements.h"
-#include "ops/array_shapes.h"
+#include "ops/shapes/array_shapes.h"
 #include "passes/builtin_passes.h"
 #include "passes/operands.h"
 #include "passes/rounding.h"

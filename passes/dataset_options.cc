@@ -1,7 +1,7 @@
 #include "passes/dataset_options.h"
 
 #include "graph/census.h"
-#include "ops/dataset_attrs.h"
+#include "ops/data/dataset_attrs.h"
 
 namespace headrace {
 namespace {

@@ -1,6 +1,6 @@
 #include "core/dispatch.h"
 #include "graph/census.h"
-#include "ops/einsum.h"
+#include "ops/math/einsum.h"
 #include "passes/builtin_passes.h"
 #include "passes/operands.h"
 

@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 #include "graph/analysis.h"
-#include "ops/effects.h"
+#include "ops/control/effects.h"
 #include "passes/builtin_passes.h"
 
 namespace headrace {

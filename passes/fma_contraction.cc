@@ -1,6 +1,6 @@
 #include "core/dispatch.h"
 #include "graph/census.h"
-#include "ops/nn_shapes.h"
+#include "ops/shapes/nn_shapes.h"
 #include "passes/builtin_passes.h"
 #include "passes/operands.h"
 #include "passes/rounding.h"

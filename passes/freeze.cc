@@ -6,7 +6,7 @@
 #include "graph/census.h"
 #include "graph/gradients.h"
 #include "graph/initial_values.h"
-#include "ops/variable_uses.h"
+#include "ops/state/variable_uses.h"
 #include "passes/builtin_passes.h"
 
 namespace headrace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/fused_stages.h"
+#include "ops/data/stage_ops.h"
 #include "passes/operands.h"
 
 namespace headrace {

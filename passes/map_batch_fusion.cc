@@ -1,6 +1,6 @@
 #include "graph/census.h"
-#include "ops/dataset_attrs.h"
-#include "ops/fused_filter.h"
+#include "ops/data/dataset_attrs.h"
+#include "ops/data/fused_filter.h"
 #include "passes/builtin_passes.h"
 #include "passes/operands.h"
 #include "passes/stage_function.h"

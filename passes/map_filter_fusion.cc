@@ -1,6 +1,6 @@
 #include "core/fail.h"
 #include "graph/census.h"
-#include "ops/fused_filter.h"
+#include "ops/data/fused_filter.h"
 #include "passes/builtin_passes.h"
 #include "passes/stage_function.h"
 

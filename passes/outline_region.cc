@@ -3,7 +3,7 @@
 
 #include "core/fail.h"
 #include "graph/node_places.h"
-#include "ops/fused_program.h"
+#include "ops/fusion/fused_program.h"
 #include "passes/regions.h"
 
 namespace headrace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "graph/census.h"
-#include "ops/nn_shapes.h"
+#include "ops/shapes/nn_shapes.h"
 #include "passes/builtin_passes.h"
 #include "passes/operands.h"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "graph/census.h"
-#include "ops/reductions.h"
+#include "ops/shapes/reductions.h"
 #include "passes/builtin_passes.h"
 #include "passes/regions.h"
 

@@ -11,7 +11,7 @@
 #include "graph/analysis.h"
 #include "graph/node_places.h"
 #include "graph/prefetch.h"
-#include "ops/reductions.h"
+#include "ops/shapes/reductions.h"
 #include "passes/sensitivities.h"
 
 namespace headrace {

@@ -2,7 +2,7 @@
 
 #include <headrace/pass.h>
 
-#include "ops/fused_op.h"
+#include "ops/fusion/fused_op.h"
 
 // What the three fusion passes share: finding regions, and putting a `_Fused` node in their place.
 namespace headrace {

@@ -1,8 +1,8 @@
 #include <map>
 
 #include "graph/census.h"
-#include "ops/elementwise_op.h"
-#include "ops/nn_shapes.h"
+#include "ops/elementwise/elementwise_op.h"
+#include "ops/shapes/nn_shapes.h"
 #include "passes/builtin_passes.h"
 #include "passes/operands.h"
 

@@ -9,7 +9,7 @@
 #include "core/elements.h"
 #include "graph/analysis.h"
 #include "graph/census.h"
-#include "ops/fused_op.h"
+#include "ops/fusion/fused_op.h"
 #include "passes/operands.h"
 
 namespace headrace {

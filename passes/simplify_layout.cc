@@ -2,8 +2,8 @@
 
 #include "core/elements.h"
 #include "core/fail.h"
-#include "ops/array_shapes.h"
-#include "ops/schemas.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/schemas.h"
 #include "passes/simplify.h"
 
 // Reshapes, transposes, slices and joins that move nothing, or could move it in one step.

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "ops/array_shapes.h"
-#include "ops/schemas.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/schemas.h"
 #include "passes/simplify.h"
 
 // Ops that read only a shape. Those whose whole shape is known are left to constant folding.

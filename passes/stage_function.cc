@@ -5,7 +5,7 @@
 #include "core/fail.h"
 #include "graph/analysis.h"
 #include "graph/hints.h"
-#include "ops/effects.h"
+#include "ops/control/effects.h"
 
 namespace headrace {
 

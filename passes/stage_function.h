@@ -7,7 +7,7 @@
 
 #include <headrace/rewriter.h>
 
-#include "ops/fused_stages.h"
+#include "ops/data/stage_ops.h"
 
 namespace headrace {
 

@@ -1,5 +1,5 @@
-#include "ops/accelerator.h"
-#include "ops/fused_op.h"
+#include "ops/fusion/fused_op.h"
+#include "ops/runtime/accelerator.h"
 #include "passes/builtin_passes.h"
 #include "passes/rounding.h"
 

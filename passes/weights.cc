@@ -1,6 +1,6 @@
 #include "passes/weights.h"
 
-#include "ops/nn_shapes.h"
+#include "ops/shapes/nn_shapes.h"
 
 namespace headrace {
 

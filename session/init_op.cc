@@ -6,7 +6,7 @@
 #include "core/fail.h"
 #include "graph/initial_values.h"
 #include "graph/resource_names.h"
-#include "ops/variable_uses.h"
+#include "ops/state/variable_uses.h"
 #include "session/binding.h"
 #include "session/instruments.h"
 

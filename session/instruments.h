@@ -5,7 +5,7 @@
 #include <headrace/session.h>
 
 #include "executor/trace.h"
-#include "ops/resources.h"
+#include "ops/runtime/resources.h"
 #include "passes/hooks.h"
 
 namespace headrace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ops/accelerator.h"
-#include "ops/resources.h"
+#include "ops/runtime/accelerator.h"
+#include "ops/runtime/resources.h"
 #include "passes/hooks.h"
 #include "passes/pipeline.h"
 #include "session/binding.h"

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "ops/accelerator.h"
+#include "ops/runtime/accelerator.h"
 #include "passes/hooks.h"
 
 namespace headrace {

@@ -15,7 +15,7 @@
 #include "executor/runner.h"
 #include "executor/thread_pool.h"
 #include "ops/cpu/kernels.h"
-#include "ops/resources.h"
+#include "ops/runtime/resources.h"
 #include "passes/plugin_loader.h"
 #include "session/accelerators.h"
 #include "session/instruments.h"

@@ -2,7 +2,7 @@
 
 #include <headrace/graph.h>
 
-#include "ops/resources.h"
+#include "ops/runtime/resources.h"
 
 namespace headrace {
 

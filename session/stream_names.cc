@@ -4,8 +4,8 @@
 #include "graph/analysis.h"
 #include "graph/census.h"
 #include "graph/graph_editor.h"
-#include "ops/dataset_attrs.h"
-#include "ops/random_streams.h"
+#include "ops/data/dataset_attrs.h"
+#include "ops/runtime/random_streams.h"
 
 namespace headrace {
 namespace {

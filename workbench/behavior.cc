@@ -5,7 +5,7 @@
 #include "core/dispatch.h"
 #include "core/elements.h"
 #include "graph/initial_values.h"
-#include "ops/random_streams.h"
+#include "ops/runtime/random_streams.h"
 
 namespace headrace::workbench {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/stage_profile.h"
+#include "ops/runtime/stage_profile.h"
 #include "workbench/subject.h"
 
 namespace headrace::workbench {

@@ -2,7 +2,7 @@
 #include <headrace/ops.h>
 
 #include "ops/cpu/loops.h"
-#include "ops/elementwise.h"
+#include "ops/elementwise/elementwise.h"
 #include "workbench/generated.h"
 #include "workbench/seeded_inputs.h"
 

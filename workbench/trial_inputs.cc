@@ -1,7 +1,7 @@
 #include "workbench/trial_inputs.h"
 
 #include "core/dispatch.h"
-#include "ops/fused_op.h"
+#include "ops/fusion/fused_op.h"
 #include "workbench/seeded_inputs.h"
 
 namespace headrace::workbench {

@@ -3,11 +3,11 @@
 
 #include "core/dispatch.h"
 #include "core/elements.h"
-#include "ops/array_shapes.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/reduce.h"
-#include "ops/indices.h"
-#include "ops/kernel_call.h"
+#include "ops/runtime/kernel_call.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/indices.h"
 
 namespace headrace::cpu {
 namespace {

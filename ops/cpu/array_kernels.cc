@@ -1,12 +1,12 @@
 #include "core/dispatch.h"
 #include "core/elements.h"
-#include "ops/array_shapes.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/tensor_list.h"
 #include "ops/cpu/transpose.h"
-#include "ops/indices.h"
-#include "ops/joins.h"
-#include "ops/slices.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/indices.h"
+#include "ops/shapes/joins.h"
+#include "ops/shapes/slices.h"
 
 namespace headrace::cpu {
 namespace {

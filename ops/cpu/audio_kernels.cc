@@ -5,7 +5,7 @@
 #include "core/fail.h"
 #include "ops/cpu/fourier.h"
 #include "ops/cpu/kernels.h"
-#include "ops/spectra.h"
+#include "ops/math/spectra.h"
 
 namespace headrace::cpu {
 namespace {

@@ -1,5 +1,5 @@
-#include "ops/accelerator.h"
 #include "ops/cpu/kernels.h"
+#include "ops/runtime/accelerator.h"
 
 namespace headrace::cpu {
 namespace {

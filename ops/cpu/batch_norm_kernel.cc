@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "core/dispatch.h"
-#include "ops/batch_norm.h"
 #include "ops/cpu/kernels.h"
+#include "ops/nn/batch_norm.h"
 
 namespace headrace::cpu {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <headrace/kernel.h>
 
-#include "ops/bitcast.h"
+#include "ops/array/bitcast.h"
 
 namespace headrace::cpu {
 

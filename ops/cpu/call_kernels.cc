@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
 #include "core/fail.h"
-#include "ops/condition.h"
+#include "ops/control/condition.h"
 #include "ops/cpu/function_call.h"
 #include "ops/cpu/kernels.h"
-#include "ops/schemas.h"
+#include "ops/shapes/schemas.h"
 
 namespace headrace::cpu {
 namespace {

@@ -1,10 +1,10 @@
 #include "core/dispatch.h"
 #include "core/elements.h"
-#include "ops/array_shapes.h"
 #include "ops/cpu/broadcast.h"
 #include "ops/cpu/complex_loops.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/transpose.h"
+#include "ops/shapes/array_shapes.h"
 
 namespace headrace::cpu {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "ops/cpu/product.h"
 #include "ops/cpu/weight_cache.h"
-#include "ops/nn_shapes.h"
+#include "ops/shapes/nn_shapes.h"
 
 namespace headrace::cpu {
 

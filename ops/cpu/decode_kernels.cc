@@ -3,7 +3,7 @@
 #include "core/dispatch.h"
 #include "ops/cpu/first_error.h"
 #include "ops/cpu/kernels.h"
-#include "ops/csv.h"
+#include "ops/data/csv.h"
 
 namespace headrace::cpu {
 namespace {

@@ -5,8 +5,8 @@
 #include <numbers>
 
 #include "core/dispatch.h"
-#include "ops/array_shapes.h"
 #include "ops/cpu/kernels.h"
+#include "ops/shapes/array_shapes.h"
 
 namespace headrace::cpu {
 namespace {

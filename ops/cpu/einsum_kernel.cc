@@ -4,11 +4,11 @@
 
 #include "core/dispatch.h"
 #include "core/elements.h"
-#include "ops/array_shapes.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/transpose.h"
-#include "ops/einsum.h"
-#include "ops/kernel_call.h"
+#include "ops/math/einsum.h"
+#include "ops/runtime/kernel_call.h"
+#include "ops/shapes/array_shapes.h"
 
 namespace headrace::cpu {
 namespace {

@@ -1,13 +1,13 @@
 #include "core/cast.h"
 #include "core/elements.h"
-#include "ops/array_shapes.h"
 #include "ops/cpu/broadcast.h"
 #include "ops/cpu/complex_loops.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/tensor_list.h"
 #include "ops/cpu/truncation.h"
-#include "ops/elementwise.h"
-#include "ops/nn_shapes.h"
+#include "ops/elementwise/elementwise.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/nn_shapes.h"
 
 namespace headrace::cpu {
 namespace {

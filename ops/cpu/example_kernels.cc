@@ -4,7 +4,7 @@
 #include "ops/cpu/example_wire.h"
 #include "ops/cpu/first_error.h"
 #include "ops/cpu/kernels.h"
-#include "ops/number_text.h"
+#include "ops/data/number_text.h"
 
 namespace headrace::cpu {
 namespace {

@@ -1,10 +1,10 @@
 #include "core/dispatch.h"
 #include "core/elements.h"
-#include "ops/array_shapes.h"
+#include "ops/array/expansion.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/view_copy.h"
-#include "ops/expansion.h"
-#include "ops/indices.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/indices.h"
 
 namespace headrace::cpu {
 namespace {

@@ -4,7 +4,7 @@
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/long_fourier.h"
 #include "ops/cpu/pooled_vector.h"
-#include "ops/spectra.h"
+#include "ops/math/spectra.h"
 
 namespace headrace::cpu {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ops/cpu/idle_pool.h"
-#include "ops/function_runtime.h"
+#include "ops/runtime/function_runtime.h"
 
 namespace headrace::cpu {
 

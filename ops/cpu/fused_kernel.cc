@@ -7,8 +7,8 @@
 #include "ops/cpu/function_call.h"
 #include "ops/cpu/fused_plan.h"
 #include "ops/cpu/kernels.h"
-#include "ops/fused_op.h"
-#include "ops/nn_shapes.h"
+#include "ops/fusion/fused_op.h"
+#include "ops/shapes/nn_shapes.h"
 
 namespace headrace::cpu {
 namespace {

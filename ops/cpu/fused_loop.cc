@@ -8,7 +8,7 @@
 #include "core/fork.h"
 #include "ops/cpu/code_cache.h"
 #include "ops/cpu/kernels.h"
-#include "ops/formula.h"
+#include "ops/elementwise/formula.h"
 
 namespace headrace::cpu {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "core/block_pool.h"
 #include "core/elements.h"
-#include "ops/array_shapes.h"
 #include "ops/cpu/kernels.h"
+#include "ops/shapes/array_shapes.h"
 
 namespace headrace::cpu {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "core/dispatch.h"
 #include "core/elements.h"
-#include "ops/array_shapes.h"
+#include "ops/array/gather.h"
 #include "ops/cpu/kernels.h"
-#include "ops/gather.h"
+#include "ops/shapes/array_shapes.h"
 
 namespace headrace::cpu {
 

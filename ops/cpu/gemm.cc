@@ -4,7 +4,7 @@
 #include "ops/cpu/gemm_panel.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/quotient.h"
-#include "ops/nn_shapes.h"
+#include "ops/shapes/nn_shapes.h"
 
 namespace headrace::cpu {
 namespace {

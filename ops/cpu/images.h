@@ -2,7 +2,7 @@
 
 #include "core/dispatch.h"
 #include "ops/cpu/transpose.h"
-#include "ops/nn_shapes.h"
+#include "ops/shapes/nn_shapes.h"
 
 // Convolutions and pools work on NHWC images in float or wider.
 namespace headrace::cpu {

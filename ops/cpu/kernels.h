@@ -2,7 +2,7 @@
 
 #include <headrace/kernel.h>
 
-#include "ops/extents.h"
+#include "ops/shapes/extents.h"
 
 namespace headrace {
 

@@ -2,10 +2,10 @@
 
 #include "core/elements.h"
 #include "core/fail.h"
-#include "ops/array_shapes.h"
 #include "ops/cpu/broadcast.h"
 #include "ops/cpu/kernels.h"
-#include "ops/indices.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/indices.h"
 
 namespace headrace::cpu {
 namespace {

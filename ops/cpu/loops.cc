@@ -4,7 +4,7 @@
 
 #include "ops/cpu/float16_loops.h"
 #include "ops/cpu/kernels.h"
-#include "ops/elementwise.h"
+#include "ops/elementwise/elementwise.h"
 
 namespace headrace::cpu {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "ops/elementwise_op.h"
+#include "ops/elementwise/elementwise_op.h"
 
 namespace headrace::cpu {
 

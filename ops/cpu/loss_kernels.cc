@@ -3,8 +3,8 @@
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/reduce.h"
 #include "ops/cpu/transpose.h"
-#include "ops/lane_functions.h"
-#include "ops/losses.h"
+#include "ops/elementwise/lane_functions.h"
+#include "ops/nn/losses.h"
 
 namespace headrace::cpu {
 namespace {

@@ -1,7 +1,7 @@
 #include "core/dispatch.h"
-#include "ops/array_shapes.h"
 #include "ops/cpu/kernels.h"
-#include "ops/lane_functions.h"
+#include "ops/elementwise/lane_functions.h"
+#include "ops/shapes/array_shapes.h"
 
 namespace headrace::cpu {
 namespace {

@@ -1,9 +1,9 @@
 #include "core/dispatch.h"
-#include "ops/array_shapes.h"
 #include "ops/cpu/gemm.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/weight_cache.h"
-#include "ops/nn_shapes.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/nn_shapes.h"
 
 namespace headrace::cpu {
 namespace {

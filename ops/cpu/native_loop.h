@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "ops/fused_schedule.h"
+#include "ops/fusion/fused_schedule.h"
 
 namespace headrace::cpu {
 

@@ -8,7 +8,7 @@
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/optimizer_rules.h"
 #include "ops/cpu/variables.h"
-#include "ops/kernel_call.h"
+#include "ops/runtime/kernel_call.h"
 
 namespace headrace::cpu {
 namespace {

@@ -1,7 +1,7 @@
 #include "core/fail.h"
-#include "ops/array_shapes.h"
+#include "ops/array/padding.h"
 #include "ops/cpu/view_copy.h"
-#include "ops/padding.h"
+#include "ops/shapes/array_shapes.h"
 
 namespace headrace::cpu {
 namespace {

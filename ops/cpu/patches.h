@@ -3,7 +3,7 @@
 #include <span>
 
 #include "ops/cpu/gemm.h"
-#include "ops/nn_shapes.h"
+#include "ops/shapes/nn_shapes.h"
 
 // A patch is what lies under the window of one output pixel, with zeros for padding.
 namespace headrace::cpu {

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
 #include "core/elements.h"
-#include "ops/array_shapes.h"
 #include "ops/cpu/list_items.h"
-#include "ops/fifo_queue.h"
-#include "ops/indices.h"
-#include "ops/resources.h"
+#include "ops/runtime/fifo_queue.h"
+#include "ops/runtime/resources.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/indices.h"
 
 namespace headrace::cpu {
 namespace {

@@ -1,8 +1,8 @@
 #include "core/dispatch.h"
 #include "core/elements.h"
-#include "ops/array_shapes.h"
 #include "ops/cpu/distributions.h"
-#include "ops/random_streams.h"
+#include "ops/runtime/random_streams.h"
+#include "ops/shapes/array_shapes.h"
 
 namespace headrace::cpu {
 namespace {

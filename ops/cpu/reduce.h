@@ -4,7 +4,7 @@
 
 #include <headrace/kernel.h>
 
-#include "ops/reductions.h"
+#include "ops/shapes/reductions.h"
 
 namespace headrace::cpu {
 

@@ -4,7 +4,7 @@
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/reduce.h"
 #include "ops/cpu/simd.h"
-#include "ops/lane_math.h"
+#include "ops/elementwise/lane_math.h"
 
 namespace headrace::cpu {
 namespace {

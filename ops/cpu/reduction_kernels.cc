@@ -2,11 +2,11 @@
 
 #include "core/dispatch.h"
 #include "core/elements.h"
-#include "ops/array_shapes.h"
 #include "ops/cpu/broadcast.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/reduce.h"
-#include "ops/nn_shapes.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/nn_shapes.h"
 
 namespace headrace::cpu {
 namespace {

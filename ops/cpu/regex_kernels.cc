@@ -4,7 +4,7 @@
 #include "core/fork.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/map_strings.h"
-#include "ops/number_text.h"
+#include "ops/data/number_text.h"
 
 namespace headrace::cpu {
 namespace {

@@ -6,7 +6,7 @@
 #include "core/elements.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/pooled_vector.h"
-#include "ops/resize.h"
+#include "ops/nn/resize.h"
 
 // Positions are worked out in float, step for step as in TensorFlow: other rounding would at times
 // pick other pixels.

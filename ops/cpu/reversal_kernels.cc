@@ -1,8 +1,8 @@
 #include "core/elements.h"
 #include "core/fail.h"
-#include "ops/array_shapes.h"
 #include "ops/cpu/view_copy.h"
-#include "ops/indices.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/indices.h"
 
 namespace headrace::cpu {
 namespace {

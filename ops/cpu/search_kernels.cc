@@ -1,10 +1,10 @@
 #include <headrace/kernel.h>
 
 #include "core/dispatch.h"
-#include "ops/array_shapes.h"
 #include "ops/cpu/long_sort.h"
 #include "ops/cpu/value_numbers.h"
-#include "ops/indices.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/indices.h"
 
 namespace headrace::cpu {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "core/elements.h"
 #include "core/fail.h"
-#include "ops/array_shapes.h"
-#include "ops/indices.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/indices.h"
 
 namespace headrace::cpu {
 namespace {

@@ -1,7 +1,7 @@
 #include "core/dispatch.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/reduce.h"
-#include "ops/lane_functions.h"
+#include "ops/elementwise/lane_functions.h"
 
 namespace headrace::cpu {
 namespace {

@@ -1,7 +1,7 @@
 #include "core/elements.h"
-#include "ops/array_shapes.h"
+#include "ops/array/space_blocks.h"
 #include "ops/cpu/view_copy.h"
-#include "ops/space_blocks.h"
+#include "ops/shapes/array_shapes.h"
 
 namespace headrace::cpu {
 namespace {

@@ -2,10 +2,10 @@
 
 #include "core/elements.h"
 #include "core/fail.h"
-#include "ops/array_shapes.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/map_strings.h"
-#include "ops/number_text.h"
+#include "ops/data/number_text.h"
+#include "ops/shapes/array_shapes.h"
 
 namespace headrace::cpu {
 namespace {

@@ -3,9 +3,9 @@
 #include <queue>
 
 #include "core/dispatch.h"
-#include "ops/array_shapes.h"
 #include "ops/cpu/kernels.h"
-#include "ops/suppression.h"
+#include "ops/nn/suppression.h"
+#include "ops/shapes/array_shapes.h"
 
 namespace headrace::cpu {
 namespace {

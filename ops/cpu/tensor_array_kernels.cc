@@ -1,10 +1,10 @@
 #include <map>
 
-#include "ops/array_shapes.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/list_items.h"
-#include "ops/resources.h"
-#include "ops/schemas.h"
+#include "ops/runtime/resources.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/schemas.h"
 
 // TensorFlow 1's containers for loops. Each run makes its own, which go with their last handle.
 namespace headrace::cpu {

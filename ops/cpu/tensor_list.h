@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "ops/cpu/list_items.h"
-#include "ops/holder.h"
+#include "ops/runtime/holder.h"
 
 namespace headrace::cpu {
 

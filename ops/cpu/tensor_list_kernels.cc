@@ -1,9 +1,9 @@
 #include "core/fail.h"
-#include "ops/array_shapes.h"
+#include "ops/control/list_shapes.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/tensor_list.h"
-#include "ops/list_shapes.h"
-#include "ops/schemas.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/schemas.h"
 
 namespace headrace::cpu {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ops/cpu/loops.h"
-#include "ops/fused_schedule.h"
+#include "ops/fusion/fused_schedule.h"
 
 namespace headrace::cpu {
 

@@ -5,8 +5,8 @@
 #include <headrace/kernel.h>
 
 #include "core/dispatch.h"
-#include "ops/indices.h"
-#include "ops/top_k.h"
+#include "ops/math/top_k.h"
+#include "ops/shapes/indices.h"
 
 namespace headrace::cpu {
 namespace {

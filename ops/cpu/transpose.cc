@@ -2,9 +2,9 @@
 
 #include "core/dispatch.h"
 #include "core/elements.h"
-#include "ops/array_shapes.h"
 #include "ops/cpu/kernels.h"
-#include "ops/slices.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/slices.h"
 
 namespace headrace::cpu {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "core/dispatch.h"
 #include "core/entropy.h"
-#include "ops/array_shapes.h"
+#include "ops/shapes/array_shapes.h"
 
 namespace headrace::cpu {
 namespace {

@@ -3,8 +3,8 @@
 #include "ops/cpu/broadcast.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/variables.h"
-#include "ops/kernel_call.h"
-#include "ops/schemas.h"
+#include "ops/runtime/kernel_call.h"
+#include "ops/shapes/schemas.h"
 
 // A ref variable is a resource too, so both families share these kernels. An op that outputs its
 // ref hands the handle on.

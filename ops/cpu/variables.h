@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/resources.h"
+#include "ops/runtime/resources.h"
 
 namespace headrace::cpu {
 

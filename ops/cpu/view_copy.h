@@ -2,7 +2,7 @@
 
 #include <headrace/kernel.h>
 
-#include "ops/slices.h"
+#include "ops/shapes/slices.h"
 
 namespace headrace::cpu {
 

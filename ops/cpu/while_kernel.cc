@@ -1,8 +1,8 @@
 #include "core/fail.h"
-#include "ops/condition.h"
+#include "ops/control/condition.h"
 #include "ops/cpu/idle_pool.h"
 #include "ops/cpu/kernels.h"
-#include "ops/function_runtime.h"
+#include "ops/runtime/function_runtime.h"
 
 namespace headrace::cpu {
 namespace {

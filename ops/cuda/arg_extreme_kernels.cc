@@ -1,8 +1,8 @@
 #include <bit>
 
 #include "core/elements.h"
-#include "ops/array_shapes.h"
 #include "ops/cuda/launch.h"
+#include "ops/shapes/array_shapes.h"
 
 namespace headrace::cuda {
 namespace {

@@ -1,8 +1,8 @@
 #include "core/elements.h"
-#include "ops/array_shapes.h"
 #include "ops/cuda/launch.h"
 #include "ops/cuda/strided_copy.h"
-#include "ops/joins.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/joins.h"
 
 namespace headrace::cuda {
 namespace {

@@ -3,7 +3,7 @@
 #include "core/ownership.h"
 #include "core/weak_cache.h"
 #include "ops/cuda/kernels.h"
-#include "ops/kernel_call.h"
+#include "ops/runtime/kernel_call.h"
 
 // Copies between the sides, and ops that only give their input another name or shape.
 namespace headrace::cuda {

@@ -1,8 +1,8 @@
 #include <headrace/ops.h>
 
-#include "ops/batch_norm.h"
 #include "ops/cuda/launch.h"
 #include "ops/cuda/region.h"
+#include "ops/nn/batch_norm.h"
 
 namespace headrace::cuda {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "ops/accelerator.h"
+#include "ops/runtime/accelerator.h"
 
 namespace headrace::cuda {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ops/cuda/gpu.h"
-#include "ops/nn_shapes.h"
+#include "ops/shapes/nn_shapes.h"
 
 // Convolution and pooling on cuDNN, for float32, float64 and 16-bit floats.
 namespace headrace::cuda {

@@ -6,7 +6,7 @@
 
 #include "core/dispatch.h"
 #include "ops/cuda/compiler.h"
-#include "ops/formula.h"
+#include "ops/elementwise/formula.h"
 
 namespace headrace::cuda {
 namespace {

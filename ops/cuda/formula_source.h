@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "ops/fused_schedule.h"
+#include "ops/fusion/fused_schedule.h"
 
 namespace headrace::cuda {
 

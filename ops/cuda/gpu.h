@@ -4,7 +4,7 @@
 
 #include "ops/cuda/compiler.h"
 #include "ops/cuda/memory.h"
-#include "ops/resources.h"
+#include "ops/runtime/resources.h"
 
 namespace headrace::cuda {
 

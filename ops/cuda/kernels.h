@@ -3,7 +3,7 @@
 #include <map>
 
 #include "ops/cuda/gpu.h"
-#include "ops/extents.h"
+#include "ops/shapes/extents.h"
 
 namespace headrace::cuda {
 

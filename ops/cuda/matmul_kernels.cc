@@ -1,7 +1,7 @@
 #include "ops/cuda/blas.h"
 #include "ops/cuda/launch.h"
 #include "ops/cuda/strided_copy.h"
-#include "ops/nn_shapes.h"
+#include "ops/shapes/nn_shapes.h"
 
 namespace headrace::cuda {
 namespace {

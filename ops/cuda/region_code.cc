@@ -8,9 +8,9 @@
 
 #include "core/dispatch.h"
 #include "core/elements.h"
-#include "ops/array_shapes.h"
 #include "ops/cuda/kernels.h"
 #include "ops/cuda/loop_source.h"
+#include "ops/shapes/array_shapes.h"
 
 namespace headrace::cuda {
 namespace {

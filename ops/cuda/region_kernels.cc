@@ -5,10 +5,10 @@
 #include "core/dispatch.h"
 #include "ops/cuda/launch.h"
 #include "ops/cuda/region.h"
-#include "ops/function_runtime.h"
-#include "ops/fused_op.h"
-#include "ops/kernel_call.h"
-#include "ops/nn_shapes.h"
+#include "ops/fusion/fused_op.h"
+#include "ops/runtime/function_runtime.h"
+#include "ops/runtime/kernel_call.h"
+#include "ops/shapes/nn_shapes.h"
 
 // Whatever can be in a fused region runs as one, alone too, and so gives the same bits either way.
 namespace headrace::cuda {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/accelerator.h"
+#include "ops/runtime/accelerator.h"
 
 namespace headrace::cuda {
 

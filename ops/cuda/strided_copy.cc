@@ -1,8 +1,8 @@
 #include "ops/cuda/strided_copy.h"
 
 #include "core/elements.h"
-#include "ops/array_shapes.h"
 #include "ops/cuda/launch.h"
+#include "ops/shapes/array_shapes.h"
 
 namespace headrace::cuda {
 namespace {

@@ -1,7 +1,7 @@
 #include "core/dispatch.h"
 #include "ops/cuda/kernels.h"
 #include "ops/cuda/region.h"
-#include "ops/formula.h"
+#include "ops/elementwise/formula.h"
 
 // As on the CPU. A variable's value moves to the side whose kernel last used it.
 namespace headrace::cuda {

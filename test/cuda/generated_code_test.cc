@@ -8,7 +8,7 @@
 #include "core/dispatch.h"
 #include "ops/cuda/compiler.h"
 #include "ops/cuda/region_code.h"
-#include "ops/formula.h"
+#include "ops/elementwise/formula.h"
 #include "test/support/helpers.h"
 
 // The real NVRTC compiles what we generate, for sm_90.

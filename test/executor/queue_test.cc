@@ -4,7 +4,7 @@
 #include "executor/planner.h"
 #include "executor/runner.h"
 #include "executor/thread_pool.h"
-#include "ops/resources.h"
+#include "ops/runtime/resources.h"
 #include "test/support/helpers.h"
 
 // Runs that have to wait for a queue.

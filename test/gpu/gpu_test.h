@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/accelerator.h"
+#include "ops/runtime/accelerator.h"
 #include "test/emulated_gpu/controls.h"
 #include "test/support/helpers.h"
 

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "core/dispatch.h"
-#include "ops/formula.h"
+#include "ops/elementwise/formula.h"
 #include "test/gpu/gpu_test.h"
 
 namespace headrace {

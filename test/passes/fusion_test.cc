@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "ops/fused_op.h"
+#include "ops/fusion/fused_op.h"
 #include "test/passes/rewrites.h"
 
 namespace headrace {

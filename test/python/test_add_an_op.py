@@ -24,4 +24,4 @@ def test_the_plugin_runs_the_graph(tmp_path):
 
 
 def test_the_elementwise_line_is_in_the_source():
-    assert ELEMENTWISE in (ROOT / "ops/elementwise.h").read_text("utf-8")
+    assert ELEMENTWISE in (ROOT / "ops/elementwise/elementwise.h").read_text("utf-8")

@@ -7,7 +7,7 @@
 
 #include <headrace/formats.h>
 
-#include "ops/resources.h"
+#include "ops/runtime/resources.h"
 
 namespace headrace {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "core/dispatch.h"
 #include "core/elements.h"
-#include "ops/array_shapes.h"
+#include "ops/shapes/array_shapes.h"
 
 namespace headrace {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <llvm-c/Core.h>
 
-#include "ops/formula.h"
+#include "ops/elementwise/formula.h"
 
 namespace headrace::cpu {
 

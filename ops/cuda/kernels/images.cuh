@@ -1,6 +1,6 @@
 // What cuDNN lacks, for images of T.
 
-/// As in ops/nn_shapes.h.
+/// As in ops/shapes/nn_shapes.h.
 struct Sweep {
   i64 input;
   i64 taps;

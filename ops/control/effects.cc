@@ -1,0 +1,39 @@
+#include "ops/control/effects.h"
+
+#include <set>
+
+#include "graph/analysis.h"
+#include "graph/census.h"
+
+namespace headrace {
+
+bool only_calls(const Node& node) {
+  const CallKind kind = call_kind(node);
+  return kind == CallKind::kCall || kind == CallKind::kConditional;
+}
+
+const Node* own_effect(const Graph& graph) {
+  for (const Node* node : Census::of(graph).anchors()) {
+    // An Assert is stateful only so that it is never dropped.
+    const bool has_effect = node->has(kStateful) && !only_calls(*node) && node->op != "Assert";
+    if (has_effect || node->has(kUnbounded)) return node;
+  }
+  return nullptr;
+}
+
+const Node* first_effect(const FunctionRef& function, const Module& module) {
+  std::set<std::string> seen = {function.name};
+  for (std::vector pending = {function.name}; !pending.empty();) {
+    const Graph& body = module.function(pending.back()).body;
+    pending.pop_back();
+    if (const Node* effect = own_effect(body)) return effect;
+    for (const Node* node : Census::of(body).callers()) {
+      for (const std::string& name : called_functions(*node)) {
+        if (seen.insert(name).second) pending.push_back(name);
+      }
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace headrace

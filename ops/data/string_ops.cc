@@ -1,0 +1,66 @@
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/schemas.h"
+
+namespace headrace {
+namespace {
+
+/// Inputs are scalars, or else all of one shape.
+Shape string_join_shape(const Node& node) {
+  Shape shape = Shape::unknown();
+  bool are_scalars = true;
+  for (const Value& input : node.inputs) {
+    if (input.shape().is_scalar()) continue;
+    are_scalars = false;
+    shape = shape.merged_with(input.shape());
+  }
+  return are_scalars ? Shape() : shape;
+}
+
+Shape substr_shape(const Node& node) {
+  return broadcast_shape(node.inputs[0].shape(),
+                         node.inputs[1].shape().merged_with(node.inputs[2].shape()));
+}
+
+OpDef string_map(std::string name, std::string_view signature) {
+  return OpDef(std::move(name), signature).shape(first_input_shape);
+}
+
+}  // namespace
+
+void add_string_ops(OpRegistry& ops) {
+  constexpr std::string_view kToString = "input: string -> output: string";
+  ops.add(string_map("StringLength", "input: string -> output: int32")
+              .attr("unit", "BYTE")
+              .cannot_fail_if(always));
+  ops.add(string_map("StringStrip", kToString).cannot_fail_if(always));
+  for (const char* name : {"StringLower", "StringUpper"})
+    ops.add(string_map(name, kToString).attr("encoding", "").cannot_fail_if(always));
+  ops.add(string_map("AsString", "input: T -> output: string")
+              .attr("precision", -1)
+              .attr("scientific", false)
+              .attr("shortest", false)
+              .attr("width", -1)
+              .attr("fill", "")
+              .cannot_fail_if(always));
+  ops.add(string_map("StringToHashBucketFast", "input: string -> output: int64")
+              .cannot_fail_if(always));
+  ops.add(OpDef("StringJoin", "inputs: N*string -> output: string")
+              .attr("separator", "")
+              .shape(string_join_shape));
+  ops.add(OpDef("ReduceJoin", "inputs: string, reduction_indices: int32 -> output: string")
+              .attr("keep_dims", false)
+              .attr("separator", "")
+              .shape(reduction_shape));
+  ops.add(OpDef("Substr", "input: string, pos: T, len: T -> output: string")
+              .attr("unit", "BYTE")
+              .shape(substr_shape));
+
+  ops.add(string_map("RegexFullMatch", "input: string, pattern: string -> output: bool"));
+  ops.add(string_map("StaticRegexFullMatch", "input: string -> output: bool"));
+  ops.add(string_map("RegexReplace",
+                     "input: string, pattern: string, rewrite: string -> output: string")
+              .attr("replace_global", true));
+  ops.add(string_map("StaticRegexReplace", kToString).attr("replace_global", true));
+}
+
+}  // namespace headrace

@@ -1,0 +1,83 @@
+#include "ops/runtime/random_streams.h"
+
+#include "core/entropy.h"
+#include "ops/runtime/pipeline_settings.h"
+#include "ops/runtime/random_scope.h"
+#include "ops/runtime/resources.h"
+
+namespace headrace {
+namespace {
+
+struct SessionSeed final : Object {
+  static constexpr std::string_view kKind = "a session's seed";
+  std::uint64_t value = unpredictable_seed();
+};
+
+const std::string& stream_name(const Node& node) {
+  return node.attrs.contains(kStreamAttr) ? node.attr<std::string>(kStreamAttr) : node.name;
+}
+
+std::uint64_t seed_attr(const Node& node, const char* name) {
+  return is_random_op(node) ? static_cast<std::uint64_t>(node.attr<std::int64_t>(name)) : 0;
+}
+
+Philox skipped(Philox generator, std::uint64_t count) {
+  generator.skip(count);
+  return generator;
+}
+
+}  // namespace
+
+constinit thread_local RandomScope::Place RandomScope::current_;
+
+bool is_random_op(const Node& node) {
+  return node.has(kStateful) && node.def->defaults.contains("seed2");
+}
+
+bool is_seeded_op(const Node& node) {
+  const auto is_set = [&](const char* name) { return node.attrs.at(name) != Attr(0); };
+  return is_random_op(node) && (is_set("seed") || is_set("seed2"));
+}
+
+bool draws_in_order(const Node& node) {
+  return is_seeded_op(node) || node.attrs.contains(kSettledAttr);
+}
+
+std::shared_ptr<RandomStream> RandomStream::of(const Node& node, ResourceManager& resources) {
+  // A module that takes another's place in a session may give the name to a node with other seeds.
+  const std::string key =
+      fmt::format("{} {} {} {}", seed_attr(node, "seed"), seed_attr(node, "seed2"),
+                  draws_in_order(node), stream_name(node));
+  return resources.named<RandomStream>(key, node, session_seed(resources),
+                                       resources.only<PipelineSettings>()->seed);
+}
+
+RandomStream::RandomStream(const Node& node, std::uint64_t session_seed,
+                           std::optional<std::uint64_t> settled_seed)
+    : is_seeded_(is_seeded_op(node)),
+      is_settled_(!is_seeded_ && node.attrs.contains(kSettledAttr)),
+      seed_(is_seeded_ ? seed_attr(node, "seed") : session_seed),
+      seed2_(is_seeded_ ? seed_attr(node, "seed2") : std::hash<std::string>()(stream_name(node))),
+      settled_seed_(settled_seed) {}
+
+Philox RandomStream::reserve(std::uint64_t count) {
+  const auto [scope, path] = RandomScope::current();
+  if (scope && is_seeded_) return skipped({seed_, seed2_}, scope->advance(this, path, count));
+  if (scope && is_settled_ && scope->seed.has_value())
+    return skipped({derived_seed(*scope->seed, path), seed2_}, scope->advance(this, path, count));
+  const std::uint64_t position = reserved_.fetch_add(count, std::memory_order_relaxed);
+  if (is_seeded_) return skipped({seed_, seed2_}, position);
+  if (is_settled_ && settled_seed_.has_value()) return skipped({*settled_seed_, seed2_}, position);
+  // Forked workers inherit the seed and the position, and must still draw different numbers.
+  return skipped({seed_ ^ fork_salt(), seed2_}, position);
+}
+
+std::uint64_t session_seed(ResourceManager& resources) {
+  return resources.only<SessionSeed>()->value;
+}
+
+void make_random_ops_repeatable(ResourceManager& resources) {
+  resources.only<SessionSeed>()->value = 1;
+}
+
+}  // namespace headrace
