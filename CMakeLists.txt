@@ -35,7 +35,7 @@ headrace_layer(workbench USES session LIBRARIES nlohmann_json::nlohmann_json)
 target_compile_options(headrace_workbench PRIVATE $<IF:$<CONFIG:Release>,-O1,-O0>)
 
 # These take long and seldom change, so they are compiled apart from their folders.
-set_source_files_properties(ops/elementwise/formula.cc ops/cpu/gemm_panel.cc ops/cpu/loops.cc
+set_source_files_properties(ops/elementwise/formula.cc ops/cpu/gemm/gemm_panel.cc ops/cpu/elementwise/loops.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # These declare what the other files of their folders define.
 set_source_files_properties(ops/registry.cc ops/cpu/registry.cc

@@ -14,7 +14,7 @@
 #include "executor/planner.h"
 #include "executor/runner.h"
 #include "executor/thread_pool.h"
-#include "ops/cpu/kernels.h"
+#include "ops/cpu/base/kernels.h"
 #include "ops/runtime/resources.h"
 #include "passes/plugin_loader.h"
 #include "session/accelerators.h"

@@ -1,7 +1,7 @@
 #include <headrace/builder.h>
 #include <headrace/ops.h>
 
-#include "ops/cpu/loops.h"
+#include "ops/cpu/elementwise/loops.h"
 #include "ops/elementwise/elementwise.h"
 #include "workbench/generated.h"
 #include "workbench/seeded_inputs.h"

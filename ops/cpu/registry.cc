@@ -1,4 +1,4 @@
-#include "ops/cpu/kernels.h"
+#include "ops/cpu/base/kernels.h"
 
 namespace headrace {
 namespace cpu {

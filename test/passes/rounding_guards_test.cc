@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "ops/cpu/code_cache.h"
-#include "ops/cpu/fused_loop.h"
+#include "ops/cpu/fusion/code_cache.h"
+#include "ops/cpu/fusion/fused_loop.h"
 #include "test/passes/rewrites.h"
 
 // Programs that magnify a rounding, or show a NaN's bits. No pass may change their results.

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/dispatch.h"
-#include "ops/cpu/code_cache.h"
+#include "ops/cpu/fusion/code_cache.h"
 #include "test/support/helpers.h"
 #include "test/support/random_graphs.h"
 

@@ -5,7 +5,7 @@
 
 #include "core/block_pool.h"
 #include "core/dispatch.h"
-#include "ops/cpu/code_cache.h"
+#include "ops/cpu/fusion/code_cache.h"
 #include "ops/elementwise/formula.h"
 #include "test/passes/rewrites.h"
 #include "workbench/seeded_inputs.h"

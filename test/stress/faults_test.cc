@@ -6,7 +6,7 @@
 #include <headrace/datasets.h>
 
 #include "core/block_pool.h"
-#include "ops/cpu/code_cache.h"
+#include "ops/cpu/fusion/code_cache.h"
 #include "test/stress/trapped_graph.h"
 
 // Whatever ends a run, its session works afterwards, and other clients notice nothing.

@@ -5,9 +5,9 @@
 #include <llvm-c/Target.h>
 
 #include "core/dispatch.h"
-#include "ops/cpu/code_cache.h"
+#include "ops/cpu/fusion/code_cache.h"
+#include "ops/cpu/fusion/native_loop.h"
 #include "ops/cpu/llvm/loop_writer.h"
-#include "ops/cpu/native_loop.h"
 
 // LLVM's C interface is used because it stays the same from release to release.
 namespace headrace::cpu {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/block_pool.h"
+#include "ops/cpu/fusion/native_loop.h"
 #include "ops/cpu/llvm/formula_writer.h"
-#include "ops/cpu/native_loop.h"
 
 namespace headrace::cpu {
 namespace {

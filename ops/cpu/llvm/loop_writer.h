@@ -4,7 +4,7 @@
 
 #include <llvm-c/Core.h>
 
-#include "ops/cpu/tile_code.h"
+#include "ops/cpu/fusion/tile_code.h"
 
 namespace headrace::cpu {
 

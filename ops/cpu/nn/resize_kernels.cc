@@ -1,0 +1,339 @@
+#include <cmath>
+#include <cstring>
+
+#include "core/cast.h"
+#include "core/dispatch.h"
+#include "core/elements.h"
+#include "ops/cpu/base/kernels.h"
+#include "ops/cpu/base/pooled_vector.h"
+#include "ops/nn/resize.h"
+
+// Positions are worked out in float, step for step as in TensorFlow: other rounding would at times
+// pick other pixels.
+namespace headrace::cpu {
+namespace {
+
+constexpr double kNsPerResampledValue = 0.6;
+
+/// The two pixels that a position on one axis lies between.
+struct PixelPair {
+  std::int64_t lower = 0;
+  std::int64_t upper = 0;
+  float weight = 0;  // of the upper one
+};
+
+std::int64_t clamped_pixel(float whole, std::int64_t length) {
+  return std::clamp<std::int64_t>(static_cast<std::int64_t>(whole), 0, length - 1);
+}
+
+PixelPair pixels_around(float position, std::int64_t length) {
+  const float below = std::floor(position);
+  return {clamped_pixel(below, length), clamped_pixel(std::ceil(position), length),
+          position - below};
+}
+
+/// Interpolates along the rows of a batch of images and then between rows. It keeps the last two
+/// rows, which enlarging needs again and again.
+class BilinearSampler {
+ public:
+  BilinearSampler(const Tensor& images, std::int64_t most_columns)
+      : images_(images),
+        channels_(images.shape()[3]),
+        row_length_(images.shape()[2] * channels_),
+        stride_(most_columns * channels_ + kQuadSize),
+        scratch_(DType::kFloat32,
+                 {2 * stride_ + (images.dtype() == DType::kFloat32 ? 0 : row_length_)}),
+        memory_(scratch_.mutable_values<float>().data()) {}
+
+  void set_columns(std::span<const PixelPair> columns) {
+    columns_ = columns;
+    held_ = {-1, -1};
+  }
+
+  void write_row(std::int64_t image, const PixelPair& rows, float* __restrict out) {
+    const std::int64_t first = image * images_.shape()[1];
+    const float* const top = sampled(first + rows.lower);
+    const float* const bottom = sampled(first + rows.upper);
+    const std::int64_t count = std::ssize(columns_) * channels_;
+    const float weight = rows.weight;
+    for (std::int64_t i = 0; i < count; ++i) out[i] = top[i] + (bottom[i] - top[i]) * weight;
+  }
+
+ private:
+  static constexpr std::int64_t kQuadSize = 4;
+  using Quad = float __attribute__((vector_size(kQuadSize * sizeof(float))));
+
+  /// Rows that are blended are neighbours, so one place for even rows and one for odd will do.
+  const float* sampled(std::int64_t row) {
+    float* const place = memory_ + row % 2 * stride_;
+    if (std::exchange(held_[row % 2], row) != row) sample(as_floats(row), place);
+    return place;
+  }
+
+  const float* as_floats(std::int64_t row) {
+    const void* const from = element_at(images_.data(), images_.dtype(), row * row_length_);
+    if (images_.dtype() == DType::kFloat32) return static_cast<const float*>(from);
+    cast_elements(images_.dtype(), from, DType::kFloat32, memory_ + 2 * stride_, row_length_);
+    return memory_ + 2 * stride_;
+  }
+
+  void sample(const float* __restrict row, float* __restrict out) const {
+    const std::int64_t channels = channels_;
+    // A pixel of few channels is one short vector, whose excess the next pixel overwrites.
+    const std::int64_t last_quad = channels <= kQuadSize ? row_length_ - kQuadSize : -1;
+    for (const PixelPair& column : columns_) {
+      const float* const left = row + column.lower * channels;
+      const float* const right = row + column.upper * channels;
+      const float weight = column.weight;
+      if (right - row <= last_quad) {
+        Quad a;
+        Quad b;
+        std::memcpy(&a, left, sizeof(Quad));
+        std::memcpy(&b, right, sizeof(Quad));
+        a += (b - a) * weight;
+        std::memcpy(out, &a, sizeof(Quad));
+      } else {
+        for (std::int64_t i = 0; i < channels; ++i)
+          out[i] = left[i] + (right[i] - left[i]) * weight;
+      }
+      out += channels;
+    }
+  }
+
+  const Tensor& images_;
+  std::int64_t channels_;
+  std::int64_t row_length_;
+  std::int64_t stride_;
+  Tensor scratch_;
+  float* memory_;
+  std::span<const PixelPair> columns_;
+  std::array<std::int64_t, 2> held_ = {-1, -1};
+};
+
+/// Where the pixels of a resized image lie in its source.
+class ResizeGrid {
+ public:
+  explicit ResizeGrid(const Node& node)
+      : aligns_corners_(node.attr<bool>("align_corners")),
+        has_half_pixels_(node.attr<bool>("half_pixel_centers")) {}
+
+  PixelPair between(std::int64_t at, std::int64_t from, std::int64_t to) const {
+    return pixels_around(position(at, from, to) - (has_half_pixels_ ? 0.5F : 0), from);
+  }
+
+  std::int64_t nearest(std::int64_t at, std::int64_t from, std::int64_t to) const {
+    const float exact = position(at, from, to);
+    return clamped_pixel(aligns_corners_ ? std::round(exact) : std::floor(exact), from);
+  }
+
+ private:
+  float position(std::int64_t at, std::int64_t from, std::int64_t to) const {
+    const int ends = aligns_corners_ && to > 1 ? 1 : 0;
+    const float scale = static_cast<float>(from - ends) / static_cast<float>(to - ends);
+    return (static_cast<float>(at) + (has_half_pixels_ ? 0.5F : 0)) * scale;
+  }
+
+  bool aligns_corners_;
+  bool has_half_pixels_;
+};
+
+void require_real_pixels(const Node& node) {
+  if (!contains(kReals | kHalves, node.inputs[0].dtype())) fail_unsupported(node.inputs[0].dtype());
+}
+
+Kernel make_resize_bilinear(const KernelSetup& setup) {
+  require_real_pixels(setup.node);
+  return [grid = ResizeGrid(setup.node)](KernelContext& context) {
+    const Tensor& images = context.input(0);
+    const Shape& from = images.shape();
+    const Shape to = resized_shape(from, &context.input(1));
+    if (to == from) return context.set_output(0, cast(images, DType::kFloat32));
+    const auto out = context.allocate_output(0, DType::kFloat32, to).mutable_values<float>();
+    if (out.empty()) return;
+    PooledVector<PixelPair> columns(to[2]);
+    for (std::int64_t x = 0; x < to[2]; ++x) columns[x] = grid.between(x, from[2], to[2]);
+    const std::int64_t length = to[2] * to[3];
+    const auto write_rows = [&](std::int64_t begin, std::int64_t end) {
+      BilinearSampler sampler(images, to[2]);
+      sampler.set_columns(columns);
+      for (std::int64_t row = begin; row < end; ++row) {
+        sampler.write_row(row / to[1], grid.between(row % to[1], from[1], to[1]),
+                          out.data() + row * length);
+      }
+    };
+    context.parallel_for(to[0] * to[1], kNsPerResampledValue * static_cast<double>(length),
+                         write_rows);
+  };
+}
+
+template <class T>
+void pick_pixels(const T* __restrict row, std::span<const std::int64_t> columns,
+                 std::int64_t channels, T* __restrict out) {
+  // Lengths that the compiler knows spare a call to memcpy for each pixel.
+  const auto copy_each = [&](auto length) {
+    for (const std::int64_t column : columns) {
+      for (std::int64_t i = 0; i < length; ++i) out[i] = row[column * length + i];
+      out += length;
+    }
+  };
+  if (channels == 1) return copy_each(std::integral_constant<std::int64_t, 1>());
+  if (channels == 3) return copy_each(std::integral_constant<std::int64_t, 3>());
+  copy_each(channels);
+}
+
+Kernel make_resize_nearest(const KernelSetup& setup) {
+  require_real_pixels(setup.node);
+  return [grid = ResizeGrid(setup.node)](KernelContext& context) {
+    const Tensor& images = context.input(0);
+    const Shape& from = images.shape();
+    const Shape to = resized_shape(from, &context.input(1));
+    Tensor& output = context.allocate_output(0, images.dtype(), to);
+    if (output.size() == 0) return;
+    PooledVector<std::int64_t> columns(to[2]);
+    for (std::int64_t x = 0; x < to[2]; ++x) columns[x] = grid.nearest(x, from[2], to[2]);
+    const std::int64_t length = to[2] * to[3];
+    dispatch_storage(images.dtype(), [&]<class T>() {
+      if constexpr (std::is_integral_v<T>) {
+        const T* const in = static_cast<const T*>(images.data());
+        T* const out = static_cast<T*>(output.mutable_data());
+        const auto write_rows = [&](std::int64_t begin, std::int64_t end) {
+          std::int64_t previous = -1;
+          for (std::int64_t row = begin; row < end; ++row) {
+            const std::int64_t source =
+                row / to[1] * from[1] + grid.nearest(row % to[1], from[1], to[1]);
+            if (std::exchange(previous, source) == source) {
+              std::copy_n(out + (row - 1) * length, length, out + row * length);
+            } else {
+              pick_pixels(in + source * from[2] * from[3], columns, to[3], out + row * length);
+            }
+          }
+        };
+        context.parallel_for(to[0] * to[1], 0.3 * static_cast<double>(length), write_rows);
+      }
+    });
+  };
+}
+
+/// Where the pixels of a crop lie along one axis of the image.
+class CropAxis {
+ public:
+  /// `low` and `high` are fractions of the image.
+  CropAxis(float low, float high, std::int64_t length, std::int64_t count)
+      : last_(static_cast<float>(length - 1)),
+        first_(count > 1 ? low * last_ : static_cast<float>(0.5 * (low + high) * last_)),
+        step_(count > 1 ? (high - low) * last_ / static_cast<float>(count - 1) : 0),
+        length_(length) {}
+
+  bool is_inside(std::int64_t at) const { return position(at) >= 0 && position(at) <= last_; }
+  PixelPair between(std::int64_t at) const { return pixels_around(position(at), length_); }
+  std::int64_t nearest(std::int64_t at) const {
+    return clamped_pixel(std::round(position(at)), length_);
+  }
+
+ private:
+  float position(std::int64_t at) const { return first_ + static_cast<float>(at) * step_; }
+
+  float last_;
+  float first_;
+  float step_;
+  std::int64_t length_;
+};
+
+/// Cuts one box after another out of a batch of images, which must be floats for `is_nearest`.
+class Cropper {
+ public:
+  Cropper(const Tensor& images, const Shape& crops, bool is_nearest, float outside)
+      : images_(images),
+        crops_(crops),
+        is_nearest_(is_nearest),
+        outside_(outside),
+        sampler_(images, crops[2]) {}
+
+  void write(std::int64_t image, const float* box, float* out) {
+    const Shape& from = images_.shape();
+    const CropAxis rows(box[0], box[2], from[1], crops_[1]);
+    const auto [begin, end] = set_columns(CropAxis(box[1], box[3], from[2], crops_[2]));
+    const std::int64_t channels = from[3];
+    const std::int64_t length = crops_[2] * channels;
+    for (std::int64_t y = 0; y < crops_[1]; ++y, out += length) {
+      if (!rows.is_inside(y)) {
+        std::fill_n(out, length, outside_);
+        continue;
+      }
+      std::fill_n(out, begin * channels, outside_);
+      std::fill(out + end * channels, out + length, outside_);
+      if (is_nearest_) {
+        const std::int64_t row = image * from[1] + rows.nearest(y);
+        pick_pixels(images_.values<float>().data() + row * from[2] * channels, picks_, channels,
+                    out + begin * channels);
+      } else {
+        sampler_.write_row(image, rows.between(y), out + begin * channels);
+      }
+    }
+  }
+
+ private:
+  /// Returns the range of columns that lie in the image. Positions are monotonic, so it is one.
+  std::pair<std::int64_t, std::int64_t> set_columns(const CropAxis& axis) {
+    std::int64_t begin = 0;
+    std::int64_t end = crops_[2];
+    while (begin < end && !axis.is_inside(begin)) ++begin;
+    while (begin < end && !axis.is_inside(end - 1)) --end;
+    if (is_nearest_) {
+      picks_.resize(end - begin);
+      for (std::int64_t x = begin; x < end; ++x) picks_[x - begin] = axis.nearest(x);
+    } else {
+      pairs_.resize(end - begin);
+      for (std::int64_t x = begin; x < end; ++x) pairs_[x - begin] = axis.between(x);
+      sampler_.set_columns(pairs_);
+    }
+    return {begin, end};
+  }
+
+  const Tensor& images_;
+  const Shape& crops_;
+  bool is_nearest_;
+  float outside_;
+  BilinearSampler sampler_;
+  PooledVector<PixelPair> pairs_;
+  PooledVector<std::int64_t> picks_;
+};
+
+Kernel make_crop_and_resize(const KernelSetup& setup) {
+  require_real_pixels(setup.node);
+  return [is_nearest = setup.node.attr<std::string>("method") == "nearest",
+          outside = setup.node.attr<float>("extrapolation_value")](KernelContext& context) {
+    const Shape shape = crops_shape(context.input(0).shape(), context.input(1).shape(),
+                                    context.input(2).shape(), &context.input(3));
+    const auto boxes = context.input(1).values<float>();
+    const auto indices = context.input(2).values<std::int32_t>();
+    const std::int64_t batch = context.input(0).shape()[0];
+    for (const std::int32_t index : indices) {
+      if (index < 0 || index >= batch) reject("box index {} is not in [0, {})", index, batch);
+    }
+    for (const float edge : boxes) {
+      if (!std::isfinite(edge)) reject("a box has an edge at {}", edge);
+    }
+    const auto out = context.allocate_output(0, DType::kFloat32, shape).mutable_values<float>();
+    if (out.empty()) return;
+    const Tensor images = is_nearest ? cast(context.input(0), DType::kFloat32) : context.input(0);
+    const std::int64_t crop_size = extent(shape, 1, 4);
+    const auto write_crops = [&](std::int64_t begin, std::int64_t end) {
+      Cropper cropper(images, shape, is_nearest, outside);
+      for (std::int64_t i = begin; i < end; ++i)
+        cropper.write(indices[i], &boxes[4 * i], out.data() + i * crop_size);
+    };
+    context.parallel_for(shape[0], kNsPerResampledValue * static_cast<double>(crop_size),
+                         write_crops);
+  };
+}
+
+}  // namespace
+
+void add_resize_kernels(Device& device) {
+  device.add("ResizeBilinear", make_resize_bilinear);
+  device.add("ResizeNearestNeighbor", make_resize_nearest);
+  device.add("CropAndResize", make_crop_and_resize);
+}
+
+}  // namespace headrace::cpu

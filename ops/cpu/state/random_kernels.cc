@@ -1,0 +1,114 @@
+#include "core/dispatch.h"
+#include "core/elements.h"
+#include "ops/cpu/state/distributions.h"
+#include "ops/runtime/random_streams.h"
+#include "ops/shapes/array_shapes.h"
+
+namespace headrace::cpu {
+namespace {
+
+// TensorFlow's numbers for the algorithms.
+constexpr std::int32_t kPhiloxAlgorithm = 1;
+constexpr std::int32_t kThreeFryAlgorithm = 2;
+constexpr std::int32_t kAnyAlgorithm = 3;
+
+Tensor& allocate_samples(KernelContext& context, DType dtype) {
+  require_rank(context.input(0).shape(), 1, "the shape");
+  return context.allocate_output(0, dtype, filled_shape(to_dims(context.input(0))));
+}
+
+KernelFactory stateful_sampler(Distribution fill) {
+  return [fill](const KernelSetup& setup) -> Kernel {
+    return [fill, stream = RandomStream::of(setup.node, setup.resources),
+            dtype = setup.node.outputs[0].dtype](KernelContext& context) {
+      Tensor& output = allocate_samples(context, dtype);
+      const auto count = static_cast<std::uint64_t>(output.size());
+      fill(context, stream->reserve(count * kPhiloxCallsPerElement), output);
+    };
+  };
+}
+
+/// The key and the counter's upper half that a stateless seed stands for. Philox scrambles it,
+/// so that seeds that are alike do not give numbers that are.
+std::pair<std::uint64_t, std::uint64_t> scrambled_seed(const Tensor& seed) {
+  constexpr std::uint64_t kScramblingKey = 0x02461e29'3ec8f720;
+  if (seed.shape() != Shape{2})
+    reject("the seed must have shape [2], but has shape {}", to_string(seed.shape()));
+  const Dims halves = to_dims(seed);
+  Philox scrambler(kScramblingKey, static_cast<std::uint64_t>(halves[1]));
+  scrambler.skip(static_cast<std::uint64_t>(halves[0]));
+  const Philox::Words words = scrambler();
+  return {std::uint64_t{words[1]} << 32 | words[0], std::uint64_t{words[3]} << 32 | words[2]};
+}
+
+Philox generator_from_seed(const KernelContext& context) {
+  const auto [key, high] = scrambled_seed(context.input(1));
+  return {key, high};
+}
+
+Philox generator_from_key(const KernelContext& context) {
+  const Tensor& key = context.input(1);
+  const Tensor& counter = context.input(2);
+  require_rank(context.input(3).shape(), 0, "the algorithm");
+  const auto algorithm = context.input(3).item<std::int32_t>();
+  if (algorithm == kThreeFryAlgorithm)
+    fail(ErrorCode::kUnimplemented, "the algorithm ThreeFry is not supported, only Philox");
+  if (algorithm != kPhiloxAlgorithm && algorithm != kAnyAlgorithm)
+    reject("no algorithm has the number {}", algorithm);
+  if (key.shape() != Shape{1})
+    reject("the key must have shape [1], but has shape {}", to_string(key.shape()));
+  if (counter.rank() != 1 || counter.size() < 2) {
+    reject("the counter must be a vector of at least 2 values, but has shape {}",
+           to_string(counter.shape()));
+  }
+  Philox generator(key.item<std::uint64_t>(), counter.values<std::uint64_t>()[1]);
+  generator.skip(counter.values<std::uint64_t>()[0]);
+  return generator;
+}
+
+KernelFactory stateless_sampler(Philox (*generator_of)(const KernelContext&), Distribution fill) {
+  return [=](const KernelSetup& setup) -> Kernel {
+    return [=, dtype = setup.node.outputs[0].dtype](KernelContext& context) {
+      fill(context, generator_of(context), allocate_samples(context, dtype));
+    };
+  };
+}
+
+void output_key_and_counter(KernelContext& context) {
+  const auto [key, high] = scrambled_seed(context.input(0));
+  context.set_output(0, Tensor::scalar(key).reshaped({1}));
+  const auto counter =
+      context.allocate_output(1, DType::kUInt64, {2}).mutable_values<std::uint64_t>();
+  counter[0] = 0;
+  counter[1] = high;
+}
+
+}  // namespace
+
+void add_random_kernels(Device& device) {
+  device.add("RandomUniform", stateful_sampler(fill_uniform));
+  device.add("RandomUniformInt", stateful_sampler(fill_uniform_ints));
+  device.add("RandomStandardNormal", stateful_sampler(fill_normal));
+  device.add("TruncatedNormal", stateful_sampler(fill_truncated_normal));
+
+  const auto add_stateless = [&](const std::string& op, Distribution fill) {
+    device.add(op, stateless_sampler(generator_from_seed, fill));
+    device.add(op + "V2", stateless_sampler(generator_from_key, fill));
+  };
+  add_stateless("StatelessRandomUniform", fill_uniform);
+  add_stateless("StatelessRandomUniformInt", fill_uniform_ints);
+  add_stateless("StatelessRandomUniformFullInt", fill_random_bits);
+  add_stateless("StatelessRandomNormal", fill_normal);
+  add_stateless("StatelessTruncatedNormal", fill_truncated_normal);
+
+  device.add_simple("StatelessRandomGetKeyCounter", output_key_and_counter);
+  device.add_simple("StatelessRandomGetKeyCounterAlg", [](KernelContext& context) {
+    output_key_and_counter(context);
+    context.set_output(2, Tensor::scalar(kPhiloxAlgorithm));
+  });
+  device.add_simple("StatelessRandomGetAlg", [](KernelContext& context) {
+    context.set_output(0, Tensor::scalar(kPhiloxAlgorithm));
+  });
+}
+
+}  // namespace headrace::cpu
