@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "core/dispatch.h"
-#include "ops/cuda/kernels.h"
-#include "ops/cuda/retired_tensors.h"
-#include "ops/cuda/runner.h"
+#include "ops/cuda/kernels/kernels.h"
+#include "ops/cuda/runtime/retired_tensors.h"
+#include "ops/cuda/runtime/runner.h"
 
 namespace headrace::cuda {
 namespace {

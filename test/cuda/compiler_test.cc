@@ -1,4 +1,4 @@
-#include "ops/cuda/compiler.h"
+#include "ops/cuda/codegen/compiler.h"
 
 #include "formats/files.h"
 #include "test/cuda/scoped_variable.h"

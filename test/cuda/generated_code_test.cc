@@ -6,8 +6,8 @@
 #include <headrace/ops.h>
 
 #include "core/dispatch.h"
-#include "ops/cuda/compiler.h"
-#include "ops/cuda/region_code.h"
+#include "ops/cuda/codegen/compiler.h"
+#include "ops/cuda/codegen/region_code.h"
 #include "ops/elementwise/formula.h"
 #include "test/support/helpers.h"
 

@@ -1,4 +1,4 @@
-#include "ops/cuda/idle_blocks.h"
+#include "ops/cuda/runtime/idle_blocks.h"
 
 #include "test/support/helpers.h"
 

@@ -1,4 +1,4 @@
-#include "ops/cuda/launch.h"
+#include "ops/cuda/runtime/launch.h"
 #include "test/support/helpers.h"
 
 // NVRTC compiles each file of whole kernels, for each type that it is used with.

@@ -1,7 +1,7 @@
-#include "ops/cuda/library.h"
+#include "ops/cuda/runtime/library.h"
 
-#include "ops/cuda/blas.h"
-#include "ops/cuda/dnn.h"
+#include "ops/cuda/kernels/blas.h"
+#include "ops/cuda/kernels/dnn.h"
 #include "test/support/helpers.h"
 
 namespace headrace::cuda {

@@ -1,0 +1,254 @@
+#include "ops/cuda/runtime/gpu.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/ownership.h"
+#include "ops/cuda/runtime/staging.h"
+
+namespace headrace::cuda {
+namespace {
+
+thread_local Gpu* running_gpu = nullptr;
+
+constexpr std::size_t kErrorFlags = 1024;
+// The events for forking and joining streams come before those of a plan's signals.
+constexpr int kForkEvent = -2;
+constexpr int kJoinEvent = -1;
+
+}  // namespace
+
+/// What runs use in turn.
+struct Gpu::Shared {
+  static Shared& get() {
+    static Shared& shared = *new Shared;
+    return shared;
+  }
+
+  Shared() {
+    void* memory = nullptr;
+    check(cudaHostAlloc(&memory, kErrorFlags * sizeof(int), cudaHostAllocMapped),
+          "allocating pinned memory");
+    flags = static_cast<int*>(memory);
+    std::fill_n(flags, kErrorFlags, 0);
+  }
+
+  Staging staging;
+  int* flags;  // in the host's memory, at the same address on both sides
+  std::vector<cudaEvent_t> events;
+};
+
+Gpu& Gpu::current() {
+  if (!running_gpu) fail(ErrorCode::kInternal, "a CUDA kernel was called outside of a run");
+  return *running_gpu;
+}
+
+Gpu::Gpu(std::span<const Tensor> feeds, bool checks_each_step, Recording* recording)
+    : context_(Context::get()),
+      shared_(Shared::get()),
+      streams_(recording ? context_.capture_streams : context_.streams),
+      feeds_(feeds),
+      checks_each_step_(checks_each_step),
+      recording_(recording) {
+  if (recording_) check(cudaEventRecord(event(kForkEvent), streams_[0]), "capturing a graph");
+  running_gpu = this;
+}
+
+Gpu::~Gpu() {
+  // After an error, the device must be done with the feeds before the caller gets them back.
+  for (unsigned busy = recording_ ? 0 : busy_streams_; busy != 0; busy &= busy - 1) {
+    cudaStreamSynchronize(streams_[std::countr_zero(busy)]);
+  }
+  shared_.staging.abandon();
+  std::fill_n(shared_.flags, errors_.size(), 0);
+  running_gpu = nullptr;
+  ++context_.epoch;
+}
+
+cudaEvent_t Gpu::event(int signal) {
+  while (signal - kForkEvent >= std::ssize(shared_.events)) {
+    cudaEvent_t added = nullptr;
+    check(cudaEventCreateWithFlags(&added, cudaEventDisableTiming), "making an event");
+    shared_.events.push_back(added);
+  }
+  return shared_.events[signal - kForkEvent];
+}
+
+cudaStream_t Gpu::stream() {
+  const unsigned bit = 1U << stream_;
+  // A stream joins a capture by waiting for an event within it.
+  if (recording_ && stream_ != 0 && (busy_streams_ & bit) == 0) {
+    check(cudaStreamWaitEvent(streams_[stream_], event(kForkEvent), 0), "capturing a graph");
+  }
+  busy_streams_ |= bit;
+  return streams_[stream_];
+}
+
+cudaStream_t Gpu::stream_for_launch() {
+  ++launches_;
+  return stream();
+}
+
+Tensor Gpu::allocate(DType dtype, const Shape& shape) {
+  const std::size_t bytes = Tensor::view(dtype, shape, nullptr).byte_size();
+  stream();
+  const std::shared_ptr<Buffer> buffer = recording_ ? recording_->memory->lend(bytes, stream_)
+                                                    : std::make_shared<Buffer>(bytes, stream_);
+  return Tensor::on_device(dtype, shape, buffer->data(), buffer);
+}
+
+void Gpu::launch(const std::shared_ptr<const Function>& function, dim3 blocks, dim3 threads,
+                 void** arguments, std::size_t shared_bytes) {
+  if (recording_) recording_->functions.push_back(function);
+  check(cudaLaunchKernel(function->handle(), blocks, threads, arguments, shared_bytes,
+                         stream_for_launch()),
+        "launching a kernel");
+}
+
+void Gpu::copy(void* to, const void* from, std::size_t bytes) {
+  if (bytes > 0)
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream_for_launch()),
+          "copying on the GPU");
+}
+
+void Gpu::zero(void* to, std::size_t bytes) {
+  if (bytes > 0)
+    check(cudaMemsetAsync(to, 0, bytes, stream_for_launch()), "clearing memory on the GPU");
+}
+
+Tensor Gpu::duplicate(const Tensor& tensor) {
+  Tensor result = allocate(tensor.dtype(), tensor.shape());
+  if (Buffer* source = Buffer::of(tensor)) source->note_use(stream_);
+  copy(address(result), tensor.data(), tensor.byte_size());
+  return result;
+}
+
+void Gpu::upload(void* to, const Tensor& from) {
+  shared_.staging.upload(to, from.data(), from.byte_size(), stream(), [this] {
+    synchronize();
+    stream();
+  });
+}
+
+void Gpu::download(Tensor& to, const Tensor& from) {
+  if (Buffer* source = Buffer::of(from)) source->note_use(stream_);
+  shared_.staging.download(to.mutable_data(), from.data(), from.byte_size(), stream(), [this] {
+    synchronize();
+    stream();
+  });
+}
+
+Tensor Gpu::to_device(const Tensor& tensor) {
+  constexpr std::uintptr_t kAlignment = 16;
+  if (tensor.is_on_device()) {
+    return reinterpret_cast<std::uintptr_t>(tensor.data()) % kAlignment == 0 ? tensor
+                                                                             : duplicate(tensor);
+  }
+  if (recording_) {
+    // It follows from the feeds' shapes, and so holds for all replays.
+    Tensor result = resident_copy(tensor);
+    keep_for_replays(result);
+    return result;
+  }
+  Tensor result = allocate(tensor.dtype(), tensor.shape());
+  upload(address(result), tensor);
+  return result;
+}
+
+Tensor Gpu::to_host(const Tensor& tensor) {
+  if (!tensor.is_on_device()) return tensor;
+  if (recording_) throw CannotCapture();
+  Tensor result(tensor.dtype(), tensor.shape());
+  download(result, tensor);
+  wait();
+  return result;
+}
+
+void* Gpu::keep_for_replays(const Tensor& tensor) {
+  if (recording_) recording_->memory->keep(tensor);
+  if (Buffer* buffer = Buffer::of(tensor)) buffer->note_use(stream_);
+  return address(tensor);
+}
+
+bool Gpu::is_fed(const Tensor& tensor) const {
+  return std::ranges::count(feeds_, tensor.device_memory(), &Tensor::device_memory) > 0;
+}
+
+int* Gpu::error_flag(std::string_view message) {
+  if (errors_.size() == kErrorFlags) wait();
+  errors_.push_back(fmt::format("{}: {}", *label_, message));
+  if (recording_) recording_->errors = errors_;
+  return shared_.flags + errors_.size() - 1;
+}
+
+Tensor& Gpu::value_of(Variable& variable) {
+  if (!recording_) {
+    if (variable.value.has_value() && !variable.value.is_on_device())
+      variable.value = to_device(variable.value);
+    // It is no step's input, but must not be freed before this stream has read it.
+    if (Buffer* buffer = Buffer::of(variable.value)) buffer->note_use(stream_);
+    return variable.value;
+  }
+  auto& uses = recording_->variables;
+  const auto known = std::ranges::find(uses, &variable, &Recording::VariableUse::variable);
+  if (known != uses.end()) return known->current;
+  if (!variable.value.is_on_device()) throw CannotCapture();
+  return uses.emplace_back(Recording::VariableUse{&variable, variable.value, variable.value})
+      .current;
+}
+
+bool Gpu::may_overwrite(const Tensor& tensor) const {
+  const Buffer* buffer = Buffer::of(tensor);
+  return buffer && Ownership::is_sole(tensor) && (buffer->streams_in_use() & ~(1U << stream_)) == 0;
+}
+
+void Gpu::begin_step(const DeviceStep& step, const std::string& label,
+                     const KernelContext& context) {
+  stream_ = step.stream;
+  label_ = &label;
+  for (const int signal : step.waits)
+    check(cudaStreamWaitEvent(stream(), event(signal), 0), "ordering streams");
+  for (int i = 0; i < context.input_count(); ++i) {
+    if (Buffer* buffer = Buffer::of(context.input(i))) buffer->note_use(stream_);
+  }
+}
+
+void Gpu::end_step(const DeviceStep& step, bool is_timed) {
+  if (step.signal >= 0) check(cudaEventRecord(event(step.signal), stream()), "ordering streams");
+  if (is_timed || (checks_each_step_ && !errors_.empty())) wait();
+}
+
+void Gpu::join_streams() {
+  stream_ = 0;
+  for (unsigned others = busy_streams_ & ~1U; others != 0; others &= others - 1) {
+    check(cudaEventRecord(event(kJoinEvent), streams_[std::countr_zero(others)]),
+          "ordering streams");
+    check(cudaStreamWaitEvent(stream(), event(kJoinEvent), 0), "ordering streams");
+  }
+  busy_streams_ &= 1U;
+}
+
+void Gpu::launch_graph(cudaGraphExec_t graph, const Recording& recording) {
+  errors_ = recording.errors;
+  check(cudaGraphLaunch(graph, stream_for_launch()), "launching a graph");
+}
+
+void Gpu::synchronize() {
+  if (recording_) throw CannotCapture();
+  for (; busy_streams_ != 0; busy_streams_ &= busy_streams_ - 1) {
+    check(cudaStreamSynchronize(streams_[std::countr_zero(busy_streams_)]), "work on the GPU");
+  }
+}
+
+void Gpu::wait() {
+  synchronize();
+  has_waited_ = true;
+  shared_.staging.complete();
+  const std::span flags(shared_.flags, errors_.size());
+  const auto failed = std::ranges::find(flags, 1);
+  if (failed != flags.end())
+    throw NodeError(ErrorCode::kInvalidArgument, errors_[failed - flags.begin()]);
+  errors_.clear();
+}
+
+}  // namespace headrace::cuda
