@@ -9,7 +9,7 @@
 #include "core/interruption.h"
 #include "passes/dataset_options.h"
 #include "passes/growth.h"
-#include "passes/sensitivities.h"
+#include "passes/support/sensitivities.h"
 
 namespace headrace {
 namespace {

@@ -3,7 +3,7 @@
 #include "graph/census.h"
 #include "graph/graph_editor.h"
 #include "graph/initial_values.h"
-#include "passes/freeze.h"
+#include "passes/functions/freeze.h"
 
 namespace headrace {
 namespace {

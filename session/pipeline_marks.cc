@@ -8,9 +8,9 @@
 #include "ops/data/dataset_attrs.h"
 #include "ops/data/stage_ops.h"
 #include "ops/runtime/random_streams.h"
+#include "passes/data/idle_stages.h"
 #include "passes/dataset_options.h"
-#include "passes/idle_stages.h"
-#include "passes/operands.h"
+#include "passes/support/operands.h"
 
 namespace headrace {
 namespace {

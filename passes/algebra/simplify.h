@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+#include <unordered_map>
+
+#include "passes/support/operands.h"
+
+// The `simplify` pass: its families of rules, one a file, and what they know of the graph.
+namespace headrace {
+
+/// A node's facts are worked out once, when first asked for, from those of its producers. So the
+/// pass stays linear.
+class Simplifier {
+ public:
+  Simplifier(Rewriter& rewriter, const PassContext& context)
+      : rewriter(rewriter), context_(context) {}
+
+  /// Whether neither the node nor anything before it can fail or has an effect.
+  bool is_droppable(const Node& node) { return facts_of(node).is_droppable; }
+  /// Whether the node itself has a kernel and is sure to succeed.
+  bool cannot_fail(const Node& node) { return !node.may_fail() && has_kernel(node); }
+  /// False for an elementwise op on a dtype that it lacks, which is an error to keep.
+  bool has_kernel(const Node& node);
+  /// The earliest value that is sure to have this one's shape, with nothing between that can fail.
+  Value shape_source(const Value& value);
+  bool has_one_use(const Value& value) const {
+    return rewriter.graph().use_count(*value.node) == 1;
+  }
+
+  Rewriter& rewriter;
+
+ private:
+  struct Facts {
+    bool is_droppable = false;
+    Value shape_source = {};  // empty where that is the node itself
+  };
+  const Facts& facts_of(const Node& node);
+  Facts work_out_facts(const Node& node);
+  Value inherited_shape_source(const Node& node);
+
+  const PassContext& context_;
+  std::unordered_map<const Node*, Facts> facts_;
+  std::map<std::tuple<const OpDef*, DType, DType>, bool> kernels_;
+};
+
+Match simplify_arithmetic(const Node& node, Simplifier& simplifier);
+Match simplify_casts(const Node& node, Simplifier& simplifier);
+Match simplify_layout(const Node& node, Simplifier& simplifier);
+Match simplify_logic(const Node& node, Simplifier& simplifier);
+Match simplify_shapes(const Node& node, Simplifier& simplifier);
+Match simplify_unary(const Node& node, Simplifier& simplifier);
+
+/// `kept`, unless the constant that goes might have changed the shape.
+Match without_constant(const Value& kept, const Value& constant);
+
+}  // namespace headrace

@@ -1,0 +1,97 @@
+#include <algorithm>
+
+#include "core/fail.h"
+#include "graph/analysis.h"
+#include "graph/census.h"
+#include "ops/control/condition.h"
+#include "passes/builtin_passes.h"
+#include "passes/support/operands.h"
+#include "passes/support/stage_function.h"
+
+namespace headrace {
+namespace {
+
+bool is_if(const Node& node) { return is_any_of(node, {"If", "StatelessIf"}); }
+
+std::vector<FunctionRef> branches_of(const Node& node) {
+  if (!is_if(node)) return node.list_attr<FunctionRef>("branches");
+  return {node.attr<FunctionRef>("then_branch"), node.attr<FunctionRef>("else_branch")};
+}
+
+void call_chosen_branch(Rewriter& rewriter, const Node& node, const Tensor& choice) {
+  const std::vector<FunctionRef> branches = branches_of(node);
+  if (branches.empty()) reject("it has no branches");
+  const std::size_t index =
+      is_if(node) ? (holds_true(choice) ? 0 : 1) : chosen_branch(choice, branches.size());
+  const Node& call = rewriter.add({"StatefulPartitionedCall",
+                                   {node.inputs.begin() + 1, node.inputs.end()},
+                                   {{"f", branches[index]}, {"Tout", node.attrs.at("Tout")}}});
+  if (call.outputs.empty()) {
+    rewriter.replace(node, call);
+    return;
+  }
+  Values outputs = outputs_of(call);
+  for (Value& output : outputs) {
+    const Shape& declared = node.outputs[output.port].shape;
+    if (declared.has_rank()) output = rewriter.add("EnsureShape", {output}, {{"shape", declared}});
+  }
+  rewriter.replace(node, outputs);
+}
+
+/// Inside a branch, weights and axes can then be folded and fused as they would be outside.
+void move_constants_inside(Rewriter& rewriter, const Node& node) {
+  const Values operands(node.inputs.begin() + 1, node.inputs.end());
+  if (std::ranges::none_of(operands, &Value::constant) || !rewriter.may_rewrite(node)) return;
+  NodeSpec spec{node.op, {node.inputs[0]}, node.attrs};
+  std::ranges::remove_copy_if(operands, std::back_inserter(spec.inputs), &Value::constant);
+  const std::vector<FunctionRef> branches = branches_of(node);
+  std::vector<Function> functions;
+  for (const FunctionRef& branch : branches) {
+    StageFunction function(rewriter.module());
+    Values arguments;
+    for (const Value& operand : operands) {
+      arguments.push_back(operand.constant() ? function.constant(*operand.constant())
+                                             : function.argument({operand.dtype()}));
+    }
+    const Values results = function.call(branch, arguments);
+    functions.push_back(std::move(function).finish(results));
+  }
+  Attr::List added;
+  for (std::size_t i = 0; i < branches.size(); ++i)
+    added.emplace_back(rewriter.add_function(branches[i].name, std::move(functions[i])));
+  std::erase_if(spec.attrs, [](const auto& attr) {
+    return attr.first == "Tin" || attr.first.starts_with('_');  // hints that count the old inputs
+  });
+  if (is_if(node)) {
+    spec.attrs.at("then_branch") = added[0];
+    spec.attrs.at("else_branch") = added[1];
+  } else {
+    spec.attrs.at("branches") = added;
+  }
+  rewriter.replace(node, rewriter.add(std::move(spec)));
+}
+
+void fold_branches(Rewriter& rewriter, const PassContext& /*context*/) {
+  if (!Census::of(rewriter.graph()).has_callers()) return;
+  rewriter.for_each_node([&](const Node& node) {
+    if (call_kind(node) != CallKind::kConditional) return;
+    const Tensor* choice = node.inputs[0].constant();
+    try {
+      choice ? call_chosen_branch(rewriter, node, *choice) : move_constants_inside(rewriter, node);
+    } catch (const Error& error) {
+      // The error belongs to a run that takes the branch.
+      rewriter.decline(node, fmt::format("a branch must fail: {}", error.what()));
+    }
+  });
+}
+
+}  // namespace
+
+Pass branch_folding_pass() {
+  return {"branch_folding",
+          "Turns an If or Case with a constant choice into a call, and gives branches their "
+          "constant inputs.",
+          fold_branches};
+}
+
+}  // namespace headrace

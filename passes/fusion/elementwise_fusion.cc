@@ -1,0 +1,22 @@
+#include "passes/builtin_passes.h"
+#include "passes/support/regions.h"
+
+namespace headrace {
+namespace {
+
+void fuse_elementwise(Rewriter& rewriter, const PassContext& context) {
+  explain_obstacles(rewriter, [](const Node& node) { return node.has(kElementwise); });
+  for_each_region(rewriter, context, false,
+                  [&](Region region) { fuse_region(rewriter, std::move(region)); });
+}
+
+}  // namespace
+
+Pass elementwise_fusion_pass() {
+  return {"elementwise_fusion",
+          "Turns each connected region of elementwise ops into one loop.",
+          fuse_elementwise,
+          {kMaxNodesOption}};
+}
+
+}  // namespace headrace
