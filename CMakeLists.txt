@@ -50,10 +50,10 @@ headrace_units(headrace_ops_cpu 7)
 headrace_units(headrace_passes 4)
 headrace_units(headrace_datasets 4)
 
-protobuf_generate(TARGET headrace_formats PROTOS formats/graph_def.proto formats/saved_model.proto
+protobuf_generate(TARGET headrace_formats PROTOS formats/graph_def/graph_def.proto formats/saved_model/saved_model.proto
                   IMPORT_DIRS . ${Protobuf_INCLUDE_DIRS})
-set_source_files_properties(${PROJECT_BINARY_DIR}/formats/graph_def.pb.cc
-                            ${PROJECT_BINARY_DIR}/formats/saved_model.pb.cc
+set_source_files_properties(${PROJECT_BINARY_DIR}/formats/graph_def/graph_def.pb.cc
+                            ${PROJECT_BINARY_DIR}/formats/saved_model/saved_model.pb.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(headrace_formats SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
 

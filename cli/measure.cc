@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
-#include "formats/files.h"
+#include "formats/files/files.h"
 #include "workbench/check.h"
 
 // The commands that check and time a graph.

@@ -2,7 +2,7 @@
 
 #include "cli/inputs.h"
 #include "cli/output_paths.h"
-#include "formats/files.h"
+#include "formats/files/files.h"
 #include "workbench/generated.h"
 
 namespace headrace::cli {

@@ -4,7 +4,7 @@
 
 #include <headrace/tensor.h>
 
-#include "formats/pending_files.h"
+#include "formats/files/pending_files.h"
 
 namespace headrace::cli {
 

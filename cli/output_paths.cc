@@ -2,7 +2,7 @@
 
 #include "cli/inputs.h"
 #include "cli/output_folder.h"
-#include "formats/overwrites.h"
+#include "formats/files/overwrites.h"
 
 namespace headrace::cli {
 namespace {

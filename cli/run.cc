@@ -5,8 +5,8 @@
 #include "cli/output.h"
 #include "cli/output_folder.h"
 #include "core/fail.h"
-#include "formats/files.h"
-#include "formats/pending_files.h"
+#include "formats/files/files.h"
+#include "formats/files/pending_files.h"
 #include "workbench/profile.h"
 
 namespace headrace::cli {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/saved_model_reader.h"
+#include "formats/saved_model/saved_model_reader.h"
 
 namespace headrace {
 

@@ -1,8 +1,8 @@
 #include <headrace/formats.h>
 
 #include "core/graph_work.h"
-#include "formats/files.h"
-#include "formats/saved_model_reader.h"
+#include "formats/files/files.h"
+#include "formats/saved_model/saved_model_reader.h"
 #include "session/init_op.h"
 
 // Loading ends here and not in formats/, since a SavedModel's init op needs kernels to run.

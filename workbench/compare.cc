@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include "core/block_pool.h"
-#include "formats/pending_files.h"
+#include "formats/files/pending_files.h"
 #include "workbench/behavior.h"
 #include "workbench/html_report.h"
 #include "workbench/measure.h"

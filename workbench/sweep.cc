@@ -2,7 +2,7 @@
 
 #include "core/cores.h"
 #include "executor/thread_pool.h"
-#include "formats/pending_files.h"
+#include "formats/files/pending_files.h"
 #include "workbench/behavior.h"
 #include "workbench/html_report.h"
 #include "workbench/measure.h"

@@ -5,7 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "core/cores.h"
-#include "datasets/stage_history.h"
+#include "datasets/stages/stage_history.h"
 #include "graph/graph_editor.h"
 #include "ops/data/dataset_attrs.h"
 #include "ops/runtime/pipeline_settings.h"

@@ -1,7 +1,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "cli/cli.h"
-#include "formats/files.h"
+#include "formats/files/files.h"
 #include "python/native/arrays.h"
 #include "python/native/native.h"
 

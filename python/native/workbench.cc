@@ -5,7 +5,7 @@
 
 #include <headrace/ops.h>
 
-#include "formats/overwrites.h"
+#include "formats/files/overwrites.h"
 #include "python/native/arrays.h"
 #include "python/native/handles.h"
 #include "workbench/check.h"

@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include "formats/files.h"
+#include "formats/files/files.h"
 #include "test/cli/program.h"
 #include "test/support/helpers.h"
 

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "formats/files.h"
+#include "formats/files/files.h"
 #include "test/support/helpers.h"
 
 namespace headrace {

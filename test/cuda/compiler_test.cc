@@ -1,6 +1,6 @@
 #include "ops/cuda/codegen/compiler.h"
 
-#include "formats/files.h"
+#include "formats/files/files.h"
 #include "test/cuda/scoped_variable.h"
 #include "test/support/helpers.h"
 

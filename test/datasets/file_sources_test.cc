@@ -10,7 +10,7 @@
 #include <headrace/datasets.h>
 
 #include "datasets/dataset.h"
-#include "datasets/file_source.h"
+#include "datasets/sources/file_source.h"
 #include "test/support/helpers.h"
 
 namespace headrace {

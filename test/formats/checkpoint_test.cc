@@ -1,12 +1,12 @@
-#include "formats/checkpoint.h"
+#include "formats/saved_model/checkpoint.h"
 
 #include <fmt/core.h>
 
 #include "core/checksum.h"
-#include "formats/checkpoint_slices.h"
-#include "formats/saver.h"
-#include "formats/snappy.h"
-#include "formats/sorted_table.h"
+#include "formats/saved_model/checkpoint_slices.h"
+#include "formats/saved_model/saver.h"
+#include "formats/saved_model/snappy.h"
+#include "formats/saved_model/sorted_table.h"
 #include "test/support/helpers.h"
 
 namespace headrace {

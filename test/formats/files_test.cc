@@ -1,4 +1,4 @@
-#include "formats/files.h"
+#include "formats/files/files.h"
 
 #include <csignal>
 
@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "formats/pending_files.h"
+#include "formats/files/pending_files.h"
 #include "test/support/helpers.h"
 
 namespace headrace {

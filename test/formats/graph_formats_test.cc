@@ -1,4 +1,4 @@
-#include "formats/files.h"
+#include "formats/files/files.h"
 #include "test/support/helpers.h"
 
 namespace headrace {

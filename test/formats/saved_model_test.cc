@@ -2,7 +2,7 @@
 
 #include <headrace/saved_model.h>
 
-#include "formats/files.h"
+#include "formats/files/files.h"
 #include "test/support/helpers.h"
 
 // The models are written by test/data/record_saved_models.py.

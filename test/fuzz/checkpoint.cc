@@ -2,14 +2,14 @@
 // the checksums, so those of the blocks are made right first. A tensor's is checked only after it
 // has been read, and stays right for as long as its entry points at the same bytes.
 // Seeds: test/data/saved_models/*.index
-#include "formats/checkpoint.h"
+#include "formats/saved_model/checkpoint.h"
 
 #include <cstring>
 
 #include <fmt/core.h>
 
 #include "core/checksum.h"
-#include "formats/sorted_table.h"
+#include "formats/saved_model/sorted_table.h"
 #include "test/fuzz/frame/frame.h"
 #include "test/fuzz/frame/graphs.h"
 

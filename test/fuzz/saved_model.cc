@@ -2,7 +2,7 @@
 // Seeds: test/data/saved_models/*.pb
 #include <optional>
 
-#include "formats/saved_model_reader.h"
+#include "formats/saved_model/saved_model_reader.h"
 #include "test/fuzz/frame/frame.h"
 #include "test/fuzz/frame/graphs.h"
 

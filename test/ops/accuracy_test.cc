@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "formats/files.h"
+#include "formats/files/files.h"
 #include "test/support/helpers.h"
 #include "workbench/seeded_inputs.h"
 

@@ -6,7 +6,7 @@
 #include <headrace/builder.h>
 
 #include "core/dispatch.h"
-#include "formats/files.h"
+#include "formats/files/files.h"
 
 namespace headrace {
 

@@ -2,7 +2,7 @@
 #include <iostream>
 #include <span>
 
-#include "formats/files.h"
+#include "formats/files/files.h"
 #include "test/fuzz/frame/frame.h"
 
 int main(int count, char** arguments) {

@@ -1,0 +1,60 @@
+#include "core/fail.h"
+#include "datasets/dataset.h"
+#include "datasets/kernels.h"
+#include "datasets/sources/file_source.h"
+
+namespace headrace {
+namespace {
+
+class TextLines final : public FileSource {
+ public:
+  explicit TextLines(const FileList& files) : FileSource(files, {DType::kString}) {}
+
+ private:
+  void begin_file(FileReader& file, std::int64_t /*index*/) override {
+    line_ = 1;
+    begin_text(file);
+  }
+
+  bool read_record(FileReader& file, std::span<void* const> columns, std::int64_t row) override {
+    constexpr std::size_t kNone = std::string_view::npos;
+    std::size_t length = file.window().find('\n');
+    while (length == kNone) {
+      const std::size_t searched = file.window().size();
+      if (!read_more_of_line(file)) break;
+      length = file.window().find('\n', searched);
+    }
+    const bool is_last = length == kNone;
+    std::string_view line = file.window().substr(0, length);
+    file.consume(line.size() + (is_last ? 0 : 1));
+    while (line.ends_with('\r')) line.remove_suffix(1);
+    if (is_last && line.empty()) return false;
+
+    std::string& text = static_cast<std::string*>(columns[0])[row];
+    text = line;
+    // TensorFlow drops carriage returns wherever they are, and so would make one line of this file.
+    if (line.find('\r') != kNone) {
+      if (is_last && line_ == 1) reject("lines end in a carriage return alone; save them with LF");
+      std::erase(text, '\r');
+    }
+    ++line_;
+    return true;
+  }
+
+  std::string position(const FileReader& /*file*/) const override {
+    return fmt::format("line {}", line_);
+  }
+
+  std::int64_t line_ = 1;
+};
+
+}  // namespace
+
+void add_text_source_kernel(Device& device) {
+  add_simple_dataset(device, "TextLineDataset", [](const KernelContext& context) {
+    return make_source<TextLines>(
+        FileList(context.input(0), context.input(1).item<std::string>(), context.input(2)));
+  });
+}
+
+}  // namespace headrace

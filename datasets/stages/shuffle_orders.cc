@@ -1,0 +1,94 @@
+#include "datasets/stages/shuffle_orders.h"
+
+#include <bit>
+
+#include "core/entropy.h"
+#include "datasets/kernels.h"
+#include "ops/data/dataset_attrs.h"
+#include "ops/runtime/random_streams.h"
+
+namespace headrace {
+namespace {
+
+constexpr ShuffleSeeds kUnseeded = {0, 0};
+
+ShuffleSeeds seeds_among(const KernelContext& context, int first) {
+  return {context.input(first).item<std::int64_t>(), context.input(first + 1).item<std::int64_t>()};
+}
+
+ShuffleSeeds drawn_seeds(RandomStream& stream) {
+  return std::bit_cast<ShuffleSeeds>(stream.reserve(1)());
+}
+
+ShuffleSeeds named_seeds(std::uint64_t seed, const std::string& name) {
+  return std::bit_cast<ShuffleSeeds>(
+      std::array<std::uint64_t, 2>{derived_seed(seed, 0), std::hash<std::string>()(name)});
+}
+
+/// For an unseeded shuffle whose datasets must agree. Otherwise each draws its own.
+std::optional<ShuffleSeeds> lasting_seeds(const KernelSetup& setup, const StageHistory* history,
+                                          bool reshuffles) {
+  const Node& node = setup.node;
+  if (history && history->seeds) return history->seeds;
+  // The parts of a split by `take` and `skip` may come to us in separate files.
+  if (history)
+    return named_seeds(reshuffles ? session_seed(setup.resources) : 0, history_key(node));
+  if (reshuffles || node.attrs.contains(kStreamAttr)) return std::nullopt;
+  return named_seeds(session_seed(setup.resources), node.name);
+}
+
+Kernel make_seed_generator(const KernelSetup& setup) {
+  return [stream = RandomStream::of(setup.node, setup.resources)](KernelContext& context) {
+    const ShuffleSeeds seeds = seeds_among(context, 0);
+    auto orders =
+        std::make_shared<ShuffleOrders>(seeds == kUnseeded ? drawn_seeds(*stream) : seeds,
+                                        context.input_count() < 3 || context.input(2).item<bool>(),
+                                        std::make_shared<StageHistory>());
+    context.set_output(0, Tensor::holding(DType::kResource, std::move(orders)));
+    context.set_output(1, Tensor(DType::kVariant, {}));
+  };
+}
+
+}  // namespace
+
+PhiloxStream ShuffleOrders::next() const {
+  if (!reshuffles_) return PhiloxStream(seeds_[0], seeds_[1]);
+  // Each order is seeded by the next two words of the stage's own generator.
+  const std::uint64_t index = history_->orders_drawn++;
+  Philox generator(seeds_[0], seeds_[1]);
+  generator.skip(index / 2);
+  const Philox::Words words = generator();
+  return {words[index % 2 * 2], words[index % 2 * 2 + 1]};
+}
+
+std::function<std::shared_ptr<const ShuffleOrders>(const KernelContext&)> shuffle_orders_for(
+    const KernelSetup& setup) {
+  const bool has_seeds = setup.node.op != "ShuffleDatasetV2";
+  const bool reshuffles = !has_seeds || setup.node.attr<bool>("reshuffle_each_iteration");
+  const std::shared_ptr<StageHistory> history = StageHistory::kept_for(setup);
+  return [has_seeds, reshuffles, history, lasting = lasting_seeds(setup, history.get(), reshuffles),
+          stream = RandomStream::of(setup.node, setup.resources)](const KernelContext& context) {
+    // Any other handle only stands in for a generator.
+    const Tensor& last = context.input(context.input_count() - 1);
+    auto given = last.dtype() == DType::kResource
+                     ? std::dynamic_pointer_cast<ShuffleOrders>(last.handle())
+                     : nullptr;
+    if (given) return given;
+    ShuffleSeeds seeds = has_seeds ? seeds_among(context, 2) : kUnseeded;
+    if (seeds == kUnseeded) seeds = lasting ? *lasting : drawn_seeds(*stream);
+    return std::make_shared<ShuffleOrders>(seeds, reshuffles,
+                                           history ? history : std::make_shared<StageHistory>());
+  };
+}
+
+void add_seed_generator_kernels(Device& device) {
+  device.add_simple("DummySeedGenerator", [](KernelContext& context) {
+    context.set_output(0, Tensor(DType::kResource, {}));
+  });
+  for (const std::string kind : {"SeedGenerator", "RandomSeedGenerator"}) {
+    device.add("Anonymous" + kind, make_seed_generator);
+    device.add_simple("Delete" + kind, [](KernelContext& /*context*/) {});  // its last user does
+  }
+}
+
+}  // namespace headrace

@@ -1,0 +1,204 @@
+#include "formats/saved_model/saver.h"
+
+#include <optional>
+#include <ranges>
+
+#include "core/elements.h"
+#include "formats/saved_model/checkpoint.h"
+#include "formats/scanner.h"
+#include "graph/analysis.h"
+#include "graph/assemble.h"
+#include "graph/gradients.h"
+#include "ops/shapes/schemas.h"
+
+namespace headrace {
+namespace {
+
+/// Follows the restore op's values without running it, as it may hold ops that we lack beside
+/// those that matter: a lookup table's, for one.
+class RestoreTracer {
+ public:
+  RestoreTracer(const Module& module, std::filesystem::path folder, Allowance& allowance)
+      : module_(module), folder_(std::move(folder)), allowance_(allowance) {
+    // A saver calls each of its functions once, and has a node or more for each key.
+    constexpr std::int64_t kMostRepeats = 16;
+    steps_left_ += kMostRepeats * module.graph.size();
+    for (const auto& entry : module.functions)
+      steps_left_ += kMostRepeats * entry.second.body.size();
+  }
+
+  InitialValues trace(const Node& restore) {
+    trace_graph(module_.graph, module_.graph.reachable_from(std::array{&restore}), {});
+    return std::move(values_);
+  }
+
+ private:
+  /// What is known of a value; at most one of these.
+  struct Traced {
+    const Node* variable = nullptr;
+    Tensor constant = {};
+    std::optional<std::string> key = {};  // in the checkpoint, with the next two
+    std::string slice_spec = {};
+    Tensor new_shape = {};
+  };
+  using Values = std::vector<Traced>;
+
+  void take_steps(std::int64_t count) {
+    steps_left_ -= count;
+    if (steps_left_ < 0)
+      fail(ErrorCode::kResourceExhausted, "its saver repeats itself too often to be followed");
+  }
+
+  /// Returns the graph's results.
+  Values trace_graph(const Graph& graph, const std::vector<bool>& is_run, const Values& arguments) {
+    take_steps(graph.size());
+    std::vector<Values> outputs(graph.id_limit());
+    const auto traced = [&](const Value& value) {
+      const Values& all = outputs[value.node->id];
+      const int index = value.node->op == "RestoreV2" ? restored_index(value) : value.port;
+      return index < std::ssize(all) ? all[index] : Traced();
+    };
+    for (const Node* node : graph.nodes()) {
+      if (!is_run[node->id]) continue;
+      Values inputs(node->inputs.size());
+      std::ranges::transform(node->inputs, inputs.begin(), traced);
+      outputs[node->id] = trace_node(*node, std::move(inputs), arguments);
+    }
+    Values results;
+    for (const Node* result : graph.results()) results.push_back(traced(result->inputs[0]));
+    return results;
+  }
+
+  /// In a function, an op that we lack has its ports numbered in the order of their first use.
+  static int restored_index(const Value& value) {
+    if (!value.node->attrs.contains(kPortNamesAttr)) return value.port;
+    const std::string name = port_name(value);
+    return static_cast<int>(parse_number<std::uint32_t>(name.substr(name.find(':') + 1)) &
+                            std::numeric_limits<int>::max());
+  }
+
+  Values trace_node(const Node& node, Values inputs, const Values& arguments) {
+    const std::string& op = node.op;
+    if (is_variable(node)) return {{.variable = &node}};
+    if (op == "Const" && node.output().constant()) return {{.constant = *node.output().constant()}};
+    if (op == "Identity" || op == "IdentityN" || op == "EnsureShape") return inputs;
+    if (op == "RestoreV2" && inputs.size() == 3)
+      return entries_named(inputs[1].constant, inputs[2].constant);
+    if (op == "Reshape" && inputs[0].key && inputs[1].constant.has_value()) {
+      inputs[0].new_shape = inputs[1].constant;
+      return {inputs[0]};
+    }
+    if (op == "_Arg") {
+      const auto index = static_cast<std::size_t>(node.attr<std::int64_t>("index"));
+      return {index < arguments.size() ? arguments[index] : Traced()};
+    }
+    if (op == "PartitionedCall" || op == "StatefulPartitionedCall") return trace_call(node, inputs);
+    if ((op == "Assign" || op == "AssignVariableOp") && inputs[0].variable) {
+      const Node& variable = *inputs[0].variable;
+      values_.insert_or_assign(variable_key(variable), value_for(variable, inputs[1]));
+      return {inputs[0]};
+    }
+    return {};
+  }
+
+  Values trace_call(const Node& call, const Values& arguments) {
+    const std::string& name = call.attr<FunctionRef>("f").name;
+    if (!open_calls_.insert(name).second) reject("the saver's function '{}' calls itself", name);
+    if (std::ssize(open_calls_) > kMaxCallDepth)
+      fail(ErrorCode::kResourceExhausted, "the saver's functions are nested over {} deep",
+           kMaxCallDepth);
+    const Graph& body = module_.function(name).body;
+    Values results = trace_graph(body, needed_nodes(body), arguments);
+    open_calls_.erase(name);
+    return results;
+  }
+
+  Values entries_named(const Tensor& keys, const Tensor& slice_specs) {
+    if (keys.dtype() != DType::kString || Type::of(slice_specs) != Type::of(keys)) return {};
+    take_steps(keys.size());
+    Values entries(keys.size());
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      entries[i] = {.key = keys.values<std::string>()[i],
+                    .slice_spec = slice_specs.values<std::string>()[i]};
+    }
+    return entries;
+  }
+
+  Attr value_for(const Node& variable, const Traced& source) {
+    if (source.constant.has_value()) return source.constant;
+    if (!source.key) return "the saver restores it in a way that is not supported";
+    if (std::error_code ignored; !exists(folder_, ignored))
+      return "the SavedModel has no variables folder";
+    if (!checkpoint_) checkpoint_.emplace(folder_ / "variables", allowance_);
+    return checked_value(variable, source.key.value(), [&] {
+      const Tensor value = checkpoint_.value().read(source.key.value(), source.slice_spec);
+      return source.new_shape.has_value() ? value.reshaped(Shape(to_dims(source.new_shape)))
+                                          : value;
+    });
+  }
+
+  const Module& module_;
+  const std::filesystem::path folder_;
+  Allowance& allowance_;
+  std::int64_t steps_left_ = 100'000;
+  std::optional<Checkpoint> checkpoint_;  // opened only if a variable needs it
+  std::set<std::string> open_calls_;
+  InitialValues values_;
+};
+
+}  // namespace
+
+Type declared_type_of(const Node& variable) {
+  return {variable.attr<DType>("dtype"),
+          variable.attrs.contains("shape") ? shape_attr(variable, "shape") : Shape::unknown()};
+}
+
+Attr checked_value(const Node& variable, const std::string& key,
+                   const std::function<Tensor()>& read) {
+  Tensor value;
+  try {
+    value = read();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kUnimplemented) throw;
+    return error.what();
+  }
+  if (const Type declared = declared_type_of(variable); !declared.admits(value)) {
+    reject("variable '{}' is {}, but the checkpoint has a {} under '{}'", variable.name,
+           to_string(declared), to_string(Type::of(value)), key);
+  }
+  return value;
+}
+
+InitialValues restored_values(const Module& module, const Node& restore,
+                              const std::filesystem::path& folder, Allowance& allowance) {
+  return RestoreTracer(module, folder, allowance).trace(restore);
+}
+
+void erase_saver(Module& module, const std::set<std::string>& roots,
+                 const std::set<std::string>& kept) {
+  const Graph& graph = module.graph;
+  const std::vector<const Node*> nodes = graph.nodes();
+  std::vector<bool> is_erased(graph.id_limit());
+  for (const Node* node : std::views::reverse(nodes)) {
+    if (is_variable(*node) || node->op == "ReadVariableOp" || kept.contains(node->name)) continue;
+    // A saver adds this hint for each resource variable, and nothing uses it.
+    const bool is_root = roots.contains(node->name) || node->op == "DisableCopyOnRead";
+    const std::vector<Use> uses = graph.uses(*node);
+    is_erased[node->id] =
+        (!uses.empty() || is_root) &&
+        std::ranges::all_of(uses, [&](const Use& use) { return is_erased[use.consumer->id]; });
+  }
+  Graph rest(graph.ops());
+  std::vector<const Node*> copies(graph.id_limit());
+  for (const Node* node : nodes) {
+    if (!is_erased[node->id]) copies[node->id] = &rest.add(graph.spec_of(*node, copies));
+  }
+  module.graph = std::move(rest);
+  // Keras also saves many functions that only Python calls.
+  std::set<std::string> are_called = reachable_functions(module, module.graph);
+  are_called.merge(gradient_functions(module, module));
+  std::erase_if(module.functions,
+                [&](const auto& entry) { return !are_called.contains(entry.first); });
+}
+
+}  // namespace headrace
