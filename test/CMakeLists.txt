@@ -8,7 +8,7 @@ target_compile_options(headrace_test_support PUBLIC -O0)  # tests compile in far
 target_compile_definitions(headrace_test_support PUBLIC HEADRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cc)
-list(FILTER sources EXCLUDE REGEX "^(cuda|emulated_gpu|fuzz|gpu|stress)/")  # programs of their own
+list(FILTER sources EXCLUDE REGEX "^(cuda|fuzz|stress)/")  # programs of their own
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 list(REMOVE_ITEM sources ${support})
 add_executable(headrace_tests ${sources})
@@ -33,7 +33,7 @@ target_link_libraries(fuzz_run PRIVATE headrace_test_support)
 add_subdirectory(stress)
 
 if(HEADRACE_CUDA)
-  add_subdirectory(cuda)
-  add_subdirectory(emulated_gpu)
-  add_subdirectory(gpu)
+  add_subdirectory(cuda/host)
+  add_subdirectory(cuda/emulator)
+  add_subdirectory(cuda/device)
 endif()

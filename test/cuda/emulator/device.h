@@ -3,8 +3,8 @@
 #include <mutex>
 #include <string>
 
-#include "test/emulated_gpu/controls.h"
-#include "test/emulated_gpu/streams.h"
+#include "test/cuda/emulator/controls.h"
+#include "test/cuda/emulator/streams.h"
 
 // What the parts of the emulated GPU share.
 namespace headrace::emulated {

@@ -5,7 +5,7 @@
 #include <cublas_v2.h>
 #pragma GCC visibility pop
 
-#include "test/emulated_gpu/numbers.h"
+#include "test/cuda/emulator/numbers.h"
 
 // The cuBLAS calls that the back end makes, as they are documented.
 struct cublasContext {

@@ -1,7 +1,7 @@
 #include <cuda_runtime_api.h>
 
 #include "test/cli/program.h"
-#include "test/cuda/scoped_variable.h"
+#include "test/cuda/host/scoped_variable.h"
 #include "test/support/helpers.h"
 
 namespace headrace {

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "test/emulated_gpu/device.h"
+#include "test/cuda/emulator/device.h"
 
 // An allocation is mapped only from its place in its stream's order until that of its free. It ends
 // at a guard page, and its addresses are never used again.

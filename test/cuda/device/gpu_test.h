@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ops/runtime/accelerator.h"
-#include "test/emulated_gpu/controls.h"
+#include "test/cuda/emulator/controls.h"
 #include "test/support/helpers.h"
 
 namespace headrace {

@@ -1,4 +1,4 @@
-#include "test/gpu/gpu_test.h"
+#include "test/cuda/device/gpu_test.h"
 
 #include <cstdlib>
 

@@ -1,4 +1,4 @@
-#include "test/emulated_gpu/device.h"
+#include "test/cuda/emulator/device.h"
 
 #include <cstdio>
 #include <cstdlib>

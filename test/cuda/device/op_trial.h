@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "test/gpu/gpu_test.h"
+#include "test/cuda/device/gpu_test.h"
 
 namespace headrace {
 

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "test/gpu/gpu_test.h"
+#include "test/cuda/device/gpu_test.h"
 
 namespace headrace {
 namespace {

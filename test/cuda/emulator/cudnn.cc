@@ -6,7 +6,7 @@
 #include <cudnn.h>
 #pragma GCC visibility pop
 
-#include "test/emulated_gpu/numbers.h"
+#include "test/cuda/emulator/numbers.h"
 
 // The cuDNN calls that the back end makes, as they are documented.
 namespace headrace::emulated {

@@ -4,7 +4,7 @@
 
 #include "core/dispatch.h"
 #include "ops/elementwise/formula.h"
-#include "test/gpu/gpu_test.h"
+#include "test/cuda/device/gpu_test.h"
 
 namespace headrace {
 namespace {

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <random>
 
-#include "test/gpu/op_trial.h"
+#include "test/cuda/device/op_trial.h"
 
 namespace headrace {
 namespace {

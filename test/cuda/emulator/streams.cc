@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "test/emulated_gpu/device.h"
+#include "test/cuda/emulator/device.h"
 
 // Work is put off until the host waits for it, and then done in the order that is the least like
 // that of the calls: the newest first, after only what it depends on. So a missing wait shows.

@@ -4,7 +4,7 @@
 #include "ops/shapes/reductions.h"
 #include "session/binding.h"
 #include "session/placement.h"
-#include "test/gpu/gpu_test.h"
+#include "test/cuda/device/gpu_test.h"
 #include "test/ops/recorded_cases.h"
 
 namespace headrace {

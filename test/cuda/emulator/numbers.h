@@ -6,7 +6,7 @@
 
 #include <headrace/tensor.h>
 
-#include "test/emulated_gpu/device.h"
+#include "test/cuda/emulator/device.h"
 
 // How the stand-ins for libraries read and write device memory, in work that has been enqueued.
 namespace headrace::emulated {

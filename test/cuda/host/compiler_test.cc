@@ -1,7 +1,7 @@
 #include "ops/cuda/codegen/compiler.h"
 
 #include "formats/files/files.h"
-#include "test/cuda/scoped_variable.h"
+#include "test/cuda/host/scoped_variable.h"
 #include "test/support/helpers.h"
 
 namespace headrace::cuda {

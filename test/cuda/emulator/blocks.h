@@ -1,7 +1,7 @@
 #pragma once
 
-#include "test/emulated_gpu/device.h"
-#include "test/emulated_gpu/kernel_abi.h"
+#include "test/cuda/emulator/device.h"
+#include "test/cuda/emulator/kernel_abi.h"
 
 namespace headrace::emulated {
 

@@ -1,4 +1,4 @@
-#include "test/gpu/gpu_test.h"
+#include "test/cuda/device/gpu_test.h"
 
 // Each kind of kernel on small, ragged shapes: few enough to run under compute-sanitizer.
 namespace headrace {

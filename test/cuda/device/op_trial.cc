@@ -1,4 +1,4 @@
-#include "test/gpu/op_trial.h"
+#include "test/cuda/device/op_trial.h"
 
 #include <headrace/builder.h>
 #include <headrace/ops.h>

@@ -9,7 +9,7 @@
 #include <nvrtc.h>
 #include <unistd.h>
 
-#include "test/emulated_gpu/blocks.h"
+#include "test/cuda/emulator/blocks.h"
 
 // A "cubin" here is its own source, from NVRTC 0.0. The host's compiler builds it when a kernel is
 // looked up.

@@ -1,4 +1,4 @@
-#include "test/emulated_gpu/blocks.h"
+#include "test/cuda/emulator/blocks.h"
 
 #include <algorithm>
 #include <array>
