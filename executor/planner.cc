@@ -48,31 +48,31 @@ std::int64_t estimate_ns(const Node& node) {
 /// By node id, the first result that needs the node. Effects count toward result 0.
 std::vector<int> first_needing_result(const Graph& graph, const std::vector<const Node*>& nodes) {
   const std::vector<const Node*> results = graph.results();
-  std::vector<int> stage(graph.id_limit(), static_cast<int>(results.size()));
-  for (int i = 0; i < std::ssize(results); ++i) stage[results[i]->id] = i;
+  std::vector<int> turn(graph.id_limit(), static_cast<int>(results.size()));
+  for (int i = 0; i < std::ssize(results); ++i) turn[results[i]->id] = i;
   for (const Node* at : std::views::reverse(nodes)) {
     const Node& node = *at;
-    if (node.has(kStateful) || node.op == "_Target") stage[node.id] = 0;
+    if (node.has(kStateful) || node.op == "_Target") turn[node.id] = 0;
     const auto need = [&](const Node* other) {
-      stage[other->id] = std::min(stage[other->id], stage[node.id]);
+      turn[other->id] = std::min(turn[other->id], turn[node.id]);
     };
     for (const Value& input : node.inputs) need(input.node);
     std::ranges::for_each(control_inputs_by_id(graph, node), need);
   }
-  return stage;
+  return turn;
 }
 
 /// By node id, 1 for what must wait for an unbounded node. The rest go first, so that their errors
 /// are not held up by a pipeline that never yields.
 std::vector<int> after_unbounded(const Graph& graph, const std::vector<const Node*>& nodes) {
-  std::vector<int> stage(graph.id_limit());
-  if (!Census::of(graph).has_trait(kUnbounded)) return stage;
+  std::vector<int> turn(graph.id_limit());
+  if (!Census::of(graph).has_trait(kUnbounded)) return turn;
   for (const Node* node : nodes) {
-    if (!node->has(kUnbounded) && stage[node->id] == 0) continue;
-    stage[node->id] = 1;
-    for (const Use& use : graph.uses(*node)) stage[use.consumer->id] = 1;
+    if (!node->has(kUnbounded) && turn[node->id] == 0) continue;
+    turn[node->id] = 1;
+    for (const Use& use : graph.uses(*node)) turn[use.consumer->id] = 1;
   }
-  return stage;
+  return turn;
 }
 
 /// Whether this reads a variable and waits for nothing. TensorFlow starts such reads before any
@@ -85,9 +85,9 @@ bool is_opening_read(const Graph& graph, const Node& node) {
 }
 
 /// Moves the opening reads to the front.
-void put_opening_reads_first(const Graph& graph, std::vector<int>& stage) {
+void put_opening_reads_first(const Graph& graph, std::vector<int>& turn) {
   for (const Node* node : Census::of(graph).anchors()) {
-    if (is_opening_read(graph, *node)) stage[node->id] = stage[node->inputs[0].node->id] = -1;
+    if (is_opening_read(graph, *node)) turn[node->id] = turn[node->inputs[0].node->id] = -1;
   }
 }
 
@@ -235,11 +235,11 @@ std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* co
   std::vector<const Node*> nodes = graph.nodes();
   const std::vector<bool> needed = needed_nodes(graph);
   std::erase_if(nodes, [&](const Node* node) { return !needed[node->id]; });
-  std::vector<int> stage =
+  std::vector<int> turn =
       &graph == &module_.graph ? after_unbounded(graph, nodes) : first_needing_result(graph, nodes);
-  if (&graph == &module_.graph) put_opening_reads_first(graph, stage);
-  const auto stage_of = [&](const Node* node) { return stage[node->id]; };
-  if (!std::ranges::is_sorted(nodes, {}, stage_of)) std::ranges::stable_sort(nodes, {}, stage_of);
+  if (&graph == &module_.graph) put_opening_reads_first(graph, turn);
+  const auto turn_of = [&](const Node* node) { return turn[node->id]; };
+  if (!std::ranges::is_sorted(nodes, {}, turn_of)) std::ranges::stable_sort(nodes, {}, turn_of);
   std::size_t edge_count = 0;
   for (const Node* node : nodes) edge_count += node->inputs.size();
   plan->input_slots.reserve(edge_count);
@@ -250,7 +250,7 @@ std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* co
   // users need wait only for the last.
   std::unordered_map<int, const Node*> last_opening_reads;
   std::vector<int> step_of(graph.id_limit(), kNone);
-  std::vector<int> step_stages;
+  std::vector<int> step_turns;
   const auto add_step = [&](const Node& node) {
     const int step = step_of[node.id] = static_cast<int>(plan->steps.size());
     Plan::StepInfo& info =
@@ -262,10 +262,10 @@ std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* co
     std::vector<const Node*> predecessors = predecessors_of(graph, node);
     for (const Value& input : node.inputs) {
       plan->input_slots.push_back(use(input));
-      if (stage[input.node->id] >= 0 || !input.node->inputs.empty()) continue;
+      if (turn[input.node->id] >= 0 || !input.node->inputs.empty()) continue;
       const Node*& last_read = last_opening_reads[input.node->id];
       if (last_read) predecessors.push_back(last_read);
-      if (stage[node.id] < 0) last_read = &node;
+      if (turn[node.id] < 0) last_read = &node;
     }
     std::vector<int> traced_predecessors;
     for (const Node* predecessor : predecessors) {
@@ -288,7 +288,7 @@ std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* co
     plan->steps.push_back({other ? std::move(other) : device_.make_kernel(setup),
                            std::span(plan->input_slots).last(node.inputs.size()),
                            first_slot[node.id], static_cast<int>(node.outputs.size())});
-    step_stages.push_back(stage[node.id]);
+    step_turns.push_back(turn[node.id]);
   };
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     prefetch_after(nodes, i);
@@ -303,9 +303,8 @@ std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* co
     }
   }
   for (const Node* result : graph.results()) {
-    const auto later = std::ranges::upper_bound(step_stages, stage[result->id]);
-    plan->results.push_back(
-        {use(result->inputs[0]), static_cast<int>(later - step_stages.begin())});
+    const auto later = std::ranges::upper_bound(step_turns, turn[result->id]);
+    plan->results.push_back({use(result->inputs[0]), static_cast<int>(later - step_turns.begin())});
   }
   return plan;
 }

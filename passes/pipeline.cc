@@ -88,7 +88,7 @@ class Parser {
       remove_pass(items, &pass);
       remove_pass(last_, &pass);
     } else if (name == "last") {
-      parse_last_stage(depth);
+      parse_last_phase(depth);
     } else if (name == "repeat") {
       if (!take('(')) reject("expected '(' after 'repeat'");
       parse_list(items.emplace_back().group, depth + 1);
@@ -105,7 +105,7 @@ class Parser {
   }
 
   /// A pass that is there already keeps its place, and takes the options that the user gives it.
-  void parse_last_stage(int depth) {
+  void parse_last_phase(int depth) {
     if (!take('(')) reject("expected '(' after 'last'");
     if (take(')')) return;
     Items items;

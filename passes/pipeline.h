@@ -50,7 +50,7 @@ struct Pipeline {
 
   std::vector<Item> items;
   bool is_for_gpu = false;
-  std::size_t last_count = 0;   // how many of `items`, at their end, are the last stage
+  std::size_t last_count = 0;   // how many of `items`, at their end, are the last phase
   bool has_preset = false;      // `default` or `fast`, which a dataset's own options may adjust
   std::set<std::string> named;  // the passes that it adds or removes, by name or by a preset
 };

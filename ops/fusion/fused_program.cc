@@ -67,7 +67,7 @@ class Lowering {
       // Only a value that is used gets computed, so a node that is merely waited for would be lost.
       if (!body.control_inputs(*node).empty()) reject("a node has control inputs");
       if (node->op == "_Arg" || node->op == "_Retval") continue;
-      // Stages are planned from what each value's uses need.
+      // Nests are planned from what each value's uses need.
       if (body.use_count(*node) == 0 && node->op != "Const") reject("a node has no use");
       values_[node->id] = lower(*node);
     }

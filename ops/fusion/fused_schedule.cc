@@ -21,7 +21,7 @@ class Scheduling {
   Scheduling(const FusedProgram& program, std::span<const Shape> inputs,
              FusedSchedule::Target target)
       : code_(program.instructions),
-        has_cheap_stages_(target.has_cheap_stages),
+        has_cheap_nests_(target.has_cheap_nests),
         size_(static_cast<int>(code_.size())),
         is_by_rows_(size_),
         is_stored_(size_),
@@ -32,7 +32,7 @@ class Scheduling {
     number_rounds();
     for (const int output : program.outputs) is_stored_[output] = true;
     choose_what_is_stored();
-    make_stages();
+    make_nests();
   }
 
   FusedSchedule schedule;
@@ -144,9 +144,9 @@ class Scheduling {
             is_by_rows_[operand] && (is_broadcast || round_[operand] != round_[value]);
         const bool is_costly = ns[operand] > kCheapNs;
         const bool is_worth_keeping = shape(operand).num_elements() == schedule.rows ||
-                                      (has_cheap_stages_ && (is_reduce(value) || is_costly));
+                                      (has_cheap_nests_ && (is_reduce(value) || is_costly));
         if ((is_handed_on && is_worth_keeping) ||
-            (is_broadcast && is_small && (has_cheap_stages_ || is_costly)))
+            (is_broadcast && is_small && (has_cheap_nests_ || is_costly)))
           is_stored_[operand] = true;
         if (!is_stored_[operand]) ns[value] += ns[operand];
       }
@@ -154,17 +154,17 @@ class Scheduling {
   }
 
   /// The loop that computes `results` from what is in memory.
-  void make_body(FusedSchedule::Stage& stage, const std::vector<int>& results) const {
+  void make_body(FusedSchedule::Nest& nest, const std::vector<int>& results) const {
     std::vector<bool> is_inside(size_);
     std::vector<bool> is_needed(size_);
     for (const int result : results) is_inside[result] = true;
-    for (const int value : stage.reads_ahead) is_needed[value] = true;
+    for (const int value : nest.reads_ahead) is_needed[value] = true;
     for (int value = size_ - 1; value >= 0; --value) {
       if (is_needed[value] && !is_stored_[value]) is_inside[value] = true;
       if (!is_inside[value]) continue;
       for (const int operand : code_[value].operands) is_needed[operand] = true;
     }
-    LoopBody& body = stage.body;
+    LoopBody& body = nest.body;
     std::vector<int> step_of(size_);
     for (const bool inside : {false, true}) {
       for (int value = 0; value < size_; ++value) {
@@ -173,31 +173,31 @@ class Scheduling {
         const Instruction& instruction = code_[value];
         LoopBody::Step& step = body.steps.emplace_back(LoopBody::Step{instruction.dtype});
         if (!inside) {
-          stage.reads.push_back(value);
+          nest.reads.push_back(value);
           continue;
         }
         step = {instruction.dtype, instruction.operands, instruction.op, instruction.rule};
         for (int& operand : step.operands) operand = step_of[operand];
       }
     }
-    body.operand_count = static_cast<int>(stage.reads.size());
+    body.operand_count = static_cast<int>(nest.reads.size());
     for (const int result : results) body.results.push_back(step_of[result]);
-    stage.writes = results;
+    nest.writes = results;
   }
 
-  /// The inputs of this shape that the stages so far go through row by row.
+  /// The inputs of this shape that the nests so far go through row by row.
   std::vector<int> inputs_read_by_rows(const Shape& domain) const {
     std::vector<int> inputs;
-    for (const FusedSchedule::Stage& stage : schedule.stages) {
-      for (const int value : stage.reduction < 0 ? stage.reads : code_[stage.reduction].operands) {
-        if (stage.is_by_rows && code_[value].kind == Kind::kInput && shape(value) == domain)
+    for (const FusedSchedule::Nest& nest : schedule.nests) {
+      for (const int value : nest.reduction < 0 ? nest.reads : code_[nest.reduction].operands) {
+        if (nest.is_by_rows && code_[value].kind == Kind::kInput && shape(value) == domain)
           inputs.push_back(value);
       }
     }
     return inputs;
   }
 
-  void make_stages() {
+  void make_nests() {
     // Broadcasting only adds elements or axes, so this order has each value before its uses.
     using Place = std::tuple<bool, int, int, std::int64_t, int, std::vector<std::int64_t>>;
     std::map<Place, std::vector<int>> groups;
@@ -213,20 +213,20 @@ class Scheduling {
           .push_back(value);
     }
     for (const auto& [place, values] : groups) {
-      FusedSchedule::Stage& stage = schedule.stages.emplace_back();
-      stage.is_by_rows = is_by_rows_[values[0]];
-      stage.reduction = is_reduce(values[0]) ? values[0] : -1;
-      const std::vector<int>& results = stage.reduction < 0 ? values : code_[values[0]].operands;
-      stage.shape = shape(results[0]);
-      if (has_cheap_stages_ && stage.is_by_rows && stage.reduction < 0 &&
-          schedule.stages.size() == groups.size())
-        stage.reads_ahead = inputs_read_by_rows(stage.shape);
-      if (stage.reduction < 0 || !is_stored_[results[0]]) make_body(stage, results);
+      FusedSchedule::Nest& nest = schedule.nests.emplace_back();
+      nest.is_by_rows = is_by_rows_[values[0]];
+      nest.reduction = is_reduce(values[0]) ? values[0] : -1;
+      const std::vector<int>& results = nest.reduction < 0 ? values : code_[values[0]].operands;
+      nest.shape = shape(results[0]);
+      if (has_cheap_nests_ && nest.is_by_rows && nest.reduction < 0 &&
+          schedule.nests.size() == groups.size())
+        nest.reads_ahead = inputs_read_by_rows(nest.shape);
+      if (nest.reduction < 0 || !is_stored_[results[0]]) make_body(nest, results);
     }
   }
 
   const std::vector<Instruction>& code_;
-  bool has_cheap_stages_;
+  bool has_cheap_nests_;
   int size_;
   std::vector<bool> is_by_rows_;  // these three are by value
   std::vector<bool> is_stored_;

@@ -31,25 +31,25 @@ struct LoopBody {
 /// Where all reductions are over the same short rows, the loops instead take turns on a few rows at
 /// a time, and hand values on through memory for just those rows.
 struct FusedSchedule {
-  struct Stage {
+  struct Nest {
     Shape shape;  // that the loop runs over
     LoopBody body;
     std::vector<int> reads;   // the program's values, one for each operand
     std::vector<int> writes;  // and for each result
-    /// If this is a kReduce instruction, then it is what the stage gives. It reduces the body's
+    /// If this is a kReduce instruction, then it is what the nest gives. It reduces the body's
     /// result, which is never stored, or its operand in memory if the body is empty.
     int reduction = -1;
     /// Of `reads`, those that the next rows will need first. The body need not use them: a loop
     /// that writes these rows can meanwhile ask for those.
     std::vector<int> reads_ahead;
-    bool is_by_rows = false;  // such stages come last
+    bool is_by_rows = false;  // such nests come last
   };
 
   struct Target {
     std::int64_t longest_row;
-    /// Whether a stage costs next to nothing, and can leave whole rows in a cache for a later one.
+    /// Whether a nest costs next to nothing, and can leave whole rows in a cache for a later one.
     /// Where it is a launch, only costly values and those with one element to a row are stored.
-    bool has_cheap_stages;
+    bool has_cheap_nests;
   };
 
   /// Nothing where fused code does not apply: shapes that do not fit, or an empty value.
@@ -63,7 +63,7 @@ struct FusedSchedule {
 
   std::vector<View> views;        // by value
   std::vector<Tensor> constants;  // by value, for kConstant and kCount
-  std::vector<Stage> stages;
+  std::vector<Nest> nests;
   std::int64_t rows = 0;
   std::int64_t row_length = 0;
 };

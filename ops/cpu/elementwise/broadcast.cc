@@ -11,7 +11,8 @@
 namespace headrace::cpu {
 namespace {
 
-// Staged operands go through tiles of this many elements, which stay in the first-level cache.
+// Operands that cannot be read in place go through tiles of this many elements, which stay in the
+// first-level cache.
 constexpr std::int64_t kTile = 1024;
 // Shorter rows are run many at a time, with the broadcast operands copied out to match.
 constexpr std::int64_t kShortRow = 64;
@@ -53,9 +54,9 @@ struct Layout {
 };
 
 /// Hands one operand to the loop as contiguous elements of the dtype that the loop computes in.
-class Stage {
+class TiledOperand {
  public:
-  Stage(const Tensor& input, const Dims& dims, const Dims& strides, std::int64_t total)
+  TiledOperand(const Tensor& input, const Dims& dims, const Dims& strides, std::int64_t total)
       : input_(input), dims_(dims), strides_(strides), is_whole_(input.size() == total) {
     // An operand that spans only the last axes repeats, so one filling serves every tile.
     const bool repeats = input.size() == 1 || (strides.back() == 1 && input.size() == dims.back());
@@ -126,15 +127,15 @@ struct Job {
   }
 
   void run_tiles(std::int64_t begin, std::int64_t end) const {
-    std::array<std::optional<Stage>, kMaxOperands> stages;
+    std::array<std::optional<TiledOperand>, kMaxOperands> tiled;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      stages[i].emplace(*inputs[i], layout.dims, layout.strides[i], total);
+      tiled[i].emplace(*inputs[i], layout.dims, layout.strides[i], total);
     }
     alignas(kBlockAlignment) std::array<float, kTile> unrounded;
     std::array<const void*, kMaxOperands> in{};
     for (; begin < end; begin += kTile) {
       const std::int64_t count = std::min(kTile, end - begin);
-      for (std::size_t i = 0; i < inputs.size(); ++i) in[i] = stages[i]->read(begin, count);
+      for (std::size_t i = 0; i < inputs.size(); ++i) in[i] = tiled[i]->read(begin, count);
       void* target = element_at(out, out_dtype, begin);
       loop.by_scalar_mask[0](is_half(out_dtype) ? unrounded.data() : target, in.data(), count);
       if (is_half(out_dtype)) narrow(out_dtype, unrounded.data(), target, count);

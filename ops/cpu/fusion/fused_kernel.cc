@@ -24,8 +24,8 @@ class ScalarRegion {
     }
     auto schedule =
         FusedSchedule::make(program, std::vector<Shape>(node.inputs.size()), FusedPlan::kTarget);
-    if (!schedule || schedule->stages.size() != 1 || schedule->stages[0].reduction >= 0 ||
-        !schedule->stages[0].shape.is_scalar() || program.has(FusedProgram::Kind::kView)) {
+    if (!schedule || schedule->nests.size() != 1 || schedule->nests[0].reduction >= 0 ||
+        !schedule->nests[0].shape.is_scalar() || program.has(FusedProgram::Kind::kView)) {
       return std::nullopt;
     }
     return ScalarRegion(program, *schedule);
@@ -49,10 +49,10 @@ class ScalarRegion {
 
  private:
   ScalarRegion(const FusedProgram& program, const FusedSchedule& schedule)
-      : code_(schedule.stages[0].body, std::vector<bool>(schedule.stages[0].reads.size())) {
-    for (const int value : schedule.stages[0].reads)
+      : code_(schedule.nests[0].body, std::vector<bool>(schedule.nests[0].reads.size())) {
+    for (const int value : schedule.nests[0].reads)
       operands_.emplace_back(value, schedule.constants[value]);
-    for (const int value : schedule.stages[0].writes) {
+    for (const int value : schedule.nests[0].writes) {
       results_.emplace_back(std::ranges::find(program.outputs, value) - program.outputs.begin(),
                             program.instructions[value].dtype);
     }

@@ -13,7 +13,7 @@ namespace {
 using Kind = FusedProgram::Kind;
 using Addresses = SmallScratch<std::byte*, 128>;
 
-// A block of rows has about this many elements: enough to pay for going through the stages, and
+// A block of rows has about this many elements: enough to pay for going through the nests, and
 // few enough for a core's own caches.
 constexpr std::int64_t kBlockElements = 8192;
 
@@ -57,28 +57,28 @@ class FusedPlan::Run {
 
   bool run() {
     if (plan_.product_value_ >= 0 && !plan_.epilogue_) multiply({});
-    const std::span stages(plan_.stages_);
-    for (const Stage& stage : stages.first(plan_.first_by_rows_)) {
-      if (&stage == plan_.epilogue_ && plan_.finish_) {
+    const std::span nests(plan_.nests_);
+    for (const Nest& nest : nests.first(plan_.first_by_rows_)) {
+      if (&nest == plan_.epilogue_ && plan_.finish_) {
         const auto [bias, addend, rectifier] = plan_.finish_.value();
         const auto at = [&](int value) { return value < 0 ? nullptr : values_.data()[value]; };
         multiply({{at(bias), at(addend), rectifier}});
         continue;
       }
-      if (stage.loop) stage.loop->expect(kBlockElements);
-      if (stage.reducer) {
-        reduce_whole(stage);
-      } else if (&stage == plan_.epilogue_) {
+      if (nest.loop) nest.loop->expect(kBlockElements);
+      if (nest.reducer) {
+        reduce_whole(nest);
+      } else if (&nest == plan_.epilogue_) {
         const auto apply = [&](const OutputTile& tile) {
-          if (!stage.loop->run_in_place(values_.data(), tile)) has_failed_ = true;
+          if (!nest.loop->run_in_place(values_.data(), tile)) has_failed_ = true;
         };
-        multiply({{}, apply, stage.loop->ns_per_element()});
+        multiply({{}, apply, nest.loop->ns_per_element()});
       } else {
-        map_whole(stage);
+        map_whole(nest);
       }
       if (has_failed_) return false;
     }
-    if (plan_.first_by_rows_ < stages.size()) run_by_rows(stages.subspan(plan_.first_by_rows_));
+    if (plan_.first_by_rows_ < nests.size()) run_by_rows(nests.subspan(plan_.first_by_rows_));
     return !has_failed_;
   }
 
@@ -89,18 +89,18 @@ class FusedPlan::Run {
   }
   static std::int64_t size(const Shape& shape) { return extent(shape, 0, shape.rank()); }
 
-  void map(const Stage& stage, std::byte* const* values, std::int64_t begin, std::int64_t end,
+  void map(const Nest& nest, std::byte* const* values, std::int64_t begin, std::int64_t end,
            bool is_in_place) {
-    if (!stage.loop->run(values, begin, end, is_in_place)) has_failed_ = true;
+    if (!nest.loop->run(values, begin, end, is_in_place)) has_failed_ = true;
   }
 
-  void map_whole(const Stage& stage) {
-    const std::int64_t grain = stage.loop->grain();
-    const std::int64_t total = size(stage.of->shape);
+  void map_whole(const Nest& nest) {
+    const std::int64_t grain = nest.loop->grain();
+    const std::int64_t total = size(nest.of->shape);
     context_.parallel_for(
-        ceil_div(total, grain), static_cast<double>(grain) * stage.loop->ns_per_element(),
+        ceil_div(total, grain), static_cast<double>(grain) * nest.loop->ns_per_element(),
         [&](std::int64_t begin, std::int64_t end) {
-          map(stage, values_.data(), begin * grain, std::min(end * grain, total), is_in_place_);
+          map(nest, values_.data(), begin * grain, std::min(end * grain, total), is_in_place_);
         });
   }
 
@@ -112,32 +112,32 @@ class FusedPlan::Run {
     plan_.product_(context_, factor(0), factor(1), values_.data()[plan_.product_value_], epilogue);
   }
 
-  void reduce_whole(const Stage& stage) {
-    const FusedProgram::Instruction& reduction = code_[stage.of->reduction];
+  void reduce_whole(const Nest& nest) {
+    const FusedProgram::Instruction& reduction = code_[nest.of->reduction];
     const int operand = reduction.operands[0];
-    Elements elements{shape(operand), stage.loop ? nullptr : values_.data()[operand]};
-    if (stage.loop) {
-      elements.ns_each = stage.loop->ns_per_element();
+    Elements elements{shape(operand), nest.loop ? nullptr : values_.data()[operand]};
+    if (nest.loop) {
+      elements.ns_each = nest.loop->ns_per_element();
       elements.compute = [&](std::int64_t first, std::int64_t count, void* tile) {
         Addresses values(code_.size());
         std::copy_n(values_.data(), code_.size(), values.data());
         values.data()[operand] = static_cast<std::byte*>(tile) - first * element_size(operand);
-        map(stage, values.data(), first, first + count, false);
+        map(nest, values.data(), first, first + count, false);
       };
     }
-    const Tensor result = reduce(context_, *stage.reducer, elements,
-                                 axis_mask(reduction.axes, shape(operand).rank()));
-    std::copy_n(address_of(result), result.byte_size(), values_.data()[stage.of->reduction]);
+    const Tensor result =
+        reduce(context_, *nest.reducer, elements, axis_mask(reduction.axes, shape(operand).rank()));
+    std::copy_n(address_of(result), result.byte_size(), values_.data()[nest.of->reduction]);
   }
 
-  void run_by_rows(std::span<const Stage> stages) {
+  void run_by_rows(std::span<const Nest> nests) {
     const std::int64_t length = schedule_.row_length;
     double ns_per_row = 0;
-    for (const Stage& stage : stages) {
-      const std::int64_t per_row = size(stage.of->shape) == schedule_.rows ? 1 : length;
-      if (stage.loop) stage.loop->expect(per_row * plan_.block_rows_);
-      ns_per_row += static_cast<double>(per_row) *
-                    (stage.loop ? stage.loop->ns_per_element() : 4 * kNsPerByte);
+    for (const Nest& nest : nests) {
+      const std::int64_t per_row = size(nest.of->shape) == schedule_.rows ? 1 : length;
+      if (nest.loop) nest.loop->expect(per_row * plan_.block_rows_);
+      ns_per_row +=
+          static_cast<double>(per_row) * (nest.loop ? nest.loop->ns_per_element() : 4 * kNsPerByte);
     }
     context_.parallel_for(schedule_.rows, ns_per_row, [&](std::int64_t begin, std::int64_t end) {
       const Scratch<std::byte> memory(plan_.block_bytes_);
@@ -149,24 +149,24 @@ class FusedPlan::Run {
           const std::int64_t per_row = size(shape(value)) == schedule_.rows ? 1 : length;
           values.data()[value] = memory.data() + offset - row * per_row * element_size(value);
         }
-        run_block(stages, values.data(), row, std::min(plan_.block_rows_, end - row));
+        run_block(nests, values.data(), row, std::min(plan_.block_rows_, end - row));
       }
     });
   }
 
-  void run_block(std::span<const Stage> stages, std::byte* const* values, std::int64_t row,
+  void run_block(std::span<const Nest> nests, std::byte* const* values, std::int64_t row,
                  std::int64_t rows) {
     const std::int64_t length = schedule_.row_length;
-    for (const Stage& stage : stages) {
-      if (!stage.reducer) {
-        const std::int64_t per_row = size(stage.of->shape) == schedule_.rows ? 1 : length;
-        map(stage, values, row * per_row, (row + rows) * per_row,
-            is_in_place_ && &stage == &stages.back());
+    for (const Nest& nest : nests) {
+      if (!nest.reducer) {
+        const std::int64_t per_row = size(nest.of->shape) == schedule_.rows ? 1 : length;
+        map(nest, values, row * per_row, (row + rows) * per_row,
+            is_in_place_ && &nest == &nests.back());
         continue;
       }
-      const int result = stage.of->reduction;
+      const int result = nest.of->reduction;
       const std::int64_t bytes = element_size(result);
-      reduce_rows(*stage.reducer, values[result] + row * bytes,
+      reduce_rows(*nest.reducer, values[result] + row * bytes,
                   values[code_[result].operands[0]] + row * length * bytes, rows, length);
     }
   }
@@ -186,21 +186,21 @@ FusedPlan::FusedPlan(const FusedProgram& program, FusedSchedule schedule, const 
   const auto& code = program.instructions;
   if (schedule_.rows > 0)
     block_rows_ = std::min(schedule_.rows, ceil_div(kBlockElements, schedule_.row_length));
-  for (const FusedSchedule::Stage& of : schedule_.stages) {
-    Stage& stage = stages_.emplace_back(Stage{&of});
-    if (!of.writes.empty()) stage.loop.emplace(schedule_, of, block_rows_);
+  for (const FusedSchedule::Nest& of : schedule_.nests) {
+    Nest& nest = nests_.emplace_back(Nest{&of});
+    if (!of.writes.empty()) nest.loop.emplace(schedule_, of, block_rows_);
     if (of.reduction >= 0)
-      stage.reducer = make_reducer(code[of.reduction].reduction, code[of.reduction].dtype);
+      nest.reducer = make_reducer(code[of.reduction].reduction, code[of.reduction].dtype);
     if (!of.is_by_rows) ++first_by_rows_;
   }
   if (program.has(Kind::kProduct)) {
     product_value_ = static_cast<int>(
         std::ranges::find(code, Kind::kProduct, &FusedProgram::Instruction::kind) - code.begin());
-    const auto reads_product = [&](const Stage& stage) {
-      return std::ranges::count(stage.of->reads, product_value_) > 0;
+    const auto reads_product = [&](const Nest& nest) {
+      return std::ranges::count(nest.of->reads, product_value_) > 0;
     };
-    const auto reader = std::ranges::find_if(stages_, reads_product);
-    if (std::ranges::count_if(stages_, reads_product) == 1 &&
+    const auto reader = std::ranges::find_if(nests_, reads_product);
+    if (std::ranges::count_if(nests_, reads_product) == 1 &&
         reader->of->shape == schedule_.views[product_value_].shape &&
         code[reader->of->writes.back()].dtype == code[product_value_].dtype) {
       epilogue_ = &*reader;
@@ -211,17 +211,16 @@ FusedPlan::FusedPlan(const FusedProgram& program, FusedSchedule schedule, const 
   // A failed run is repeated unfused, and a view or a product reads other elements than it gives.
   may_overwrite_input_ = program.outputs.size() == 1 && !program.may_fail() &&
                          !program.has(Kind::kView) && product_value_ < 0 &&
-                         !stages_.back().reducer && stages_.back().loop->suits_in_place() &&
-                         stages_.back().of->writes == program.outputs;
+                         !nests_.back().reducer && nests_.back().loop->suits_in_place() &&
+                         nests_.back().of->writes == program.outputs;
   place_temporaries();
 }
 
-std::optional<FusedPlan::FinishValues> FusedPlan::as_finish(
-    const FusedSchedule::Stage& stage) const {
-  const LoopBody& body = stage.body;
+std::optional<FusedPlan::FinishValues> FusedPlan::as_finish(const FusedSchedule::Nest& nest) const {
+  const LoopBody& body = nest.body;
   const auto end = static_cast<int>(body.steps.size());
   if (body.results != std::vector{end - 1}) return std::nullopt;
-  int sum = static_cast<int>(std::ranges::find(stage.reads, product_value_) - stage.reads.begin());
+  int sum = static_cast<int>(std::ranges::find(nest.reads, product_value_) - nest.reads.begin());
   int next = body.operand_count;
   // Takes the next step if it adds to the sum a value in memory that has these strides.
   const auto take_addition = [&](const Dims& strides) {
@@ -229,24 +228,24 @@ std::optional<FusedPlan::FinishValues> FusedPlan::as_finish(
     const std::vector<int>& operands = body.steps[next].operands;
     const int other = operands[operands[0] == sum ? 1 : 0];
     if (std::ranges::count(operands, sum) != 1 || other >= body.operand_count ||
-        stage.reads[other] == product_value_) {
+        nest.reads[other] == product_value_) {
       return -1;
     }
-    const Dims actual = schedule_.strides_in(stage.shape, stage.reads[other]);
-    for (int axis = 0; axis < stage.shape.rank(); ++axis) {
-      if (stage.shape[axis] > 1 && actual[axis] != strides[axis]) return -1;
+    const Dims actual = schedule_.strides_in(nest.shape, nest.reads[other]);
+    for (int axis = 0; axis < nest.shape.rank(); ++axis) {
+      if (nest.shape[axis] > 1 && actual[axis] != strides[axis]) return -1;
     }
     sum = next++;
-    return stage.reads[other];
+    return nest.reads[other];
   };
-  Dims along_rows = Dims::filled(stage.shape.rank(), 0);
+  Dims along_rows = Dims::filled(nest.shape.rank(), 0);
   along_rows.back() = 1;
   FinishValues finish;
   finish.bias = take_addition(along_rows);
-  finish.addend = take_addition(row_major_strides(stage.shape));
+  finish.addend = take_addition(row_major_strides(nest.shape));
   const auto is_bounded_by = [&](const LoopBody::Step& step, std::string_view op, double bound) {
     if (step.op != op || step.operands[1] >= body.operand_count) return false;
-    const Tensor& constant = schedule_.constants[stage.reads[step.operands[1]]];
+    const Tensor& constant = schedule_.constants[nest.reads[step.operands[1]]];
     return constant.size() == 1 && constant.reshaped({}) == cast(Tensor::scalar(bound), step.dtype);
   };
   // Older graphs spell Relu6 with Minimum and Maximum.
@@ -283,9 +282,9 @@ void FusedPlan::place_temporaries() {
     used += ceil_div(bytes, kAlignment) * kAlignment;
   };
   if (product_value_ >= 0 && !epilogue_) place(product_value_, false);
-  for (const FusedSchedule::Stage& stage : schedule_.stages) {
-    for (const int value : stage.reduction < 0 ? stage.writes : std::vector{stage.reduction})
-      place(value, stage.is_by_rows);
+  for (const FusedSchedule::Nest& nest : schedule_.nests) {
+    for (const int value : nest.reduction < 0 ? nest.writes : std::vector{nest.reduction})
+      place(value, nest.is_by_rows);
   }
 }
 

@@ -23,9 +23,9 @@ class FusedPlan {
  private:
   class Run;
 
-  struct Stage {
-    const FusedSchedule::Stage* of;
-    std::optional<StageLoop> loop = {};
+  struct Nest {
+    const FusedSchedule::Nest* of;
+    std::optional<NestLoop> loop = {};
     std::optional<Reducer> reducer = {};
   };
 
@@ -42,14 +42,14 @@ class FusedPlan {
     Rectifier rectifier = Rectifier::kNone;
   };
 
-  std::optional<FinishValues> as_finish(const FusedSchedule::Stage& stage) const;
+  std::optional<FinishValues> as_finish(const FusedSchedule::Nest& nest) const;
   void place_temporaries();
   std::int64_t bytes_of(int value) const;
 
   const FusedProgram& program_;
   const Product& product_;
   FusedSchedule schedule_;
-  std::vector<Stage> stages_;
+  std::vector<Nest> nests_;
   std::size_t first_by_rows_ = 0;
   std::vector<Temporary> whole_;    // for the whole run
   std::vector<Temporary> by_rows_;  // for a block of rows, on each thread
@@ -58,7 +58,7 @@ class FusedPlan {
   std::int64_t block_rows_ = 0;
   bool may_overwrite_input_ = false;
   int product_value_ = -1;
-  const Stage* epilogue_ = nullptr;     // whose last result is computed in the product's place
+  const Nest* epilogue_ = nullptr;      // whose last result is computed in the product's place
   std::optional<FinishValues> finish_;  // if the product can do all of the epilogue by itself
 };
 

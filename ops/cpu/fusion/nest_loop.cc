@@ -29,18 +29,17 @@ void repeat_bytes(std::byte* data, std::int64_t filled, std::int64_t total) {
 
 }  // namespace
 
-StageLoop::StageLoop(const FusedSchedule& schedule, const FusedSchedule::Stage& stage,
-                     std::int64_t rows_ahead, bool is_in_place)
-    : total_(stage.shape.num_elements()), dims_(stage.shape) {
-  const LoopBody& body = stage.body;
+NestLoop::NestLoop(const FusedSchedule& schedule, const FusedSchedule::Nest& nest,
+                   std::int64_t rows_ahead, bool is_in_place)
+    : total_(nest.shape.num_elements()), dims_(nest.shape) {
+  const LoopBody& body = nest.body;
   const auto add_stream = [&](int value, int step) {
     const DType dtype = body.steps[step].dtype;
     streams_.push_back({value, dtype, static_cast<std::int64_t>(size_of(dtype))});
-    strides_.push_back(schedule.strides_in(stage.shape, value));
+    strides_.push_back(schedule.strides_in(nest.shape, value));
   };
-  for (int i = 0; i < body.operand_count; ++i) add_stream(stage.reads[i], i);
-  for (std::size_t i = 0; i < body.results.size(); ++i)
-    add_stream(stage.writes[i], body.results[i]);
+  for (int i = 0; i < body.operand_count; ++i) add_stream(nest.reads[i], i);
+  for (std::size_t i = 0; i < body.results.size(); ++i) add_stream(nest.writes[i], body.results[i]);
   join_axes(dims_, strides_);
 
   const auto is_scattered = [](const Dims& strides) {
@@ -59,7 +58,7 @@ StageLoop::StageLoop(const FusedSchedule& schedule, const FusedSchedule::Stage& 
     stream.is_copied =
         is_gathered_ && strides != contiguous && strides != Dims::filled(dims_.size(), 0);
     if (stream.is_copied) stream.period = period_of(dims_, strides);
-    const bool is_ahead = std::ranges::count(stage.reads_ahead, stream.value) > 0;
+    const bool is_ahead = std::ranges::count(nest.reads_ahead, stream.value) > 0;
     steps_.push_back({dims_.size() > 1 ? strides[dims_.size() - 2] * stream.size : 0,
                       is_ahead ? rows_ahead * schedule.row_length * stream.size : 0});
     if (std::cmp_less(i, body.operand_count))
@@ -68,23 +67,23 @@ StageLoop::StageLoop(const FusedSchedule& schedule, const FusedSchedule::Stage& 
   loop_ = FusedLoop::find(body, is_scalar);
 }
 
-std::int64_t StageLoop::grain() const {
+std::int64_t NestLoop::grain() const {
   constexpr std::int64_t kLongestGrain = 8192;
   const bool has_rows = !is_gathered_ && dims_.size() > 1 && dims_.back() <= kLongestGrain;
   return has_rows ? dims_.back() : 4 * kNativeWidth;
 }
 
-void StageLoop::expect(std::int64_t run_length) const {
+void NestLoop::expect(std::int64_t run_length) const {
   if (std::min(run_length, total_) >= kNativeWidth) loop_->expect(total_);
 }
 
-bool StageLoop::run(std::byte* const* values, std::int64_t begin, std::int64_t end,
-                    bool is_in_place) const {
+bool NestLoop::run(std::byte* const* values, std::int64_t begin, std::int64_t end,
+                   bool is_in_place) const {
   return is_gathered_ ? run_gathered(values, begin, end, is_in_place)
                       : run_rows(values, begin, end, is_in_place);
 }
 
-bool StageLoop::run_in_place(std::byte* const* values, const OutputTile& tile) const {
+bool NestLoop::run_in_place(std::byte* const* values, const OutputTile& tile) const {
   const auto [first, rows, cols, width] = tile;
   if (cols == width) return run(values, first, first + rows * cols, true);
   if (is_gathered_ || dims_.size() != 2 || dims_.back() != width) {
@@ -102,8 +101,8 @@ bool StageLoop::run_in_place(std::byte* const* values, const OutputTile& tile) c
   return loop_->run(data.data(), steps_.data(), rows, cols, true);
 }
 
-bool StageLoop::run_rows(std::byte* const* values, std::int64_t begin, std::int64_t end,
-                         bool is_in_place) const {
+bool NestLoop::run_rows(std::byte* const* values, std::int64_t begin, std::int64_t end,
+                        bool is_in_place) const {
   SmallScratch<std::byte*, kUsualStreams> data(streams_.size());
   const int last = dims_.size() - 1;
   const std::int64_t width = dims_[last];
@@ -130,8 +129,8 @@ bool StageLoop::run_rows(std::byte* const* values, std::int64_t begin, std::int6
   return true;
 }
 
-bool StageLoop::run_gathered(std::byte* const* values, std::int64_t begin, std::int64_t end,
-                             bool is_in_place) const {
+bool NestLoop::run_gathered(std::byte* const* values, std::int64_t begin, std::int64_t end,
+                            bool is_in_place) const {
   const std::int64_t tile = std::min(kGatheredTile, end - begin);
   const auto room = [&](const Stream& stream) {
     constexpr auto kAlignment = static_cast<std::int64_t>(kBlockAlignment);

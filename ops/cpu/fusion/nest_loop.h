@@ -5,13 +5,13 @@
 
 namespace headrace::cpu {
 
-/// A stage's loop, with the way in which it walks over each operand.
-class StageLoop {
+/// A nest's loop, with the way in which it walks over each operand.
+class NestLoop {
  public:
-  /// `rows_ahead` is how far on the stage's `reads_ahead` are asked for. `is_in_place` says that
+  /// `rows_ahead` is how far on the nest's `reads_ahead` are asked for. `is_in_place` says that
   /// it will always run so.
-  StageLoop(const FusedSchedule& schedule, const FusedSchedule::Stage& stage,
-            std::int64_t rows_ahead, bool is_in_place = false);
+  NestLoop(const FusedSchedule& schedule, const FusedSchedule::Nest& nest, std::int64_t rows_ahead,
+           bool is_in_place = false);
 
   double ns_per_element() const { return loop_->ns_per_element(); }
   /// Announces work on the whole shape, in runs of this many elements.

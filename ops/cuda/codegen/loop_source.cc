@@ -74,12 +74,12 @@ std::string write_step(KernelSource& kernel, const LoopBody& body, int index) {
 }  // namespace
 
 Loop Loop::of(const FusedProgram& program, const FusedSchedule& schedule,
-              const FusedSchedule::Stage& stage, const std::vector<bool>& in_registers) {
-  if (stage.writes.empty()) {
-    const int operand = program.instructions[stage.reduction].operands[0];
-    return reading(operand, program.instructions[operand].dtype, stage.shape.num_elements());
+              const FusedSchedule::Nest& nest, const std::vector<bool>& in_registers) {
+  if (nest.writes.empty()) {
+    const int operand = program.instructions[nest.reduction].operands[0];
+    return reading(operand, program.instructions[operand].dtype, nest.shape.num_elements());
   }
-  Loop loop{stage.body, stage.shape};
+  Loop loop{nest.body, nest.shape};
   std::vector<Dims> strides;
   const auto add = [&](std::vector<Stream>& streams, int value) {
     Stream& stream = streams.emplace_back(Stream{value, {}, schedule.views[value].offset});
@@ -87,10 +87,10 @@ Loop Loop::of(const FusedProgram& program, const FusedSchedule& schedule,
     if (schedule.constants[value].size() == 1) stream.constant = schedule.constants[value];
     if (stream.is_in_register || stream.constant.has_value()) return;
     stream.strides = {1};
-    strides.push_back(schedule.strides_in(stage.shape, value));
+    strides.push_back(schedule.strides_in(nest.shape, value));
   };
-  for (const int value : stage.reads) add(loop.reads, value);
-  for (const int value : stage.reduction < 0 ? stage.writes : std::vector<int>())
+  for (const int value : nest.reads) add(loop.reads, value);
+  for (const int value : nest.reduction < 0 ? nest.writes : std::vector<int>())
     add(loop.writes, value);
   join_axes(loop.dims, strides);
   auto joined = strides.begin();

@@ -27,9 +27,9 @@ struct Loop {
     bool is_in_register = false;  // named `r` and its number
   };
 
-  /// A stage's loop. Its results are stored unless it reduces them. `in_registers` is by value.
+  /// A nest's loop. Its results are stored unless it reduces them. `in_registers` is by value.
   static Loop of(const FusedProgram& program, const FusedSchedule& schedule,
-                 const FusedSchedule::Stage& stage, const std::vector<bool>& in_registers = {});
+                 const FusedSchedule::Nest& nest, const std::vector<bool>& in_registers = {});
   /// One that only reads the elements of a value, and stores them in `copy` if that is one.
   static Loop reading(int value, DType dtype, std::int64_t size, int copy = -1);
 

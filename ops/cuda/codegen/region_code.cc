@@ -213,13 +213,13 @@ class RegionWriter {
   }
 
   void write() {
-    const std::span<const FusedSchedule::Stage> stages = schedule_.stages;
-    const auto by_rows = std::ranges::find(stages, true, &FusedSchedule::Stage::is_by_rows);
-    for (const FusedSchedule::Stage& stage : std::span(stages.begin(), by_rows)) {
-      const Loop loop = Loop::of(program_, schedule_, stage);
-      stage.reduction < 0 ? map(loop) : reduce(loop, stage);
+    const std::span<const FusedSchedule::Nest> nests = schedule_.nests;
+    const auto by_rows = std::ranges::find(nests, true, &FusedSchedule::Nest::is_by_rows);
+    for (const FusedSchedule::Nest& nest : std::span(nests.begin(), by_rows)) {
+      const Loop loop = Loop::of(program_, schedule_, nest);
+      nest.reduction < 0 ? map(loop) : reduce(loop, nest);
     }
-    if (by_rows != stages.end()) run_by_rows({by_rows, stages.end()});
+    if (by_rows != nests.end()) run_by_rows({by_rows, nests.end()});
     finish_kernel();
   }
 
@@ -263,19 +263,19 @@ class RegionWriter {
     kernel.add_phase(text);
   }
 
-  void run_by_rows(std::span<const FusedSchedule::Stage> stages) {
+  void run_by_rows(std::span<const FusedSchedule::Nest> nests) {
     const Rows rows(schedule_.rows, schedule_.row_length);
     KernelSource& kernel = kernel_for("by_rows", rows.blocks());
     RowPhase phase(kernel, rows);
     std::vector<bool> in_registers(code_.types.size());
-    for (const FusedSchedule::Stage& stage : stages) {
-      const bool is_per_row = stage.reduction < 0 && stage.shape.num_elements() == schedule_.rows;
-      std::vector<int> results = is_per_row ? stage.writes : std::vector<int>();
-      if (stage.reduction >= 0) results = {stage.reduction};
+    for (const FusedSchedule::Nest& nest : nests) {
+      const bool is_per_row = nest.reduction < 0 && nest.shape.num_elements() == schedule_.rows;
+      std::vector<int> results = is_per_row ? nest.writes : std::vector<int>();
+      if (nest.reduction >= 0) results = {nest.reduction};
       for (const int value : results) in_registers[value] = true;
-      const Loop loop = Loop::of(program_, schedule_, stage, in_registers);
-      if (stage.reduction >= 0) {
-        phase.reduce(loop, program_.instructions[stage.reduction], stage.reduction);
+      const Loop loop = Loop::of(program_, schedule_, nest, in_registers);
+      if (nest.reduction >= 0) {
+        phase.reduce(loop, program_.instructions[nest.reduction], nest.reduction);
       } else if (is_per_row) {
         for (const int value : results)
           phase.text +=
@@ -294,19 +294,19 @@ class RegionWriter {
   }
 
   /// Runs of reduced axes are taken from the last on, each in passes until one element is left.
-  void reduce(Loop loop, const FusedSchedule::Stage& stage) {
-    const FusedProgram::Instruction& instruction = program_.instructions[stage.reduction];
-    const Shape& shape = stage.shape;
+  void reduce(Loop loop, const FusedSchedule::Nest& nest) {
+    const FusedProgram::Instruction& instruction = program_.instructions[nest.reduction];
+    const Shape& shape = nest.shape;
     const std::uint64_t mask = axis_mask(instruction.axes, shape.rank());
-    const std::int64_t wanted = code_.types[stage.reduction].shape.num_elements();
+    const std::int64_t wanted = code_.types[nest.reduction].shape.num_elements();
     std::int64_t size = shape.num_elements();
     if (size == wanted) {
-      loop.writes = {{stage.reduction, row_major_strides(loop.dims)}};
+      loop.writes = {{nest.reduction, row_major_strides(loop.dims)}};
       return map(loop);
     }
     const auto next_value = [&](std::int64_t count) {
       size = count;
-      if (size == wanted) return stage.reduction;
+      if (size == wanted) return nest.reduction;
       code_.types.push_back({instruction.dtype, {count}});
       return static_cast<int>(code_.types.size()) - 1;
     };
@@ -351,7 +351,7 @@ std::optional<RegionCode> RegionCode::make(const FusedProgram& program,
                                            std::span<const Shape> inputs) {
   if (program.has(FusedProgram::Kind::kProduct)) return std::nullopt;
   auto schedule =
-      FusedSchedule::make(program, inputs, {.longest_row = kLongestRow, .has_cheap_stages = false});
+      FusedSchedule::make(program, inputs, {.longest_row = kLongestRow, .has_cheap_nests = false});
   if (!schedule) return std::nullopt;
   RegionCode code{std::move(*schedule)};
   RegionWriter(program, code).write();
