@@ -27,17 +27,6 @@ template <class... Args>
 /// For use in a `catch (...)`: rethrows whatever was caught as an Error inside `context`.
 [[noreturn, gnu::cold]] void rethrow_in(std::string_view context);
 
-/// Whether `action` finishes without an Error.
-template <class Action>
-bool succeeds(const Action& action) {
-  try {
-    action();
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 /// "; did you mean 'x'?" for the candidate nearest to `name`, or "" if none is near: within
 /// `most_edits`, or by default within half of the name's length.
 std::string did_you_mean(std::string_view name, const std::vector<std::string>& candidates,

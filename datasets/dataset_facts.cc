@@ -1,8 +1,9 @@
 #include "datasets/dataset_facts.h"
 
+#include <headrace/analysis.h>
+
 #include "datasets/closure.h"
 #include "datasets/dataset.h"
-#include "graph/analysis.h"
 #include "ops/data/dataset_attrs.h"
 #include "ops/data/stage_ops.h"
 

@@ -6,14 +6,15 @@
 
 #include <fmt/format.h>
 
+#include <headrace/analysis.h>
+#include <headrace/effects.h>
+
 #include "core/fail.h"
 #include "core/interruption.h"
 #include "executor/frame.h"
 #include "executor/trace.h"
-#include "graph/analysis.h"
 #include "graph/census.h"
 #include "graph/prefetch.h"
-#include "ops/control/effects.h"
 #include "ops/fusion/fused_op.h"
 #include "ops/runtime/random_streams.h"
 

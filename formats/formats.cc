@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <optional>
 
+#include <headrace/analysis.h>
 #include <headrace/formats.h>
 #include <headrace/rewriter.h>
 
@@ -11,7 +12,6 @@
 #include "formats/files/overwrites.h"
 #include "formats/graph_def/messages.h"
 #include "formats/saved_model/saved_model_reader.h"
-#include "graph/analysis.h"
 #include "ops/fusion/fused_op.h"
 
 namespace headrace {

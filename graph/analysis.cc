@@ -1,5 +1,6 @@
-#include "graph/analysis.h"
+#include <headrace/analysis.h>
 
+#include "graph/census.h"
 #include "graph/graph_editor.h"
 #include "graph/graph_impl.h"
 
@@ -16,6 +17,17 @@ void collect_functions(const Attr& attr, std::vector<std::string>& names) {
 }
 
 }  // namespace
+
+bool may_have_op(const Graph& graph, std::initializer_list<std::string_view> ops) {
+  return Census::of(graph).may_have(ops);
+}
+bool has_op_that(const Graph& graph, const std::function<bool(const OpDef&)>& accepts) {
+  return Census::of(graph).has_op_that(accepts);
+}
+bool has_trait(const Graph& graph, Trait trait) { return Census::of(graph).has_trait(trait); }
+std::vector<const Node*> anchors_of(const Graph& graph) { return Census::of(graph).anchors(); }
+std::vector<const Node*> callers_in(const Graph& graph) { return Census::of(graph).callers(); }
+bool has_callers(const Graph& graph) { return Census::of(graph).has_callers(); }
 
 std::vector<const Node*> control_inputs_by_id(const Graph& graph, const Node& node) {
   const auto& impl = GraphEditor::inside(graph);

@@ -1,8 +1,9 @@
 #include "graph/assemble.h"
 
+#include <headrace/id_table.h>
+
 #include "core/fail.h"
 #include "graph/graph_editor.h"
-#include "graph/id_table.h"
 #include "graph/infer.h"
 #include "graph/ordering.h"
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include <headrace/analysis.h>
 #include <headrace/graph.h>
 
 namespace headrace {
@@ -64,8 +65,5 @@ class Census {
 
 /// Throws if this is more than a graph may have.
 void check_spare_outputs(std::int64_t count);
-
-/// The memory that a tensor's elements take, with the characters of its strings.
-std::int64_t stored_bytes(const Tensor& tensor);
 
 }  // namespace headrace

@@ -1,6 +1,6 @@
 #include "graph/gradients.h"
 
-#include "graph/analysis.h"
+#include <headrace/analysis.h>
 
 namespace headrace {
 namespace {

@@ -1,8 +1,9 @@
 #include <ranges>
 #include <set>
 
+#include <headrace/analysis.h>
+
 #include "core/fail.h"
-#include "graph/analysis.h"
 #include "graph/graph_impl.h"
 #include "graph/infer.h"
 

@@ -3,9 +3,9 @@
 #include <mutex>
 
 #include <headrace/graph.h>
+#include <headrace/id_table.h>
 
 #include "graph/census.h"
-#include "graph/id_table.h"
 #include "graph/topology.h"
 
 namespace headrace {

@@ -1,5 +1,6 @@
+#include <headrace/analysis.h>
+
 #include "core/fail.h"
-#include "graph/analysis.h"
 #include "graph/graph_editor.h"
 #include "graph/graph_impl.h"
 #include "graph/infer.h"

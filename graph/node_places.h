@@ -2,9 +2,8 @@
 
 #include <span>
 
+#include <headrace/id_table.h>
 #include <headrace/node.h>
-
-#include "graph/id_table.h"
 
 namespace headrace {
 

@@ -2,11 +2,11 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include <headrace/analysis.h>
 #include <headrace/rewriter.h>
 
 #include "core/fail.h"
 #include "core/interruption.h"
-#include "graph/analysis.h"
 #include "graph/census.h"
 #include "graph/graph_editor.h"
 #include "graph/hints.h"

@@ -1,6 +1,7 @@
 #include "passes/dataset_options.h"
 
-#include "graph/census.h"
+#include <headrace/analysis.h>
+
 #include "ops/data/dataset_attrs.h"
 
 namespace headrace {
@@ -50,8 +51,7 @@ std::set<const Node*> whole_pipeline(const Graph& graph, const Node& start) {
 }  // namespace
 
 DatasetOptions::DatasetOptions(const Graph& graph) {
-  if (!Census::of(graph).may_have({"OptimizeDataset", "OptimizeDatasetV2", "OptionsDataset"}))
-    return;
+  if (!may_have_op(graph, {"OptimizeDataset", "OptimizeDatasetV2", "OptionsDataset"})) return;
   for (const Node* node : graph.nodes()) {
     const Choices choices = choices_of(*node);
     if (choices.empty()) continue;

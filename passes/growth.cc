@@ -1,8 +1,5 @@
 #include "passes/growth.h"
 
-#include <algorithm>
-#include <array>
-
 #include "graph/census.h"
 
 namespace headrace {
@@ -14,13 +11,6 @@ constexpr std::int64_t kMostNewConstantBytes = 512 << 20;
 // Keras nests its calls about this deep, and each level may be copied.
 constexpr std::int64_t kCopiesOfModule = 8;
 
-constexpr auto kPassesThatCopyFunctions = std::to_array<std::string_view>(
-    {"branch_folding", "filter_fusion", "freeze", "inline", "invariant_hoisting",
-     "map_filter_fusion", "map_fusion", "vectorize"});
-constexpr auto kPassesThatComputeConstants =
-    std::to_array<std::string_view>({"batch_norm_folding", "constant_folding",
-                                     "constant_regrouping", "fma_contraction", "simplify"});
-
 }  // namespace
 
 GrowthLimits::GrowthLimits(const Module& module) : constant_bytes_left_(kMostNewConstantBytes) {
@@ -31,11 +21,10 @@ GrowthLimits::GrowthLimits(const Module& module) : constant_bytes_left_(kMostNew
 
 GrowthLimits::Meter::Meter(GrowthLimits& limits, const Pass& pass, const Graph& graph)
     : graph_(graph),
-      measures_constants_(std::ranges::count(kPassesThatComputeConstants, pass.name) > 0),
+      measures_constants_(pass.growth == Growth::kComputesConstants),
       start_(reading()) {
   if (measures_constants_) bytes_left_ = &limits.constant_bytes_left_;
-  if (std::ranges::count(kPassesThatCopyFunctions, pass.name) > 0)
-    bytes_left_ = &limits.copy_bytes_left_;
+  if (pass.growth == Growth::kCopiesFunctions) bytes_left_ = &limits.copy_bytes_left_;
 }
 
 GrowthLimits::Meter::~Meter() {

@@ -6,7 +6,7 @@
 
 namespace headrace {
 
-/// Bounds what the built-in passes of one pipeline add to a module. A few lines of a graph can ask
+/// Bounds what the passes of one pipeline add to a module. A few lines of a graph can ask
 /// for any number of copies of a function, or of large constants.
 class GrowthLimits {
  public:

@@ -34,8 +34,9 @@ std::string describe_replacement(const Graph& graph, std::span<const Node* const
 
 class Manager {
  public:
-  Manager(Module& module, const Evaluator& evaluate, const PassHooks& hooks)
-      : module_(module), evaluate_(evaluate), hooks_(hooks), limits_(module) {}
+  Manager(Module& module, const Evaluator& evaluate, const PassHooks& hooks,
+          std::string_view device)
+      : module_(module), evaluate_(evaluate), hooks_(hooks), device_(device), limits_(module) {}
 
   int run_item(const Pipeline::Item& item) {
     if (!item.pass) return run_to_fixed_point(item.group);
@@ -47,7 +48,7 @@ class Manager {
     const auto start = std::chrono::steady_clock::now();
     const std::size_t function_count = module_.functions.size();
     detail::Sensitivities sensitivities(module_);
-    const PassContext context{options, evaluate_, &sensitivities};
+    const PassContext context{options, evaluate_, &sensitivities, device_};
     int rewrites = 0;
     try {
       rewrites = run_on_graph(pass, context, scope, "", module_.graph);
@@ -139,6 +140,7 @@ class Manager {
   Module& module_;
   const Evaluator& evaluate_;
   const PassHooks& hooks_;
+  std::string_view device_;
   GrowthLimits limits_;
   PassReport report_;
 };
@@ -166,7 +168,7 @@ void run_requested_passes(Manager& manager, const Pipeline& pipeline, const Pass
 PassReport run_passes(const Pipeline& pipeline, const PassRegistry& registry, Module& module,
                       const Evaluator& evaluate, const PassHooks& hooks) {
   if (hooks.on_change) hooks.on_change(nullptr, module);
-  Manager manager(module, evaluate, hooks);
+  Manager manager(module, evaluate, hooks, pipeline.is_for_gpu ? "cuda" : "cpu");
   const std::span items(pipeline.items);
   for (const Pipeline::Item& item : items.first(items.size() - pipeline.last_count))
     manager.run_item(item);

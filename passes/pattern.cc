@@ -1,6 +1,5 @@
+#include <headrace/analysis.h>
 #include <headrace/pattern.h>
-
-#include "graph/census.h"
 
 namespace headrace {
 
@@ -8,7 +7,7 @@ Pass pattern_pass(std::string name, std::string op, Pattern pattern) {
   std::string summary = "Rewrites " + op + " nodes.";
   const auto run = [op = std::move(op), pattern = std::move(pattern)](Rewriter& rewriter,
                                                                       const PassContext& context) {
-    if (!Census::of(rewriter.graph()).may_have({op})) return;
+    if (!may_have_op(rewriter.graph(), {op})) return;
     rewriter.for_each_node([&](const Node& node) {
       if (node.op != op) return;
       const Match match = pattern(node, rewriter, context);

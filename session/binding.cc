@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include <headrace/analysis.h>
+
 #include "core/fail.h"
-#include "graph/analysis.h"
 #include "graph/census.h"
 #include "graph/graph_editor.h"
 #include "graph/hints.h"

@@ -1,4 +1,5 @@
-#include "graph/analysis.h"
+#include <headrace/analysis.h>
+
 #include "graph/census.h"
 #include "graph/graph_editor.h"
 #include "graph/infer.h"

@@ -2,7 +2,9 @@
 
 #include <ranges>
 
-#include "graph/analysis.h"
+#include <headrace/analysis.h>
+#include <headrace/matching.h>
+
 #include "graph/census.h"
 #include "graph/graph_editor.h"
 #include "ops/data/dataset_attrs.h"
@@ -10,7 +12,6 @@
 #include "ops/runtime/random_streams.h"
 #include "passes/data/idle_stages.h"
 #include "passes/dataset_options.h"
-#include "passes/support/operands.h"
 
 namespace headrace {
 namespace {

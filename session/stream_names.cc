@@ -1,7 +1,8 @@
 #include "session/stream_names.h"
 
+#include <headrace/analysis.h>
+
 #include "core/fail.h"
-#include "graph/analysis.h"
 #include "graph/census.h"
 #include "graph/graph_editor.h"
 #include "ops/data/dataset_attrs.h"

@@ -2,6 +2,9 @@
 # LAYERS is "folder=used,used|folder=...", from cmake/layers.cmake.
 cmake_minimum_required(VERSION 3.25)
 
+# The manual offers these passes as models, so they have only the public headers.
+set(model_passes "^passes/(cleanup/|fusion/|functions/inline.cc)")
+
 set(library_Eigen core ops/cpu)
 set(library_boost graph)
 set(library_cublas_v2.h ops/cuda)
@@ -63,6 +66,8 @@ foreach(entry IN LISTS layers)
       elseif(line MATCHES "\"(.*/.*)\"")
         layer_of(${CMAKE_MATCH_1} owner)
         if(NOT owner IN_LIST visible_${layer})
+          set(allowed FALSE)
+        elseif(file MATCHES "${model_passes}" AND NOT line MATCHES "passes/builtin_passes.h")
           set(allowed FALSE)
         endif()
       elseif(line MATCHES "<([^/>]*)")

@@ -1,6 +1,7 @@
 #include "workbench/subject.h"
 
-#include "graph/analysis.h"
+#include <headrace/analysis.h>
+
 #include "session/binding.h"
 
 namespace headrace::workbench {

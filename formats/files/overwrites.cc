@@ -1,11 +1,11 @@
 #include "formats/files/overwrites.h"
 
+#include <headrace/analysis.h>
 #include <headrace/saved_model.h>
 
 #include "core/read_watch.h"
 #include "formats/codecs.h"
 #include "formats/files/files.h"
-#include "graph/analysis.h"
 #include "graph/census.h"
 
 namespace headrace {

@@ -1,9 +1,10 @@
 #include <google/protobuf/text_format.h>
 
+#include <headrace/analysis.h>
+
 #include "core/fail.h"
 #include "formats/codecs.h"
 #include "formats/graph_def/attr_proto.h"
-#include "graph/analysis.h"
 #include "graph/assemble.h"
 #include "graph/gradients.h"
 

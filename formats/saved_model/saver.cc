@@ -3,10 +3,11 @@
 #include <optional>
 #include <ranges>
 
+#include <headrace/analysis.h>
+
 #include "core/elements.h"
 #include "formats/saved_model/checkpoint.h"
 #include "formats/scanner.h"
-#include "graph/analysis.h"
 #include "graph/assemble.h"
 #include "graph/gradients.h"
 #include "ops/shapes/schemas.h"

@@ -1,8 +1,8 @@
-#include "ops/control/effects.h"
-
 #include <set>
 
-#include "graph/analysis.h"
+#include <headrace/analysis.h>
+#include <headrace/effects.h>
+
 #include "graph/census.h"
 
 namespace headrace {

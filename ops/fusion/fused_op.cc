@@ -45,6 +45,8 @@ bool is_fused_body(const Graph& graph) {
   return !results.empty() && results[0]->attrs.contains(kFusedResultAttr);
 }
 
+bool is_reduction_op(const OpDef& def) { return reduction_of(def.name) || def.name == "Softmax"; }
+
 bool is_product(const Node& node) {
   return node.op == "MatMul" || is_batch_matmul(node) || is_convolution(node);
 }

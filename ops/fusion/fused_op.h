@@ -1,5 +1,6 @@
 #pragma once
 
+#include <headrace/fusion_role.h>
 #include <headrace/graph.h>
 
 // `_Fused` is our op for a fused region. It means a call of the function `f`, which holds the
@@ -10,25 +11,10 @@ inline constexpr const char* kFusedOp = "_Fused";
 /// On the results of such a function, so that its nodes are not fused once more.
 inline constexpr const char* kFusedResultAttr = "_fused";
 
+/// On a node that a pass has kept out of all regions.
+inline constexpr const char* kUnfusedAttr = "_unfused";
+
 bool is_fused_body(const Graph& graph);
-
-/// What a node can be in a fused region.
-enum class FusionRole : std::uint8_t {
-  kNone,
-  kElementwise,
-  kReduction,  // also Softmax
-  kSlice,      // of one of the region's inputs, which is then read where it lies
-  kProduct,    // a matrix product or a convolution, of two of the region's inputs
-};
-
-struct Fusability {
-  FusionRole role;
-  const char* obstacle = nullptr;  // why an op that has a role lacks it here
-};
-
-Fusability fusability(const Node& node);
-
-bool is_product(const Node& node);
 
 /// Whether the value of this input may be computed inside the node's region.
 bool may_compute_input(const Node& node, int input);

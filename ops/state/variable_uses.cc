@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include <headrace/analysis.h>
+
 #include "core/fail.h"
-#include "graph/analysis.h"
 
 namespace headrace {
 namespace {

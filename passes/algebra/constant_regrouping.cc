@@ -1,11 +1,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include <headrace/matching.h>
+
 #include "core/dispatch.h"
 #include "core/elements.h"
 #include "ops/shapes/array_shapes.h"
 #include "passes/builtin_passes.h"
-#include "passes/support/operands.h"
 #include "passes/support/rounding.h"
 
 namespace headrace {
@@ -180,10 +181,13 @@ void regroup_constants(Rewriter& rewriter, const PassContext& context) {
 }  // namespace
 
 Pass constant_regrouping_pass() {
-  return {.name = "constant_regrouping",
-          .summary = "Merges constant factors and addends, and replaces division and small powers.",
-          .run = regroup_constants,
-          .is_exact = false};
+  Pass pass{
+      .name = "constant_regrouping",
+      .summary = "Merges constant factors and addends, and replaces division and small powers.",
+      .run = regroup_constants,
+      .is_exact = false};
+  pass.growth = Growth::kComputesConstants;
+  return pass;
 }
 
 }  // namespace headrace

@@ -1,8 +1,9 @@
+#include <headrace/analysis.h>
+#include <headrace/matching.h>
+
 #include "core/dispatch.h"
-#include "graph/census.h"
 #include "ops/math/einsum.h"
 #include "passes/builtin_passes.h"
-#include "passes/support/operands.h"
 
 namespace headrace {
 namespace {
@@ -147,7 +148,7 @@ Match lower_einsum(Rewriter& rewriter, const Node& node) {
 }
 
 void lower_einsums(Rewriter& rewriter, const PassContext& /*context*/) {
-  if (!Census::of(rewriter.graph()).may_have({"Einsum"})) return;
+  if (!may_have_op(rewriter.graph(), {"Einsum"})) return;
   rewriter.for_each_node([&](const Node& node) {
     if (node.op == "Einsum")
       apply_rule(rewriter, node, [&] { return lower_einsum(rewriter, node); });

@@ -1,8 +1,9 @@
+#include <headrace/analysis.h>
+#include <headrace/matching.h>
+
 #include "core/dispatch.h"
-#include "graph/census.h"
 #include "ops/shapes/nn_shapes.h"
 #include "passes/builtin_passes.h"
-#include "passes/support/operands.h"
 #include "passes/support/rounding.h"
 
 namespace headrace {
@@ -57,7 +58,7 @@ Match contract(Rewriter& rewriter, const PassContext& context, const Node& node)
 }
 
 void contract_products(Rewriter& rewriter, const PassContext& context) {
-  if (!Census::of(rewriter.graph()).may_have({"Mul"})) return;
+  if (!may_have_op(rewriter.graph(), {"Mul"})) return;
   rewriter.for_each_node([&](const Node& node) {
     if ((is_addition(node) || is_any_of(node, {"Sub", "BiasAdd"})) &&
         contains(kFloats, node.outputs[0].dtype))
@@ -69,10 +70,12 @@ void contract_products(Rewriter& rewriter, const PassContext& context) {
 }  // namespace
 
 Pass fma_contraction_pass() {
-  return {.name = "fma_contraction",
-          .summary = "Turns a product and the sum that it feeds into one op, which rounds once.",
-          .run = contract_products,
-          .is_exact = false};
+  Pass pass{.name = "fma_contraction",
+            .summary = "Turns a product and the sum that it feeds into one op, which rounds once.",
+            .run = contract_products,
+            .is_exact = false};
+  pass.growth = Growth::kComputesConstants;
+  return pass;
 }
 
 }  // namespace headrace

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include <headrace/analysis.h>
+
 #include "core/fail.h"
-#include "graph/analysis.h"
 #include "passes/builtin_passes.h"
 #include "passes/support/sensitivities.h"
 
@@ -108,9 +109,11 @@ Match without_constant(const Value& kept, const Value& constant) {
 }
 
 Pass simplify_pass() {
-  return {"simplify",
-          "Makes the algebraic, shape, reshape and transpose rewrites that change no bit.",
-          simplify_graph};
+  Pass pass{"simplify",
+            "Makes the algebraic, shape, reshape and transpose rewrites that change no bit.",
+            simplify_graph};
+  pass.growth = Growth::kComputesConstants;
+  return pass;
 }
 
 }  // namespace headrace

@@ -4,7 +4,7 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "passes/support/operands.h"
+#include <headrace/matching.h>
 
 // The `simplify` pass: its families of rules, one a file, and what they know of the graph.
 namespace headrace {

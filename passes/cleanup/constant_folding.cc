@@ -4,9 +4,10 @@
 
 #include <fmt/core.h>
 
-#include "graph/census.h"
+#include <headrace/analysis.h>
+#include <headrace/matching.h>
+
 #include "passes/builtin_passes.h"
-#include "passes/support/operands.h"
 
 namespace headrace {
 namespace {
@@ -77,8 +78,7 @@ void fold(Rewriter& rewriter, const PassContext& context, const Node& node) {
 }
 
 void fold_constants(Rewriter& rewriter, const PassContext& context) {
-  if (!Census::of(rewriter.graph()).may_have({"Const"}) &&
-      !Census::of(rewriter.graph()).has_trait(kReadsOnlyShape))
+  if (!may_have_op(rewriter.graph(), {"Const"}) && !has_trait(rewriter.graph(), kReadsOnlyShape))
     return;
   rewriter.for_each_node([&](const Node& node) {
     if (is_foldable(node)) fold(rewriter, context, node);
@@ -88,10 +88,12 @@ void fold_constants(Rewriter& rewriter, const PassContext& context) {
 }  // namespace
 
 Pass constant_folding_pass() {
-  return {"constant_folding",
-          "Evaluates pure nodes whose inputs are constants, and shapes that are known.",
-          fold_constants,
-          {{"max_bytes", 1 << 20}}};
+  Pass pass{"constant_folding",
+            "Evaluates pure nodes whose inputs are constants, and shapes that are known.",
+            fold_constants,
+            {{"max_bytes", 1 << 20}}};
+  pass.growth = Growth::kComputesConstants;
+  return pass;
 }
 
 }  // namespace headrace

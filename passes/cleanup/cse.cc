@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "graph/analysis.h"
-#include "graph/id_table.h"
+#include <headrace/analysis.h>
+#include <headrace/id_table.h>
+
 #include "passes/builtin_passes.h"
 
 namespace headrace {

@@ -1,6 +1,7 @@
 #include <ranges>
 
-#include "graph/analysis.h"
+#include <headrace/analysis.h>
+
 #include "passes/builtin_passes.h"
 
 namespace headrace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "graph/analysis.h"
-#include "graph/census.h"
+#include <headrace/analysis.h>
+
 #include "passes/builtin_passes.h"
 
 namespace headrace {
@@ -26,7 +26,7 @@ void bypass(Rewriter& rewriter, const Node& node) {
 }
 
 void eliminate_identities(Rewriter& rewriter, const PassContext& /*context*/) {
-  if (!Census::of(rewriter.graph()).has_trait(kForwardsInput)) return;
+  if (!has_trait(rewriter.graph(), kForwardsInput)) return;
   rewriter.for_each_node([&](const Node& node) {
     if (node.has(kForwardsInput)) bypass(rewriter, node);
   });

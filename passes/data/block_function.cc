@@ -4,9 +4,10 @@
 #include <map>
 #include <set>
 
+#include <headrace/matching.h>
+
 #include "core/fail.h"
 #include "passes/data/batch_rules.h"
-#include "passes/support/operands.h"
 
 namespace headrace {
 namespace {

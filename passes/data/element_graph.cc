@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include <headrace/analysis.h>
+#include <headrace/effects.h>
+
 #include "core/fail.h"
-#include "graph/analysis.h"
-#include "ops/control/effects.h"
 #include "passes/builtin_passes.h"
 
 namespace headrace {

@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <ranges>
 
+#include <headrace/analysis.h>
+
 #include "core/fail.h"
-#include "graph/census.h"
 #include "ops/data/fused_filter.h"
 #include "passes/builtin_passes.h"
 #include "passes/support/stage_function.h"
@@ -125,7 +126,7 @@ void fuse_chain(Rewriter& rewriter, const Node& last) {
 }
 
 void fuse_filters(Rewriter& rewriter, const PassContext& /*context*/) {
-  if (!Census::of(rewriter.graph()).has_callers()) return;
+  if (!has_callers(rewriter.graph())) return;
   rewriter.for_each_node([&](const Node& node) {
     if (!is_filter(node)) return;
     const std::vector<Use> uses = rewriter.graph().uses(node);
@@ -138,9 +139,11 @@ void fuse_filters(Rewriter& rewriter, const PassContext& /*context*/) {
 }  // namespace
 
 Pass filter_fusion_pass() {
-  return {"filter_fusion",
-          "Turns a chain of dataset filters into one that tries their predicates in order.",
-          fuse_filters};
+  Pass pass{"filter_fusion",
+            "Turns a chain of dataset filters into one that tries their predicates in order.",
+            fuse_filters};
+  pass.growth = Growth::kCopiesFunctions;
+  return pass;
 }
 
 }  // namespace headrace

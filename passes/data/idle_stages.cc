@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include <headrace/matching.h>
+
 #include "ops/data/stage_ops.h"
-#include "passes/support/operands.h"
 
 namespace headrace {
 namespace {

@@ -1,8 +1,9 @@
-#include "graph/census.h"
+#include <headrace/analysis.h>
+#include <headrace/matching.h>
+
 #include "ops/data/dataset_attrs.h"
 #include "ops/data/fused_filter.h"
 #include "passes/builtin_passes.h"
-#include "passes/support/operands.h"
 #include "passes/support/stage_function.h"
 
 namespace headrace {
@@ -23,7 +24,7 @@ void fuse_map_batch(Rewriter& rewriter, const Node& batch) {
 }
 
 void fuse_maps_and_batches(Rewriter& rewriter, const PassContext& /*context*/) {
-  if (!Census::of(rewriter.graph()).has_callers()) return;
+  if (!has_callers(rewriter.graph())) return;
   rewriter.for_each_node([&](const Node& node) {
     if (is_any_of(node, {"BatchDataset", "BatchDatasetV2"}) && is_map(*node.inputs[0].node))
       fuse_map_batch(rewriter, node);

@@ -1,5 +1,6 @@
+#include <headrace/analysis.h>
+
 #include "core/fail.h"
-#include "graph/census.h"
 #include "ops/data/fused_filter.h"
 #include "passes/builtin_passes.h"
 #include "passes/support/stage_function.h"
@@ -41,7 +42,7 @@ void fuse_map_filter(Rewriter& rewriter, const Node& filter) {
 }
 
 void fuse_maps_and_filters(Rewriter& rewriter, const PassContext& /*context*/) {
-  if (!Census::of(rewriter.graph()).has_callers()) return;
+  if (!has_callers(rewriter.graph())) return;
   rewriter.for_each_node([&](const Node& node) {
     if (is_filter(node) && is_map(*node.inputs[0].node)) fuse_map_filter(rewriter, node);
   });
@@ -50,9 +51,11 @@ void fuse_maps_and_filters(Rewriter& rewriter, const PassContext& /*context*/) {
 }  // namespace
 
 Pass map_filter_fusion_pass() {
-  return {"map_filter_fusion",
-          "Turns a dataset map and the filter after it into one stage with a single function.",
-          fuse_maps_and_filters};
+  Pass pass{"map_filter_fusion",
+            "Turns a dataset map and the filter after it into one stage with a single function.",
+            fuse_maps_and_filters};
+  pass.growth = Growth::kCopiesFunctions;
+  return pass;
 }
 
 }  // namespace headrace

@@ -1,5 +1,6 @@
+#include <headrace/analysis.h>
+
 #include "core/fail.h"
-#include "graph/census.h"
 #include "ops/data/fused_filter.h"
 #include "passes/builtin_passes.h"
 #include "passes/support/stage_function.h"
@@ -33,7 +34,7 @@ void join_maps(Rewriter& rewriter, const Node& first, const Node& second) {
 }
 
 void fuse_maps(Rewriter& rewriter, const PassContext& /*context*/) {
-  if (!Census::of(rewriter.graph()).has_callers()) return;
+  if (!has_callers(rewriter.graph())) return;
   rewriter.for_each_node([&](const Node& node) {
     if (may_join_maps(rewriter, node) && rewriter.may_rewrite(node))
       join_maps(rewriter, *node.inputs[0].node, node);
@@ -43,7 +44,10 @@ void fuse_maps(Rewriter& rewriter, const PassContext& /*context*/) {
 }  // namespace
 
 Pass map_fusion_pass() {
-  return {"map_fusion", "Turns two dataset maps into one that calls a single function.", fuse_maps};
+  Pass pass{"map_fusion", "Turns two dataset maps into one that calls a single function.",
+            fuse_maps};
+  pass.growth = Growth::kCopiesFunctions;
+  return pass;
 }
 
 }  // namespace headrace

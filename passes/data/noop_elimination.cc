@@ -1,4 +1,5 @@
-#include "graph/census.h"
+#include <headrace/analysis.h>
+
 #include "passes/builtin_passes.h"
 #include "passes/data/idle_stages.h"
 
@@ -6,9 +7,9 @@ namespace headrace {
 namespace {
 
 void remove_idle_stages(Rewriter& rewriter, const PassContext& /*context*/) {
-  if (!Census::of(rewriter.graph())
-           .may_have({"MapDataset", "FilterDataset", "SkipDataset", "PrefetchDataset",
-                      "TakeDataset", "RepeatDataset", "ShardDataset"}))
+  if (!may_have_op(rewriter.graph(),
+                   {"MapDataset", "FilterDataset", "SkipDataset", "PrefetchDataset", "TakeDataset",
+                    "RepeatDataset", "ShardDataset"}))
     return;
   rewriter.for_each_node([&](const Node& node) {
     if (is_idle_stage(rewriter.module(), node)) rewriter.replace(node, node.inputs[0]);

@@ -1,8 +1,8 @@
 #include <cmath>
 
+#include <headrace/analysis.h>
+
 #include "core/fail.h"
-#include "graph/analysis.h"
-#include "graph/census.h"
 #include "ops/data/fused_filter.h"
 #include "ops/fusion/fused_op.h"
 #include "passes/builtin_passes.h"
@@ -90,7 +90,7 @@ void vectorize_stage(Rewriter& rewriter, const PassContext& context, const Node&
 }
 
 void vectorize(Rewriter& rewriter, const PassContext& context) {
-  if (!Census::of(rewriter.graph()).has_callers()) return;
+  if (!has_callers(rewriter.graph())) return;
   rewriter.for_each_node([&](const Node& node) {
     if (node.has(kUnknownOp)) return;
     if (is_map(node) || is_filter(node) || node.op == kMapFilterOp)
@@ -102,8 +102,11 @@ void vectorize(Rewriter& rewriter, const PassContext& context) {
 }  // namespace
 
 Pass vectorize_pass() {
-  return {"vectorize", "Runs the pure functions of dataset maps and filters on blocks of elements.",
-          vectorize};
+  Pass pass{"vectorize",
+            "Runs the pure functions of dataset maps and filters on blocks of elements.",
+            vectorize};
+  pass.growth = Growth::kCopiesFunctions;
+  return pass;
 }
 
 }  // namespace headrace

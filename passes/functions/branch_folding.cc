@@ -1,11 +1,11 @@
 #include <algorithm>
 
+#include <headrace/analysis.h>
+#include <headrace/matching.h>
+
 #include "core/fail.h"
-#include "graph/analysis.h"
-#include "graph/census.h"
 #include "ops/control/condition.h"
 #include "passes/builtin_passes.h"
-#include "passes/support/operands.h"
 #include "passes/support/stage_function.h"
 
 namespace headrace {
@@ -72,7 +72,7 @@ void move_constants_inside(Rewriter& rewriter, const Node& node) {
 }
 
 void fold_branches(Rewriter& rewriter, const PassContext& /*context*/) {
-  if (!Census::of(rewriter.graph()).has_callers()) return;
+  if (!has_callers(rewriter.graph())) return;
   rewriter.for_each_node([&](const Node& node) {
     if (call_kind(node) != CallKind::kConditional) return;
     const Tensor* choice = node.inputs[0].constant();
@@ -88,10 +88,12 @@ void fold_branches(Rewriter& rewriter, const PassContext& /*context*/) {
 }  // namespace
 
 Pass branch_folding_pass() {
-  return {"branch_folding",
-          "Turns an If or Case with a constant choice into a call, and gives branches their "
-          "constant inputs.",
-          fold_branches};
+  Pass pass{"branch_folding",
+            "Turns an If or Case with a constant choice into a call, and gives branches their "
+            "constant inputs.",
+            fold_branches};
+  pass.growth = Growth::kCopiesFunctions;
+  return pass;
 }
 
 }  // namespace headrace

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "graph/analysis.h"
-#include "graph/census.h"
+#include <headrace/analysis.h>
+
 #include "graph/gradients.h"
 #include "graph/initial_values.h"
 #include "ops/state/variable_uses.h"
@@ -199,7 +199,7 @@ class Freezer {
 };
 
 void freeze_variables(Rewriter& rewriter, const PassContext& /*context*/) {
-  std::vector<const Node*> variables = Census::of(rewriter.graph()).anchors();
+  std::vector<const Node*> variables = anchors_of(rewriter.graph());
   std::erase_if(variables, [](const Node* node) { return !is_variable(*node); });
   if (std::ranges::none_of(variables, [](const Node* node) { return initial_value(*node); })) {
     for (const Node* variable : variables) rewriter.decline(*variable, kNoRestoredValue);
@@ -226,7 +226,7 @@ std::map<std::string, std::string> obstacles_to_freezing(const Module& module) {
   std::map<std::string, const Tensor*> values;
   VariableUses uses(module);
   const auto search = [&](const Graph& graph) {
-    for (const Node* node : Census::of(graph).anchors()) {
+    for (const Node* node : anchors_of(graph)) {
       if (!is_variable(*node)) continue;
       const std::string key = variable_key(*node);
       const Tensor* value = initial_value(*node);
@@ -249,10 +249,12 @@ std::map<std::string, std::string> obstacles_to_freezing(const Module& module) {
 }
 
 Pass freeze_pass() {
-  return {
+  Pass pass{
       .name = "freeze",
       .summary = "Turns the variables that have a restored value and are only read into constants.",
       .run = freeze_variables};
+  pass.growth = Growth::kCopiesFunctions;
+  return pass;
 }
 
 }  // namespace headrace

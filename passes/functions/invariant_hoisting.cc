@@ -1,6 +1,6 @@
+#include <headrace/analysis.h>
+
 #include "core/fail.h"
-#include "graph/analysis.h"
-#include "graph/census.h"
 #include "passes/builtin_passes.h"
 #include "passes/support/hoister.h"
 
@@ -21,7 +21,7 @@ void hoist_from_stage(Rewriter& rewriter, const PassContext& context, const Node
 }
 
 void hoist_invariants(Rewriter& rewriter, const PassContext& context) {
-  if (!Census::of(rewriter.graph()).has_callers()) return;
+  if (!has_callers(rewriter.graph())) return;
   rewriter.for_each_node([&](const Node& node) {
     if (called_functions(node).empty() || !rewriter.may_rewrite(node)) return;
     try {
@@ -37,10 +37,12 @@ void hoist_invariants(Rewriter& rewriter, const PassContext& context) {
 }  // namespace
 
 Pass invariant_hoisting_pass() {
-  return {
+  Pass pass{
       "invariant_hoisting",
       "Moves invariant work out of loop bodies and dataset functions, and constants into loops.",
       hoist_invariants};
+  pass.growth = Growth::kCopiesFunctions;
+  return pass;
 }
 
 }  // namespace headrace

@@ -1,5 +1,6 @@
+#include <headrace/fusion.h>
+
 #include "passes/builtin_passes.h"
-#include "passes/support/regions.h"
 
 namespace headrace {
 namespace {

@@ -1,8 +1,9 @@
 #include <algorithm>
 
-#include "graph/census.h"
+#include <headrace/analysis.h>
+#include <headrace/fusion.h>
+
 #include "passes/builtin_passes.h"
-#include "passes/support/regions.h"
 
 namespace headrace {
 namespace {
@@ -12,7 +13,7 @@ void fuse_epilogue(Rewriter& rewriter, Region region) {
   for (const Node* node : region) {
     for (const Value& input : node->inputs) {
       const Node& product = *input.node;
-      if (fusability(product).role != FusionRole::kProduct) continue;
+      if (role_in(rewriter.module(), product) != FusionRole::kProduct) continue;
       if (std::ranges::count(products, &product) == 0) {
         rewriter.decline(product, "its result is also needed outside of its epilogue");
       } else if (&product != products.back()) {
@@ -33,7 +34,7 @@ void fuse_epilogues(Rewriter& rewriter, const PassContext& context) {
   const auto multiplies = [](const OpDef& def) {
     return is_product({.op = def.name, .def = &def});
   };
-  if (!Census::of(rewriter.graph()).has_op_that(multiplies)) return;
+  if (!has_op_that(rewriter.graph(), multiplies)) return;
   explain_obstacles(rewriter, is_product);
   for_each_region(rewriter, context, false,
                   [&](Region region) { fuse_epilogue(rewriter, std::move(region)); });

@@ -1,18 +1,16 @@
 #include <algorithm>
 
-#include "graph/census.h"
-#include "ops/shapes/reductions.h"
+#include <headrace/analysis.h>
+#include <headrace/fusion.h>
+
 #include "passes/builtin_passes.h"
-#include "passes/support/regions.h"
 
 namespace headrace {
 namespace {
 
-bool is_reduction(const OpDef& def) { return reduction_of(def.name) || def.name == "Softmax"; }
-
 void fuse_reductions(Rewriter& rewriter, const PassContext& context) {
-  if (!Census::of(rewriter.graph()).has_op_that(is_reduction)) return;
-  explain_obstacles(rewriter, [](const Node& node) { return reduction_of(node.op).has_value(); });
+  if (!has_op_that(rewriter.graph(), is_reduction_op)) return;
+  explain_obstacles(rewriter, [](const Node& node) { return is_reduction_op(*node.def); });
   const auto reduces = [](const Node* node) {
     return fusability(*node).role == FusionRole::kReduction;
   };

@@ -1,11 +1,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include <headrace/matching.h>
+
 #include "core/dispatch.h"
 #include "ops/nn/batch_norm.h"
 #include "ops/shapes/nn_shapes.h"
 #include "passes/builtin_passes.h"
-#include "passes/support/operands.h"
 #include "passes/support/rounding.h"
 #include "passes/support/weights.h"
 
@@ -218,10 +219,12 @@ void fold_batch_norms(Rewriter& rewriter, const PassContext& context) {
 }  // namespace
 
 Pass batch_norm_folding_pass() {
-  return {.name = "batch_norm_folding",
-          .summary = "Folds inference batch norms and constant scales into weights and biases.",
-          .run = fold_batch_norms,
-          .is_exact = false};
+  Pass pass{.name = "batch_norm_folding",
+            .summary = "Folds inference batch norms and constant scales into weights and biases.",
+            .run = fold_batch_norms,
+            .is_exact = false};
+  pass.growth = Growth::kComputesConstants;
+  return pass;
 }
 
 }  // namespace headrace

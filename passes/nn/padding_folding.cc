@@ -1,9 +1,10 @@
 #include <algorithm>
 
-#include "graph/census.h"
+#include <headrace/analysis.h>
+#include <headrace/matching.h>
+
 #include "ops/shapes/nn_shapes.h"
 #include "passes/builtin_passes.h"
-#include "passes/support/operands.h"
 
 namespace headrace {
 namespace {
@@ -29,7 +30,7 @@ Match fold_padding(Rewriter& rewriter, const Node& convolution) {
 }
 
 void fold_paddings(Rewriter& rewriter, const PassContext& /*context*/) {
-  if (!Census::of(rewriter.graph()).may_have({"Pad"})) return;
+  if (!may_have_op(rewriter.graph(), {"Pad"})) return;
   rewriter.for_each_node([&](const Node& node) {
     if (!is_any_of(node, {"Conv2D", "DepthwiseConv2dNative"}) || node.has(kUnknownOp)) return;
     const Node& input = *node.inputs[0].node;

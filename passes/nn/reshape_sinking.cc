@@ -1,10 +1,11 @@
 #include <map>
 
-#include "graph/census.h"
+#include <headrace/analysis.h>
+#include <headrace/matching.h>
+
 #include "ops/elementwise/elementwise_op.h"
 #include "ops/shapes/nn_shapes.h"
 #include "passes/builtin_passes.h"
-#include "passes/support/operands.h"
 
 // A dense layer on more than two axes is a MatMul, a Reshape, and then its bias and activation.
 // With the Reshape last, they are the product's epilogue.
@@ -101,8 +102,7 @@ class ReshapeSinker {
 };
 
 void sink_reshapes(Rewriter& rewriter, const PassContext& /*context*/) {
-  if (!Census::of(rewriter.graph()).may_have({"MatMul"}) ||
-      !Census::of(rewriter.graph()).may_have({"Reshape"}))
+  if (!may_have_op(rewriter.graph(), {"MatMul"}) || !may_have_op(rewriter.graph(), {"Reshape"}))
     return;
   ReshapeSinker sinker(rewriter);
   rewriter.for_each_node([&](const Node& node) { sinker.visit(node); });

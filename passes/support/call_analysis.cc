@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "graph/analysis.h"
-#include "graph/census.h"
+#include <headrace/analysis.h>
+
 #include "graph/initial_values.h"
 #include "ops/state/variable_uses.h"
 
@@ -32,7 +32,7 @@ const CalleeSummary& Callees::summarize(const Node& call, int depth) {
   if (!is_new || depth == kMaxCallDepth) return entry->second;
   const Graph& body = module_.function(name).body;
   CalleeSummary summary{.size = static_cast<double>(body.size())};
-  for (const Node* node : Census::of(body).anchors()) {
+  for (const Node* node : anchors_of(body)) {
     const CalleeSummary part =
         is_call(*node) ? summarize(*node, depth + 1) : CalleeSummary{effect_of(*node), 1};
     summary.effect = std::max(summary.effect, part.effect);

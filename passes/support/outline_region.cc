@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <map>
 
+#include <headrace/fusion.h>
+
 #include "core/fail.h"
 #include "graph/node_places.h"
+#include "ops/fusion/fused_op.h"
 #include "ops/fusion/fused_program.h"
-#include "passes/support/regions.h"
 
 namespace headrace {
 namespace {

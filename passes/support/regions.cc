@@ -1,5 +1,3 @@
-#include "passes/support/regions.h"
-
 #include <algorithm>
 #include <limits>
 #include <numeric>
@@ -7,10 +5,13 @@
 
 #include <fmt/core.h>
 
+#include <headrace/analysis.h>
+#include <headrace/fusion.h>
+
 #include "core/elements.h"
-#include "graph/analysis.h"
 #include "graph/node_places.h"
 #include "graph/prefetch.h"
+#include "ops/fusion/fused_op.h"
 #include "ops/shapes/reductions.h"
 #include "passes/support/sensitivities.h"
 
@@ -20,6 +21,8 @@ namespace {
 const Graph& fused_body(const Module& module, const Node& node) {
   return module.function(node.attr<FunctionRef>("f").name).body;
 }
+
+bool is_kept_unfused(const Node& node) { return node.attrs.contains(kUnfusedAttr); }
 
 bool accepts_computed(const Module& module, const Node& node, int input) {
   if (input == kControlPort) return false;
@@ -170,6 +173,7 @@ std::int64_t weight_in_region(const Module& module, const Node& node) {
 }  // namespace
 
 FusionRole role_in(const Module& module, const Node& node) {
+  if (is_kept_unfused(node)) return FusionRole::kNone;
   if (node.op != kFusedOp) return fusability(node).role;
   const Graph& body = fused_body(module, node);
   const auto is_elementwise = [&](const Node* inner) {
@@ -246,7 +250,8 @@ std::vector<const Node*> leaders_of(const Rewriter& rewriter, const Region& regi
       if (producer.inputs.empty() || members.contains(producer) ||
           graph.use_count(producer) > edges)
         continue;
-      if (fusability(producer).role == role && std::ranges::count(leaders, &producer) == 0 &&
+      if (fusability(producer).role == role && !is_kept_unfused(producer) &&
+          std::ranges::count(leaders, &producer) == 0 &&
           std::ranges::all_of(graph.uses(producer), is_inside)) {
         leaders.push_back(&producer);
       }
@@ -259,6 +264,7 @@ void explain_obstacles(Rewriter& rewriter, bool (*concerns)(const Node&)) {
   if (is_fused_body(rewriter.graph())) return;
   rewriter.for_each_node([&](const Node& node) {
     const char* obstacle = concerns(node) ? fusability(node).obstacle : nullptr;
+    if (concerns(node) && is_kept_unfused(node)) obstacle = "a pass has kept it unfused";
     if (obstacle) rewriter.decline(node, obstacle);
   });
 }

@@ -3,9 +3,10 @@
 #include <cmath>
 #include <limits>
 
+#include <headrace/matching.h>
+
 #include "core/dispatch.h"
 #include "core/elements.h"
-#include "passes/support/operands.h"
 #include "passes/support/sensitivities.h"
 
 namespace headrace {

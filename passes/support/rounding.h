@@ -1,16 +1,9 @@
 #pragma once
 
-#include <functional>
-
-#include <headrace/pattern.h>
+#include <headrace/matching.h>
 
 // The guards of the inexact passes, which may round differently and nothing more.
 namespace headrace {
-
-/// As `apply_rule`, for a rule that changes how the node's result is rounded. It declines where
-/// the program would magnify that: see Sensitivity.
-void apply_inexact_rule(Rewriter& rewriter, const PassContext& context, const Node& node,
-                        const std::function<Match()>& rule);
 
 /// Why `(x + first) + second` must not become `x + (first + second)`, or null if it may. The
 /// constants have one floating-point dtype and one size, or else one has a single element.

@@ -4,13 +4,13 @@
 #include <ranges>
 #include <set>
 
+#include <headrace/analysis.h>
+#include <headrace/matching.h>
+
 #include "core/cast.h"
 #include "core/dispatch.h"
 #include "core/elements.h"
-#include "graph/analysis.h"
-#include "graph/census.h"
 #include "ops/fusion/fused_op.h"
-#include "passes/support/operands.h"
 
 namespace headrace {
 namespace {
@@ -196,9 +196,7 @@ Marks detail::Sensitivities::of(const Graph& graph, const Node& node) {
 
 bool detail::Sensitivities::shows_nan_bits(const Graph& graph, const Node& node) {
   if (!has_nan_reader_.has_value()) {
-    const auto has_reader = [](const Graph& any) {
-      return Census::of(any).has_op_that(reads_nan_bits);
-    };
+    const auto has_reader = [](const Graph& any) { return has_op_that(any, reads_nan_bits); };
     has_nan_reader_ =
         has_reader(module_.graph) || std::ranges::any_of(module_.functions, [&](const auto& entry) {
           return has_reader(entry.second.body);

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include <headrace/analysis.h>
+#include <headrace/effects.h>
+
 #include "core/fail.h"
-#include "graph/analysis.h"
 #include "graph/hints.h"
-#include "ops/control/effects.h"
 
 namespace headrace {
 

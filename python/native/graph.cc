@@ -5,12 +5,12 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <headrace/analysis.h>
 #include <headrace/formats.h>
 #include <headrace/saved_model.h>
 #include <headrace/session.h>
 
 #include "core/fail.h"
-#include "graph/analysis.h"
 #include "python/native/attrs.h"
 #include "python/native/handles.h"
 

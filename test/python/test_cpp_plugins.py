@@ -35,6 +35,28 @@ def test_the_installed_program_loads_a_pass(built):
     assert "bit for bit" in run(built / "prefix/bin/headrace", "check", FORMULA, *plugin)
 
 
+def test_built_in_passes_can_be_copied_into_a_plugin(built, tmp_path):
+    source = "#include <headrace/plugin.h>\n"
+    for path in ["cleanup/cse.cc", "fusion/elementwise_fusion.cc"]:
+        name, text = Path(path).stem, (ROOT / "passes" / path).read_text("utf-8")
+        text = text.replace('#include "passes/builtin_passes.h"', "")
+        source += text.replace(f"{name}_pass", f"my_{name}").replace(f'"{name}"', f'"my_{name}"')
+    source += """HEADRACE_PLUGIN(registries) {
+        registries.passes.add(headrace::my_cse());
+        registries.passes.add(headrace::my_elementwise_fusion());
+    }"""
+    (tmp_path / "copies.cc").write_text(source)
+    plugin, prefix = tmp_path / "copies.so", built / "prefix"
+    flags = ["-std=c++20", "-shared", "-fPIC", f"-I{prefix}/include", f"-L{prefix}/lib"]
+    run("c++", *flags, tmp_path / "copies.cc", "-lheadrace", "-o", plugin)
+
+    def optimized(passes):
+        return run(prefix / "bin/headrace", "opt", FORMULA, "--plugin", plugin, "--passes", passes)
+
+    assert optimized("my_cse,my_elementwise_fusion") == optimized("cse,elementwise_fusion")
+    assert optimized("my_cse") != optimized("none") != optimized("my_elementwise_fusion")
+
+
 def test_a_plugins_op_runs_and_is_expanded_on_export(built):
     for _ in range(2):
         hr.load_plugin(built / "libfuse_mul_add.so")

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <headrace/analysis.h>
 #include <headrace/datasets.h>
 
 #include "core/fail.h"
-#include "graph/analysis.h"
 #include "workbench/seeded_inputs.h"
 
 namespace headrace {

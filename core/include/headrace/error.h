@@ -37,4 +37,15 @@ class Error : public std::exception {
   std::string message_;
 };
 
+/// Whether `action` finishes without an Error.
+template <class Action>
+bool succeeds(const Action& action) {
+  try {
+    action();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace headrace

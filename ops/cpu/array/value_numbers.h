@@ -3,9 +3,8 @@
 #include <string_view>
 #include <vector>
 
+#include <headrace/id_table.h>
 #include <headrace/kernel.h>
-
-#include "graph/id_table.h"
 
 namespace headrace::cpu {
 

@@ -22,13 +22,18 @@ using Evaluator = std::function<std::vector<Tensor>(const Node&, std::span<const
 struct PassContext {
   const Attrs& options;  // every option that the pass declares, with the user's value if given
   const Evaluator& evaluate;
-  detail::Sensitivities* sensitivities = nullptr;  // for the built-in passes
+  detail::Sensitivities* sensitivities = nullptr;  // for `apply_inexact_rule` and the fusions
+  std::string_view device = "cpu";                 // that the graph is to run on: "cpu" or "cuda"
 
   template <class T>
   const T& option(const std::string& name) const {
     return std::get<T>(options.at(name).variant());
   }
 };
+
+/// What a pass makes more of. All such passes of a pipeline share a budget for each, since a few
+/// lines of a graph can ask for any amount. Once it is spent, their rewrites are held back.
+enum class Growth : std::uint8_t { kNone, kCopiesFunctions, kComputesConstants };
 
 struct Pass {
   std::string name;
@@ -39,6 +44,7 @@ struct Pass {
   Attrs options = {};
   /// Whether results, errors and effects stay exactly as they were.
   bool is_exact = true;
+  Growth growth = Growth::kNone;
 };
 
 /// Thread-safe.

@@ -8,7 +8,23 @@
 
 #include <headrace/graph.h>
 
+// What a pass can ask of a graph, and of the functions that it calls.
 namespace headrace {
+
+// A graph keeps count of its ops, so these six tell a pass at once that it has nothing to do.
+
+/// False only if no node has one of these ops. An unknown op may be any.
+bool may_have_op(const Graph& graph, std::initializer_list<std::string_view> ops);
+bool has_op_that(const Graph& graph, const std::function<bool(const OpDef&)>& accepts);
+bool has_trait(const Graph& graph, Trait trait);
+/// In the order of their ids: the nodes that are stateful, unbounded, or on the boundary.
+std::vector<const Node*> anchors_of(const Graph& graph);
+/// Likewise those whose attributes name a function, and unknown ops, which may be functions.
+std::vector<const Node*> callers_in(const Graph& graph);
+bool has_callers(const Graph& graph);
+
+/// The memory that a tensor's elements take, with the characters of its strings.
+std::int64_t stored_bytes(const Tensor& tensor);
 
 /// The deepest that one function may call another, which may call another and so on. Planning and
 /// running recurse on this depth.

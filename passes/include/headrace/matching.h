@@ -7,7 +7,7 @@
 
 #include <headrace/pattern.h>
 
-// What the algebraic passes ask of a node and its operands.
+// Helpers for a pass that matches a node and its operands.
 namespace headrace {
 
 bool is_any_of(const Node& node, std::initializer_list<std::string_view> ops);
@@ -33,5 +33,10 @@ Tensor computed(Rewriter& rewriter, const PassContext& context, const std::strin
 /// Acts on a rule's answer for `node`. Returns whether that was a replacement. An Error from the
 /// rule means that the node is bound to fail, which is left to the run.
 bool apply_rule(Rewriter& rewriter, const Node& node, const std::function<Match()>& rule);
+
+/// As `apply_rule`, for a rule that changes how the node's result is rounded. It declines where
+/// the program would magnify that, as a floor or a logarithm does.
+void apply_inexact_rule(Rewriter& rewriter, const PassContext& context, const Node& node,
+                        const std::function<Match()>& rule);
 
 }  // namespace headrace

@@ -1,7 +1,7 @@
-#include "passes/support/operands.h"
-
 #include <algorithm>
 #include <cmath>
+
+#include <headrace/matching.h>
 
 #include "core/cast.h"
 #include "core/dispatch.h"

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <functional>
+#include <span>
+#include <vector>
+
+#include <headrace/fusion_role.h>
 #include <headrace/pass.h>
 
-#include "ops/fusion/fused_op.h"
-
-// What the three fusion passes share: finding regions, and putting a `_Fused` node in their place.
+// Finding regions, and putting in their place a `_Fused` node, which runs as compiled loops.
 namespace headrace {
 
 /// Connected nodes, producers first, that one node can replace without making a cycle.
@@ -17,7 +20,7 @@ inline constexpr std::pair<const char*, int> kMaxNodesOption = {"max_nodes", 256
 FusionRole role_in(const Module& module, const Node& node);
 
 /// Calls `visit` on each largest region of elementwise nodes, and of reductions too if asked. It
-/// may fuse that region. Does nothing inside a fused region.
+/// may fuse that region. Does nothing inside a fused region. The pass must have kMaxNodesOption.
 void for_each_region(Rewriter& rewriter, const PassContext& context, bool takes_reductions,
                      const std::function<void(Region)>& visit);
 
@@ -27,6 +30,13 @@ std::vector<const Node*> leaders_of(const Rewriter& rewriter, const Region& regi
 
 /// Takes in the slices that lead the region, and fuses it unless it is still a single node.
 void fuse_region(Rewriter& rewriter, Region region);
+
+/// Fuses nodes of the caller's own choosing, given in any order. Declines, and returns false, if
+/// one of them has no role or a path between them leaves the set. It takes a sweep of the graph.
+bool fuse_nodes(Rewriter& rewriter, const PassContext& context, std::span<const Node* const> nodes);
+
+/// Replaces the node by a copy that no region takes in. Returns false if there is no need to.
+bool keep_unfused(Rewriter& rewriter, const Node& node);
 
 /// Tells `--explain` why each node for which `concerns` holds can have no place in a region.
 void explain_obstacles(Rewriter& rewriter, bool (*concerns)(const Node&));
