@@ -7,6 +7,11 @@ namespace {
 
 bool is_variadic(const ArgDef& arg) { return arg.is_list || !arg.count_attr.empty(); }
 
+bool names_functions(const Attr& attr) {
+  const auto* list = attr.get_if<Attr::List>();
+  return list ? std::ranges::all_of(*list, names_functions) : attr.get_if<FunctionRef>() != nullptr;
+}
+
 /// Sets what the inputs say of the attributes that are still missing.
 void add_implied_attrs(const Node& node, Attrs& attrs) {
   const std::vector<ArgDef>& args = node.def->inputs;
@@ -73,6 +78,11 @@ void check_spelling(const OpRegistry& ops, const std::string& op, const Attrs& a
   const OpDef& def = ops.find(op);
   if (def.traits & kUnknownOp)
     fail(ErrorCode::kNotFound, "no op is named '{}'{}", op, did_you_mean(op, ops.names()));
+  for (const std::string& name : def.function_attrs) {
+    if (const auto found = attrs.find(name);
+        found == attrs.end() || !names_functions(found->second))
+      reject("{} needs a function as its attribute '{}'", op, name);
+  }
   if (def.defaults.empty()) return;
   for (const auto& attr : attrs) {
     if (def.defaults.contains(attr.first) || attr.first.starts_with('_')) continue;

@@ -58,6 +58,11 @@ OpDef& OpDef::attr(std::string attr_name, Attr default_value) {
   return *this;
 }
 
+OpDef& OpDef::calls(std::string attr_name) {
+  function_attrs.push_back(std::move(attr_name));
+  return *this;
+}
+
 OpDef& OpDef::shape(std::function<Shape(const Node&)> rule) {
   return shapes([rule = std::move(rule)](const Node& node) { return std::vector{rule(node)}; });
 }

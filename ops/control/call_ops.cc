@@ -27,22 +27,28 @@ void add_call_ops(OpRegistry& ops) {
   // All are stateful, since nothing stops the function of a stateless form from having effects.
   for (const char* name : {"PartitionedCall", "StatefulPartitionedCall"}) {
     ops.add(OpDef(name, "args: *Tin -> output: *Tout", kStateful)
+                .calls("f")
                 .attr("config", "")
                 .attr("config_proto", "")
                 .attr("executor_type", ""));
   }
   for (const char* name : {"If", "StatelessIf"}) {
     ops.add(OpDef(name, "cond: Tcond, input: *Tin -> output: *Tout", kStateful)
+                .calls("then_branch")
+                .calls("else_branch")
                 .attr("output_shapes", Attr::List())
                 .shapes(branch_shapes));
   }
   for (const char* name : {"Case", "StatelessCase"}) {
     ops.add(OpDef(name, "branch_index: int32, input: *Tin -> output: *Tout", kStateful)
+                .calls("branches")
                 .attr("output_shapes", Attr::List())
                 .shapes(branch_shapes));
   }
   for (const char* name : {"While", "StatelessWhile"}) {
     ops.add(OpDef(name, "input: *T -> output: *T", kStateful | kUnbounded)
+                .calls("cond")
+                .calls("body")
                 .attr("output_shapes", Attr::List())
                 .attr("parallel_iterations", 10)
                 .shapes(branch_shapes));

@@ -14,6 +14,10 @@ OpDef dataset_stage(std::string name, const std::string& inputs = "", unsigned t
   return dataset(std::move(name), "input_dataset: variant" + inputs, traits);
 }
 
+OpDef calling_stage(std::string name, const std::string& inputs) {
+  return dataset_stage(std::move(name), inputs).calls("f");
+}
+
 /// Adds the op under TensorFlow 1's name for it too.
 void add_once_experimental(OpRegistry& ops, OpDef def) {
   ops.add(def);
@@ -41,7 +45,7 @@ void add_batch_stages(OpRegistry& ops) {
       ", batch_size: int64, num_parallel_calls: int64, drop_remainder: bool";
   ops.add(dataset_stage("ParallelBatchDataset", parallel));
   add_once_experimental(
-      ops, dataset_stage("MapAndBatchDataset", ", other_arguments: *Targuments" + parallel));
+      ops, calling_stage("MapAndBatchDataset", ", other_arguments: *Targuments" + parallel));
   add_once_experimental(ops, dataset_stage("UnbatchDataset"));
   add_once_experimental(ops, dataset_stage("RebatchDataset", ", num_replicas: int64"));
   ops.add(dataset_stage("RebatchDatasetV2", ", batch_sizes: int64, drop_remainder: bool"));
@@ -49,22 +53,22 @@ void add_batch_stages(OpRegistry& ops) {
 
 void add_calling_stages(OpRegistry& ops) {
   const std::string captures = ", other_arguments: *Targuments";
-  ops.add(dataset_stage("ParallelMapDataset", captures + ", num_parallel_calls: int32"));
-  ops.add(dataset_stage("ParallelMapDatasetV2", captures + ", num_parallel_calls: int64"));
-  add_once_experimental(ops, dataset_stage("TakeWhileDataset", captures));
-  add_once_experimental(ops, dataset_stage("ScanDataset", ", initial_state: *Tstate" + captures));
-  ops.add(dataset_stage("FlatMapDataset", captures));
+  ops.add(calling_stage("ParallelMapDataset", captures + ", num_parallel_calls: int32"));
+  ops.add(calling_stage("ParallelMapDatasetV2", captures + ", num_parallel_calls: int64"));
+  add_once_experimental(ops, dataset_stage("TakeWhileDataset", captures).calls("predicate"));
+  add_once_experimental(ops, calling_stage("ScanDataset", ", initial_state: *Tstate" + captures));
+  ops.add(calling_stage("FlatMapDataset", captures));
 
   const std::string cycle = captures + ", cycle_length: int64, block_length: int64";
   const std::string buffers = ", buffer_output_elements: int64, prefetch_input_elements: int64";
   const std::string calls = ", num_parallel_calls: int64";
-  ops.add(dataset_stage("InterleaveDataset", cycle));
+  ops.add(calling_stage("InterleaveDataset", cycle));
   add_once_experimental(
-      ops, dataset_stage("ParallelInterleaveDataset", cycle + ", sloppy: bool" + buffers));
-  ops.add(dataset_stage("LegacyParallelInterleaveDatasetV2", cycle + buffers));
-  ops.add(dataset_stage("ParallelInterleaveDatasetV2", cycle + calls));
-  ops.add(dataset_stage("ParallelInterleaveDatasetV3", cycle + calls));
-  ops.add(dataset_stage("ParallelInterleaveDatasetV4", cycle + buffers + calls));
+      ops, calling_stage("ParallelInterleaveDataset", cycle + ", sloppy: bool" + buffers));
+  ops.add(calling_stage("LegacyParallelInterleaveDatasetV2", cycle + buffers));
+  ops.add(calling_stage("ParallelInterleaveDatasetV2", cycle + calls));
+  ops.add(calling_stage("ParallelInterleaveDatasetV3", cycle + calls));
+  ops.add(calling_stage("ParallelInterleaveDatasetV4", cycle + buffers + calls));
 }
 
 /// The iterators of one such dataset share its epoch count or its cache, so two are never merged.
@@ -113,11 +117,12 @@ void add_dataset_ops(OpRegistry& ops) {
   ops.add(dataset("BatchDataset", "input_dataset: variant, batch_size: int64"));
   ops.add(
       dataset("BatchDatasetV2", "input_dataset: variant, batch_size: int64, drop_remainder: bool"));
-  ops.add(dataset("MapDataset", "input_dataset: variant, other_arguments: *Targuments"));
-  ops.add(dataset("FilterDataset", "input_dataset: variant, other_arguments: *Targuments"));
+  ops.add(calling_stage("MapDataset", ", other_arguments: *Targuments"));
+  ops.add(dataset_stage("FilterDataset", ", other_arguments: *Targuments").calls("predicate"));
   // Ours. It tries `predicates` in order, each of which returns one or more bools that must all be
   // true; `capture_counts` divides the arguments among them.
   ops.add(dataset(kFusedFilterOp, "input_dataset: variant, other_arguments: *Targuments")
+              .calls("predicates")
               .exported_as(expand_fused_filter));
   add_sequence_stages(ops);
   add_batch_stages(ops);
@@ -136,7 +141,8 @@ void add_dataset_ops(OpRegistry& ops) {
                   "input_dataset: variant, optimizations_enabled: string, "
                   "optimizations_disabled: string, optimizations_default: string"));
 
-  for (const char* name : {"Iterator", "IteratorV2", "OneShotIterator"}) ops.add(iterator(name));
+  for (const char* name : {"Iterator", "IteratorV2"}) ops.add(iterator(name));
+  ops.add(iterator("OneShotIterator").calls("dataset_factory"));
   ops.add(OpDef("MakeIterator", "dataset: variant, iterator: resource ->", kStateful));
   for (const char* name : {"IteratorGetNext", "IteratorGetNextSync"}) {
     ops.add(OpDef(name, "iterator: resource -> components: *output_types", kStateful | kUnbounded)

@@ -161,13 +161,16 @@ void add_fused_stage_ops(OpRegistry& ops) {
                            " -> handle: variant")
         .shape(scalar_shape);
   };
-  ops.add(stage(kMapFilterOp, "").exported_as(expand_map_filter));
+  ops.add(stage(kMapFilterOp, "").calls("f").exported_as(expand_map_filter));
   ops.add(stage(kMapBatchOp, ", batch_size: int64, drop_remainder: bool")
+              .calls("f")
               .exported_as(expand_map_batch));
-  ops.add(stage(kVectorizedOp, "").exported_as(expand_vectorized));
+  ops.add(stage(kVectorizedOp, "").calls("block_f").calls("f").exported_as(expand_vectorized));
 
   // The first `block_count` arguments are blocks, and the rest are passed whole.
-  ops.add(OpDef(kEachRowOp, "args: *Tin -> output: *output_types").shapes(output_shapes_attr));
+  ops.add(OpDef(kEachRowOp, "args: *Tin -> output: *output_types")
+              .calls("f")
+              .shapes(output_shapes_attr));
   ops.add(OpDef(kRepeatRowsOp, "value: T, block: Tblock -> output: T").shape([](const Node& node) {
     return with_rows_of(node.inputs[1], node.inputs[0].shape());
   }));

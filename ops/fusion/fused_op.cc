@@ -126,6 +126,7 @@ std::vector<Value> copy_body(const Graph& body, std::span<const Value> arguments
 
 void add_fused_op(OpRegistry& ops) {
   ops.add(OpDef(kFusedOp, "args: *Tin -> output: *Tout")
+              .calls("f")
               .shapes(output_shapes_attr)
               .exported_as(expand_fused));
 }

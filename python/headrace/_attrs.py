@@ -34,9 +34,9 @@ def tag(name: str, value: Any) -> tuple[str, Any]:
     """TensorFlow's names say which attributes are dtypes, shapes and tensors."""
     if isinstance(value, Tagged):
         return value
-    if name == "shape":
+    if name.endswith("shape"):
         return _shape(name, value)
-    if name == "output_shapes":
+    if name.endswith("shapes"):
         return "list", [_shape(name, shape) for shape in value]
     if name == "value":
         return "tensor", value

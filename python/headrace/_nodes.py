@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from . import _attrs, _native
 from ._arrays import as_array
 from ._errors import InvalidArgumentError
+from ._slicing import strided_slice
 from ._tracing import innermost
 
 
@@ -130,6 +131,13 @@ class Value:
     __lt__, __le__ = _operator("Less"), _operator("LessEqual")
     __gt__, __ge__ = _operator("Greater"), _operator("GreaterEqual")
     __eq__, __ne__ = _operator("Equal"), _operator("NotEqual")  # type: ignore[assignment]
+
+    def __getitem__(self, subscript: Any) -> Value:
+        indices, masks = strided_slice(subscript)
+        return add_node(self._handle.scope, "StridedSlice", [self, *indices], masks).outputs[0]
+
+    # Python would otherwise iterate by `__getitem__`, for ever.
+    __iter__ = None
 
     def __neg__(self) -> Value:
         return add_node(self._handle.scope, "Neg", [self]).outputs[0]

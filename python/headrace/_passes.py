@@ -22,6 +22,13 @@ _OPTION_KINDS = {bool: "bool", int: "int", float: "float", str: "bytes"}
 _defined_here: set[str] = set()
 
 
+def _values_of(given: Any, label: str) -> list[Value]:
+    values = list(given) if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(value, Value) for value in values):
+        raise TypeError(f"{label} is made of Values, not {given!r:.60}")
+    return values
+
+
 class Rewriter:
     """How a pass edits a graph. It and the graph's nodes last until the pass returns.
 
@@ -50,10 +57,47 @@ class Rewriter:
         """Erases `node` and whatever only it used. Returns False if the rewrite was held back."""
         if isinstance(replacement, Node):
             return _native.replace_by_node(node._handle, replacement._handle)
-        values = replacement if isinstance(replacement, list | tuple) else [replacement]
-        if not all(isinstance(value, Value) for value in values):
-            raise TypeError(f"a replacement is made of Values, not {replacement!r:.60}")
-        return _native.replace(node._handle, ports_of(values))  # type: ignore[arg-type]
+        return _native.replace(node._handle, ports_of(_values_of(replacement, "a replacement")))
+
+    def function(self, name: str) -> list[Node]:
+        """The nodes of a function, to read. It has an `_Arg` or `_Retval` for each of its values."""
+        return [Node(handle) for handle in self._scope.function(name)]
+
+    def add_function(self, name: str, parameters: Iterable[Any], body: Callable[..., Any]) -> str:
+        """Calls `body` once, on a Value for each parameter, and adds what it builds from them.
+
+        A parameter is a pair of a dtype and a shape, or a Value to take those from. Returns the
+        function's name, which gets a number if `name` is taken.
+        """
+        pairs = [(x.dtype, x.shape) if isinstance(x, Value) else x for x in parameters]
+
+        def trace(_: _native.Scope, ports: list[tuple[_native.Node, int]]) -> Any:
+            results = body(*(Value(*port) for port in ports))
+            return ports_of(_values_of(results, "a function's result"))
+
+        source = _native.empty_graph()
+        _native.add_function(source, name, [(dtype_name(t), shape) for t, shape in pairs], trace)
+        return _native.adopt_function(self._scope, source)
+
+    def inline(self, call: Node) -> bool:
+        """Puts a function's body in the place of a call. Returns False if the call must stay."""
+        return _native.inline_call(call._handle)
+
+    def fuse(self, nodes: Iterable[Node]) -> bool:
+        """Replaces the nodes by one that runs them as compiled loops.
+
+        Returns False if they cannot be fused, and `--explain` then says why.
+        """
+        return _native.fuse([node._handle for node in nodes])
+
+    def keep_unfused(self, node: Node) -> bool:
+        """Replaces the node by a copy that no fusion takes. Returns False if none would have."""
+        return _native.keep_unfused(node._handle)
+
+    @property
+    def device(self) -> str:
+        """Where the graph is to run: "cpu" or "cuda"."""
+        return _native.target_device(self._scope)
 
     def decline(self, reason: str, node: Node | None = None) -> None:
         """Says, for `--explain`, why a node is left alone: by default a pattern's own."""
@@ -77,28 +121,31 @@ def _options_of(function: Callable[..., Any]) -> dict[str, tuple[str, Any]]:
 
 
 def _register(
-    function: Function, name: str | None, op: str | None, exact: bool, run: Callable[..., None]
+    function: Function, name: str | None, ops: list[str], exact: bool, run: Callable[..., None]
 ) -> Function:
     name = name or function.__name__
     summary = (inspect.getdoc(function) or "").partition("\n")[0]
     # Defining a pass again, as a notebook does, replaces it. Built-in passes cannot be replaced.
-    _native.add_pass(name, summary, op, run, _options_of(function), exact, name in _defined_here)
+    _native.add_pass(name, summary, ops, run, _options_of(function), exact, name in _defined_here)
     _defined_here.add(name)
     return function
 
 
 def pattern(
-    op: str, *, name: str | None = None, exact: bool = True
+    op: str | Iterable[str], *, name: str | None = None, exact: bool = True
 ) -> Callable[[Function], Function]:
     """Registers `function(node, rewriter)` as a pass, to be called on each node of `op`.
 
-    It returns the node's replacement, or None. Its further parameters are the pass's options.
+    `op` may list several. The function returns the node's replacement, or None. Its further
+    parameters are the pass's options.
     """
-    if not isinstance(op, str):
+    ops = [op] if isinstance(op, str) else list(op) if isinstance(op, Iterable) else []
+    if not ops or not all(isinstance(item, str) for item in ops):
         raise TypeError('a pattern needs its op: @hr.pattern("Square")')
-    # Only a warning, since a pattern may well rewrite an op that we lack.
-    if hint := _native.suggest_op(op):
-        warnings.warn(f"no op is named '{op}'{hint}", stacklevel=2)
+    for item in ops:
+        # Only a warning, since a pattern may well rewrite an op that we lack.
+        if hint := _native.suggest_op(item):
+            warnings.warn(f"no op is named '{item}'{hint}", stacklevel=2)
 
     def decorate(function: Function) -> Function:
         def run(scope: _native.Scope, handle: _native.Node, options: dict[str, Any]) -> None:
@@ -108,7 +155,7 @@ def pattern(
             if replacement is not None:
                 rewriter.replace(node, replacement)
 
-        return _register(function, name, op, exact, run)
+        return _register(function, name, ops, exact, run)
 
     return decorate
 
@@ -129,7 +176,7 @@ def graph_pass(function: Any = None, /, *, name: str | None = None, exact: bool 
         def run(scope: _native.Scope, _: None, options: dict[str, Any]) -> None:
             function(Graph._wrap(scope), Rewriter(scope, None), **options)
 
-        return _register(function, name, None, exact, run)
+        return _register(function, name, [], exact, run)
 
     return decorate if function is None else decorate(function)
 

@@ -46,7 +46,36 @@ Attr attr_from_python(nb::handle tagged) {
   return list;
 }
 
+/// Replaces a string, or each of a list, by `convert(string)`.
+template <class Convert>
+void convert_names(Attr& attr, const Convert& convert) {
+  if (const auto* name = attr.get_if<std::string>()) {
+    attr = Attr(convert(*name));
+  } else if (const auto* items = attr.get_if<Attr::List>()) {
+    Attr::List converted = *items;
+    for (Attr& item : converted) convert_names(item, convert);
+    attr = std::move(converted);
+  }
+}
+
 }  // namespace
+
+Attrs attrs_from_python(const nb::dict& attrs, const OpDef& def) {
+  Attrs converted = attrs_from_python(attrs);
+  const auto convert = [&](const std::string& name, const auto& from_text) {
+    if (const auto found = converted.find(name); found != converted.end())
+      convert_names(found->second, from_text);
+  };
+  for (const std::string& name : def.function_attrs)
+    convert(name, [](const std::string& text) { return FunctionRef{text}; });
+  for (const ArgDef& input : def.inputs) {
+    convert(input.type_attr, [](const std::string& text) {
+      const std::optional<DType> dtype = parse_dtype(text);
+      return dtype ? Attr(*dtype) : Attr(text);
+    });
+  }
+  return converted;
+}
 
 Shape shape_from_python(nb::handle dims) {
   if (dims.is_none()) return Shape::unknown();

@@ -25,6 +25,13 @@ std::vector<NodeHandle> handles(const ScopePtr& scope, const std::vector<const N
   return result;
 }
 
+std::vector<NodeHandle> function_nodes(const ScopePtr& scope, const std::string& name) {
+  const Graph& body = scope->whole_module().function(name).body;
+  const auto inner = std::make_shared<Scope>(Scope{scope->document, scope->module, &body});
+  if (!scope->document) scope->dependents.push_back(inner);
+  return handles(inner, body.nodes());
+}
+
 NodeHandle add_in_pass(const ScopePtr& scope, NodeSpec spec, const std::vector<PortHandle>& inputs,
                        const std::vector<NodeHandle>& after) {
   for (const auto& [node, port] : inputs) spec.inputs.push_back(node.get().output(port));
@@ -36,8 +43,9 @@ NodeHandle add_in_pass(const ScopePtr& scope, NodeSpec spec, const std::vector<P
 NodeHandle add_node(ScopePtr scope, const std::string& op, const std::vector<PortHandle>& inputs,
                     const nb::dict& attrs, const std::string& name,
                     const std::vector<NodeHandle>& after) {
+  const OpDef& def = scope->graph().ops().find(op);
   if (scope->rewriter)
-    return add_in_pass(scope, {op, {}, attrs_from_python(attrs), name}, inputs, after);
+    return add_in_pass(scope, {op, {}, attrs_from_python(attrs, def), name}, inputs, after);
   const auto enter = [&](const NodeHandle& node, int port) {
     if (&Builder::inner(scope->builder(), node.scope->builder()) != scope->writable)
       scope = node.scope;
@@ -51,7 +59,7 @@ NodeHandle add_node(ScopePtr scope, const std::string& op, const std::vector<Por
   if (scope->graph().find(name)) reject("duplicate name: another node is named '{}'", name);
   if (!name.empty() && parse_tensor_name(name) != TensorName{name, 0})
     reject("'{}' is no name for a node, which cannot begin with '^' or end in a port", name);
-  const Expr added = scope->builder().op(op, exprs, attrs_from_python(attrs), controls);
+  const Expr added = scope->builder().op(op, exprs, attrs_from_python(attrs, def), controls);
   return {scope, &(name.empty() ? added : added.named(name)).node()};
 }
 
@@ -111,16 +119,12 @@ void bind_scope(nb::module_& module) {
            })
       .def("functions",
            [](const ScopePtr& self) {
-             if (self->rewriter)
-               reject("a pass is given each function in turn, and cannot look into the others");
              std::map<std::string, std::vector<NodeHandle>> functions;
-             for (const auto& [name, function] : self->whole_module().functions) {
-               functions[name] = handles(
-                   std::make_shared<Scope>(Scope{self->document, self->module, &function.body}),
-                   function.body.nodes());
-             }
+             for (const auto& entry : self->whole_module().functions)
+               functions[entry.first] = function_nodes(self, entry.first);
              return functions;
            })
+      .def("function", function_nodes)
       .def("unsupported_ops",
            [](const Scope& self) { return unsupported_ops(self.whole_module()); })
       .def("add", add_node)

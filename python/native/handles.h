@@ -3,6 +3,7 @@
 #include <memory>
 
 #include <headrace/builder.h>
+#include <headrace/pass.h>
 #include <headrace/rewriter.h>
 
 #include "python/native/native.h"
@@ -30,6 +31,9 @@ struct Scope {
   const Graph* readable = nullptr;
   Builder* writable = nullptr;  // null for a finished function, and in a pass
   Rewriter* rewriter = nullptr;
+  const PassContext* pass = nullptr;
+  /// In a pass, the functions that it has looked into, which must not outlive it either.
+  std::vector<std::shared_ptr<Scope>> dependents = {};
 };
 
 std::shared_ptr<Scope> main_scope(Module module);
@@ -40,7 +44,10 @@ class TemporaryScope {
   explicit TemporaryScope(Scope scope) : scope_(std::make_shared<Scope>(std::move(scope))) {}
   TemporaryScope(const TemporaryScope&) = delete;
   TemporaryScope& operator=(const TemporaryScope&) = delete;
-  ~TemporaryScope() { *scope_ = {}; }
+  ~TemporaryScope() {
+    for (const std::shared_ptr<Scope>& dependent : scope_->dependents) *dependent = {};
+    *scope_ = {};
+  }
 
   const std::shared_ptr<Scope>& get() const { return scope_; }
 

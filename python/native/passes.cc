@@ -1,8 +1,9 @@
-#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/vector.h>
 
+#include <headrace/fusion.h>
+#include <headrace/inlining.h>
 #include <headrace/ops.h>
 #include <headrace/pass.h>
 
@@ -20,24 +21,24 @@ Rewriter& rewriter_of(const NodeHandle& node) {
   return *node.scope->rewriter;
 }
 
-/// `function(scope, node, options)` is called on each node of `op` or, with no op, once without a
+/// `function(scope, node, options)` is called on each node of `ops` or, with none, once without a
 /// node.
 void add_pass(const std::string& name, const std::string& summary,
-              const std::optional<std::string>& op, const nb::callable& function,
+              const std::vector<std::string>& ops, const nb::callable& function,
               const nb::dict& options, bool is_exact, bool replaces) {
   // Never released, like the pass itself, which outlives the interpreter.
   const nb::handle callee = nb::object(function).release();
-  const auto run = [callee, op](Rewriter& rewriter, const PassContext& context) {
+  const auto run = [callee, ops](Rewriter& rewriter, const PassContext& context) {
     const WithGil with_gil;
     const TemporaryScope scope(
-        {nullptr, &rewriter.module(), &rewriter.graph(), nullptr, &rewriter});
+        {nullptr, &rewriter.module(), &rewriter.graph(), nullptr, &rewriter, &context});
     const nb::dict values = attrs_to_python(context.options);
-    if (!op) {
+    if (ops.empty()) {
       call_users_code(callee, scope.get(), nb::none(), values);
       return;
     }
     rewriter.for_each_node([&](const Node& node) {
-      if (node.op == *op)
+      if (std::ranges::count(ops, node.op) > 0)
         call_users_code(callee, scope.get(), NodeHandle{scope.get(), &node}, values);
     });
   };
@@ -48,8 +49,7 @@ void add_pass(const std::string& name, const std::string& summary,
 }  // namespace
 
 void bind_passes(nb::module_& module) {
-  using nb::arg;
-  module.def("add_pass", add_pass, arg(), arg(), arg().none(), arg(), arg(), arg(), arg());
+  module.def("add_pass", add_pass);
   module.def("suggest_op", [](const std::string& op) {
     return (op_registry().find(op).traits & kUnknownOp) != 0
                ? did_you_mean(op, op_registry().names(), 2)
@@ -62,6 +62,27 @@ void bind_passes(nb::module_& module) {
   });
   module.def("replace_by_node", [](const NodeHandle& node, const NodeHandle& replacement) {
     return rewriter_of(node).replace(node.get(), replacement.get());
+  });
+  module.def("fuse", [](const std::vector<NodeHandle>& handles) {
+    std::vector<const Node*> nodes;
+    for (const NodeHandle& handle : handles) nodes.push_back(&handle.get());
+    if (nodes.empty()) return false;
+    Rewriter& rewriter = rewriter_of(handles[0]);
+    return fuse_nodes(rewriter, *handles[0].scope->pass, nodes);
+  });
+  module.def("keep_unfused",
+             [](const NodeHandle& node) { return keep_unfused(rewriter_of(node), node.get()); });
+  module.def("inline_call",
+             [](const NodeHandle& node) { return inline_call(rewriter_of(node), node.get()); });
+  module.def("adopt_function", [](const Scope& scope, const Scope& source) {
+    scope.graph();
+    const auto& functions = source.whole_module().functions;
+    if (functions.size() != 1) reject("a function that a pass adds cannot define others");
+    return scope.rewriter->add_function(functions.begin()->first, functions.begin()->second).name;
+  });
+  module.def("target_device", [](const Scope& scope) {
+    scope.graph();
+    return std::string(scope.pass->device);
   });
   module.def("decline", [](const NodeHandle& node, const std::string& reason) {
     rewriter_of(node).decline(node.get(), reason);

@@ -46,6 +46,9 @@ struct OpDef {
 
   OpDef& attr(std::string attr_name, Attr default_value);
 
+  /// Declares an attribute that must name a function, or list several.
+  OpDef& calls(std::string attr_name);
+
   /// For an op with one output. Shapes may be partly unknown; throws if they cannot be valid.
   /// Without a rule, outputs have unknown shapes.
   OpDef& shape(std::function<Shape(const Node&)> rule);
@@ -67,6 +70,7 @@ struct OpDef {
   std::vector<ArgDef> outputs;
   unsigned traits;
   Attrs defaults;
+  std::vector<std::string> function_attrs;
   std::function<std::vector<Shape>(const Node&)> shape_rule;
   std::function<double(const Node&)> cost_rule;
   std::function<bool(const Node&)> cannot_fail_rule;
