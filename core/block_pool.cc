@@ -134,6 +134,7 @@ PeakMemoryMeter::PeakMemoryMeter() {
 PeakMemoryMeter::~PeakMemoryMeter() { --meter_count; }
 std::int64_t PeakMemoryMeter::peak_bytes() const { return metered_peak; }
 
+std::size_t tensor_memory_limit() { return largest_block(); }
 void set_tensor_memory_limit(std::size_t bytes) { largest_block() = bytes; }
 
 void* acquire_block(std::size_t bytes) {

@@ -17,6 +17,7 @@ void release_block(void* block, std::size_t bytes) noexcept;
 /// Makes `acquire_block` refuse a larger block. The limit starts as the machine's memory, since the
 /// system would grant more, and kill the process when the pages are touched.
 void set_tensor_memory_limit(std::size_t bytes);
+std::size_t tensor_memory_limit();
 
 /// While one exists, follows how far the bytes in use, on all threads, rise above where they began.
 class PeakMemoryMeter {

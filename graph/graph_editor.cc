@@ -92,7 +92,12 @@ void GraphEditor::refresh(const Node& node) {
   } catch (const Error&) {
     return;  // the node is now known to fail, which it must do only if it is run
   }
-  if (types == node.outputs) return;
+  // A Reshape's shape also follows from the values of the short integer tensors before it.
+  const auto may_list_sizes = [](const Type& type) {
+    return (type.dtype == DType::kInt32 || type.dtype == DType::kInt64) && type.shape.has_rank() &&
+           type.shape.rank() <= 1;
+  };
+  if (types == node.outputs && std::ranges::none_of(types, may_list_sizes)) return;
   impl_.nodes[node.id]->outputs = std::move(types);
   for (const auto next : boost::make_iterator_range(adjacent_vertices(node.id, impl_.topology)))
     impl_.states[next].is_stale = true;

@@ -19,7 +19,8 @@ Shape shape_of_shape(const Node& node) {
 
 Shape reshape(const Node& node) {
   const auto dims = constant_dims(node, 1);
-  return dims ? reshaped_shape(node.inputs[0].shape(), *dims) : rank_from_length(node.inputs[1]);
+  return dims ? reshaped_shape(node.inputs[0].shape(), *dims)
+              : computed_shape(node.inputs[1], node.inputs.data());
 }
 
 Shape fill(const Node& node) {

@@ -71,8 +71,7 @@ Shape same_rank(const Shape& shape) {
 
 Shape listed_shape(const Node& node, int input) {
   if (const auto dims = constant_dims(node, input)) return filled_shape(*dims);
-  const std::int64_t length = node.inputs[input].shape().num_elements();
-  return length < 0 ? Shape::unknown() : Shape::of_rank(length);
+  return computed_shape(node.inputs[input]);
 }
 
 void require_least_rank(const Shape& shape, int rank, std::string_view what) {

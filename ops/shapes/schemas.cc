@@ -1,5 +1,7 @@
 #include "ops/shapes/schemas.h"
 
+#include <headrace/symbolic_shapes.h>
+
 #include "core/elements.h"
 #include "core/fail.h"
 
@@ -18,6 +20,23 @@ Shape checked(const Shape& shape) {
 std::optional<Dims> constant_dims(const Node& node, int input) {
   const Tensor* constant = node.inputs[input].constant();
   return constant ? std::optional(to_dims(*constant)) : std::nullopt;
+}
+
+Shape computed_shape(const Value& sizes, const Value* reshaped) {
+  const std::int64_t length = sizes.shape().num_elements();
+  if (length < 0) return Shape::unknown();
+  Shape shape = Shape::of_rank(length);
+  // Each node is inferred by itself, so the search must have a bound for a graph to take linear
+  // time.
+  SymbolicShapes symbolic(64);
+  const std::optional<IndexValues>& listed = symbolic.values_of(sizes);
+  if (!listed) return shape;
+  const auto entries = reshaped ? symbolic.reshaped(*reshaped, *listed) : listed->entries;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (entries[axis] && entries[axis]->is_number() && entries[axis]->factor >= 0)
+      shape[axis] = entries[axis]->factor;
+  }
+  return shape;
 }
 
 Shape shape_attr(const Node& node, std::string_view name) {

@@ -18,6 +18,10 @@ Shape reduction_shape(const Node& node);
 /// The axes or sizes in an input, if it is a constant.
 std::optional<Dims> constant_dims(const Node& node, int input);
 
+/// What is known of the shape that an input lists, where that is not a constant. With `reshaped`,
+/// it may have a -1 for what is left of that value's size.
+Shape computed_shape(const Value& sizes, const Value* reshaped = nullptr);
+
 /// The shapes that an attribute states.
 Shape shape_attr(const Node& node, std::string_view name);
 std::vector<Shape> output_shapes_attr(const Node& node);

@@ -4,7 +4,9 @@
 #include <tuple>
 #include <unordered_map>
 
+#include <headrace/analysis.h>
 #include <headrace/matching.h>
+#include <headrace/symbolic_shapes.h>
 
 // The `simplify` pass: its families of rules, one a file, and what they know of the graph.
 namespace headrace {
@@ -14,7 +16,9 @@ namespace headrace {
 class Simplifier {
  public:
   Simplifier(Rewriter& rewriter, const PassContext& context)
-      : rewriter(rewriter), context_(context) {}
+      : rewriter(rewriter),
+        has_measures(may_have_op(rewriter.graph(), {"Shape"})),
+        context_(context) {}
 
   /// Whether neither the node nor anything before it can fail or has an effect.
   bool is_droppable(const Node& node) { return facts_of(node).is_droppable; }
@@ -29,6 +33,8 @@ class Simplifier {
   }
 
   Rewriter& rewriter;
+  SymbolicShapes symbolic;
+  const bool has_measures;
 
  private:
   struct Facts {

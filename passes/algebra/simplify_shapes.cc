@@ -1,8 +1,5 @@
 #include <algorithm>
-#include <utility>
 
-#include "ops/shapes/array_shapes.h"
-#include "ops/shapes/schemas.h"
 #include "passes/algebra/simplify.h"
 
 // Ops that read only a shape. Those whose whole shape is known are left to constant folding.
@@ -17,25 +14,68 @@ Value known_from_shape(const Node& node, const Tensor& answer, const Value& meas
   return simplifier.rewriter.add(std::move(spec)).output();
 }
 
-Match fold_slice_of_shape(const Node& node, Simplifier& simplifier) {
-  const Value& measured = node.inputs[0].node->inputs[0];
-  const Shape& shape = measured.shape();
-  const auto begin = constant_dims(node, 1);
-  const auto end = constant_dims(node, 2);
-  const auto strides = constant_dims(node, 3);
-  if (!shape.has_rank() || !begin || !end || !strides) return {};
-  const auto selection = StridedSlice(node).select({shape.rank()}, *begin, *end, *strides);
-  std::vector<std::int64_t> dims(selection.count[0]);
-  for (std::int64_t i = 0; i < std::ssize(dims); ++i)
-    dims[i] = shape[selection.first[0] + i * selection.step[0]];
-  if (std::ranges::count(dims, kUnknownDim) > 0) return {};
-  // An int32 Shape fails on a dimension of 2^31, also on one that the slice leaves out.
-  const bool is_sure_to_fit =
-      node.outputs[0].dtype == DType::kInt64 || std::ranges::all_of(shape, [](std::int64_t dim) {
-        return dim >= 0 && std::in_range<int>(dim);
-      });
-  return known_from_shape(node, Tensor::of(selection.shape, dims),
-                          is_sure_to_fit ? measured : node.inputs[0], simplifier);
+/// Whether `value` comes from `source` by a few first inputs.
+bool follows_closely(Value value, const Value& source) {
+  for (int step = 0; step < 16 && value != source && !value.node->inputs.empty(); ++step)
+    value = value.node->inputs[0];
+  return value == source;
+}
+
+/// What must still run once `values` are not computed: each Shape that may fail, and each tensor
+/// that was measured, unless `kept` needs it anyway.
+std::vector<const Node*> waits_for(const IndexValues& values, Simplifier& simplifier,
+                                   const Value* kept = nullptr) {
+  std::vector<const Node*> waits;
+  for (const Node* measure : values.measures) {
+    const Value& measured = measure->inputs[0];
+    if (simplifier.symbolic.may_overflow(*measure)) {
+      waits.push_back(measure);
+    } else if (!(kept && follows_closely(*kept, measured)) &&
+               !simplifier.is_droppable(*measured.node)) {
+      waits.push_back(measured.node);
+    }
+  }
+  return waits;
+}
+
+/// Arithmetic on a shape that uses only its known sizes.
+Match fold_known_sizes(const Node& node, Simplifier& simplifier) {
+  const auto& values = simplifier.symbolic.values_of(node.output());
+  if (!values || !values->is_closed || values->measures.empty()) return {};
+  std::vector<std::int64_t> numbers;
+  for (const auto& entry : values->entries) {
+    if (!entry || !entry->is_number()) return {};
+    numbers.push_back(entry->factor);
+  }
+  const Tensor answer = cast(Tensor::of(node.outputs[0].shape, numbers), node.outputs[0].dtype);
+  return simplifier.rewriter
+      .add({"Const", {}, {{"value", answer}}, {}, waits_for(*values, simplifier)})
+      .output();
+}
+
+/// A Reshape to computed sizes, of which at most one is open, can work that one out by itself.
+Match state_sizes(const Node& node, Simplifier& simplifier) {
+  const Value& x = node.inputs[0];
+  const auto& values = simplifier.symbolic.values_of(node.inputs[1]);
+  if (!values || !values->is_closed || values->measures.empty() || !x.shape().has_rank() ||
+      node.inputs[1].shape().rank() != 1)
+    return {};
+  SymbolicShape sizes;
+  std::vector<std::int64_t> numbers;
+  for (const auto& entry : simplifier.symbolic.reshaped(x, *values)) {
+    if (!entry || entry->factor <= 0) return {};
+    sizes.push_back(*entry);
+    numbers.push_back(entry->is_number() ? entry->factor : -1);
+  }
+  const SymbolicShape& given = simplifier.symbolic.shape_of(x);
+  const std::vector<const Node*> waits = waits_for(*values, simplifier, &x);
+  if (sizes == given && waits.empty()) return x;
+  if (std::ranges::count(numbers, -1) > 1) return {};
+  if (!product_of(sizes) || product_of(sizes) != product_of(given))
+    return Decline{"it checks a size that is not known to fit"};
+  Rewriter& rewriter = simplifier.rewriter;
+  return rewriter.add({"Reshape", {x, rewriter.constant(Tensor::of(numbers))}, {}, {}, waits})
+      .output();
 }
 
 }  // namespace
@@ -44,9 +84,9 @@ Match simplify_shapes(const Node& node, Simplifier& simplifier) {
   // A Shape of another dtype has no kernel.
   const bool gives_indices =
       node.outputs[0].dtype == DType::kInt32 || node.outputs[0].dtype == DType::kInt64;
-  if (node.op == "StridedSlice" && node.inputs[0].node->op == "Shape" && gives_indices)
-    return fold_slice_of_shape(node, simplifier);
-  if (!is_any_of(node, {"Shape", "Size", "Rank", "ZerosLike", "OnesLike"})) return {};
+  if (node.op == "Reshape" && !node.inputs[1].constant()) return state_sizes(node, simplifier);
+  if (!is_any_of(node, {"Shape", "Size", "Rank", "ZerosLike", "OnesLike"}))
+    return gives_indices && simplifier.has_measures ? fold_known_sizes(node, simplifier) : Match();
   const Value& x = node.inputs[0];
   const Value source = simplifier.shape_source(x);
   if (node.op == "Rank" && x.shape().has_rank())

@@ -193,9 +193,10 @@ TEST(Simplify, Shapes) {
       {"x: float32<?,?>; y = Rank(x)", "int32<>[2]"},
       {"x: float32<?,0>; y = Size(x)", "int32<>[0]"},
       // The Shape still runs, since it fails on a dimension that int32 cannot hold.
-      {"x: float32<?,4,5>; s = Shape(x)" + slice, "int32<2>[4,5]^s"},
+      {"x: float32<?,4,5,?>; s = Shape(x)" + slice, "int32<2>[4,5]^s"},
+      {"x: float32<?,4000,5000>; s = Shape(x)" + slice, "int32<2>[4000,5000]"},
       {"x: float32<?,4,5>; s = Shape(x) out_type=int64" + slice, "int64<2>[4,5]"},
-      {"x: float32<?,4,5>; s = Shape(x)" + slice + " shrink_axis_mask=1", "int32<>[4]^s"},
+      {"x: float32<?,4,?>; s = Shape(x)" + slice + " shrink_axis_mask=1", "int32<>[4]^s"},
       {"x: float32<?,4,5>; z: float32<?,4,5>; m = Mul(x, z); s = Shape(m) out_type=int64" + slice,
        "int64<2>[4,5]^m"},
       {"x: float32; c = float32<>[2]; a = Exp(x); b = Less(c, a); y = Shape(b)", "Shape(x)"},
