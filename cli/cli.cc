@@ -123,6 +123,8 @@ class Program {
              "A tensor to compute; by default, the signature's outputs or the graph's sinks");
     add_list(command, "--target", options_.targets, "NODE", "A node to run for its effect");
     add_list(command, "--feed", options_.feeds, "NAME=FILE.npy", "A value for any tensor");
+    add_list(command, "--shape", options_.shapes, "NAME=3,?,768",
+             "The only shape that an input takes");
     add_list(command, "--init", options_.inits, "NODE", "A node to run first, in a run of its own");
     add_list(command, "--init-feed", options_.init_feeds, "NAME=FILE.npy",
              "A value for the --init runs");
@@ -193,8 +195,8 @@ class Program {
                                           "Use this many generated graphs in place of GRAPH")
                               ->check(CLI::Range(1, std::numeric_limits<int>::max()))
                               ->option_text("N");
-    for (const char* flag :
-         {"--tags", "--signature", "--fetch", "--target", "--feed", "--init", "--init-feed"})
+    for (const char* flag : {"--tags", "--signature", "--fetch", "--target", "--feed", "--shape",
+                             "--init", "--init-feed"})
       random->excludes(flag);
     command
         .add_option("--reduce", options_.output, "Write the smallest graph that shows a difference")

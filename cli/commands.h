@@ -16,7 +16,8 @@ struct Options {
   std::string signature;
   std::vector<std::string> fetches;
   std::vector<std::string> targets;
-  std::vector<std::string> feeds;  // NAME=FILE
+  std::vector<std::string> feeds;   // NAME=FILE
+  std::vector<std::string> shapes;  // NAME=3,?,768
   std::vector<std::string> inits;
   std::vector<std::string> init_feeds;
   SessionOptions session;

@@ -1,11 +1,50 @@
 #include "cli/model.h"
 
+#include <charconv>
+#include <ranges>
+
 #include "cli/inputs.h"
 #include "cli/output_paths.h"
 #include "formats/files/files.h"
 #include "workbench/generated.h"
 
 namespace headrace::cli {
+
+namespace {
+
+/// "3,?,768", where -1 and None also stand for an open size.
+Shape parse_sizes(std::string_view text) {
+  Shape shape;
+  for (const auto part : std::views::split(text, ',')) {
+    const std::string_view word(part.begin(), part.end());
+    std::int64_t size = kUnknownDim;
+    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), size);
+    if (word != "?" && word != "None" && (error != std::errc() || end != word.data() + word.size()))
+      reject("--shape: '{}' is no size; write them as in x=3,?,768", word);
+    shape.push_back(size);
+  }
+  return shape;
+}
+
+std::map<std::string, Shape> input_shapes(const SavedModel& model, const Options& options) {
+  const bool is_chosen = !options.signature.empty();
+  const auto inputs = is_chosen || model.has_default_signature()
+                          ? model.signature(options.signature).inputs
+                          : std::vector<SignatureDef::Entry>();
+  std::map<std::string, Shape> shapes;
+  for (const std::string& given : options.shapes) {
+    const std::size_t equals = given.rfind('=');
+    if (equals == std::string::npos) reject("--shape {}: write it as in x=3,?,768", given);
+    std::string name = given.substr(0, equals);
+    const auto input = std::ranges::find(inputs, name, &SignatureDef::Entry::name);
+    if (input != inputs.end()) name = input->tensor;
+    if (!shapes.emplace(name, parse_sizes(std::string_view(given).substr(equals + 1))).second)
+      reject("--shape {}: that input has a shape already", given);
+  }
+  return shapes;
+}
+
+}  // namespace
 
 SavedModel load_model(const Options& options) {
   const bool has_signatures = is_saved_model(options.graph);
@@ -14,6 +53,11 @@ SavedModel load_model(const Options& options) {
   check_output_paths(model.module, options);
   if (!has_signatures && (!options.tags.empty() || !options.signature.empty()))
     reject("{}: --signature and --tags are for SavedModels, and this is not one", options.graph);
+  if (!options.shapes.empty()) {
+    model.module = with_file(options.graph, [&] {
+      return with_input_shapes(model.module, input_shapes(model, options));
+    });
+  }
   return model;
 }
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from . import _native
+from . import _attrs, _native
 from ._arrays import as_array, dtype_name
 from ._concrete import as_graph_def
 from ._errors import NotFoundError
@@ -15,6 +15,8 @@ from ._nodes import Node, Value, add_node, result_of
 
 Name = str | Value | Node
 Names = Name | Iterable[Name]
+#: By input. None stands for a size that stays open.
+Shapes = Mapping[Any, Sequence[int | None]]
 
 
 def name_of(item: Name) -> str:
@@ -82,6 +84,29 @@ class Graph:
             known = ", ".join(self.signatures) or "none"
             raise NotFoundError(f"no signature is named {name!r}; it has {known}")
         return name
+
+    def _feed_name(self, feed: Name, signature: str | None = None) -> str:
+        """A signature's input can be fed by its own name, unless a node has that name."""
+        name = name_of(feed)
+        if not isinstance(feed, str) or (signature is None and name in self):
+            return name
+        if signature is not None or DEFAULT_SIGNATURE in self.signatures:
+            inputs = self.signature(signature).inputs
+            if name in inputs or signature is not None:
+                return inputs[name].name if name in inputs else name
+        found = {item.inputs[name].name for item in self.signatures.values() if name in item.inputs}
+        return found.pop() if len(found) == 1 else name
+
+    def _pinned(self, shapes: Shapes | None, signature: str | None = None) -> _native.Scope:
+        if not shapes:
+            return self._scope
+        if not isinstance(shapes, Mapping):
+            raise TypeError(f"shapes map inputs to sizes, and cannot be {type(shapes).__name__}")
+        sizes = {
+            self._feed_name(key, signature): _attrs.tag("shape", dims)[1]
+            for key, dims in shapes.items()
+        }
+        return self._scope.with_input_shapes(sizes)
 
     def signature(self, name: str | None = None) -> Signature:
         """By default `serving_default`, or the only one."""
@@ -220,13 +245,16 @@ def optimize(
     feeds: Names = (),
     targets: Names = (),
     signature: str | None = None,
+    shapes: Shapes | None = None,
 ) -> Graph:
     """A new graph: what `fetches` and `targets` need, or else a signature or the sinks, optimized.
 
-    Feeds become placeholders. Feeds, fetches and targets keep their names.
+    Feeds become placeholders, which `shapes` can pin. Feeds, fetches and targets keep their names.
     """
     check_arguments(graph, passes)
-    feeds, fetches, targets = names_of(feeds), names_of(fetches), names_of(targets)
+    fetches, targets = names_of(fetches), names_of(targets)
+    feeds = [graph._feed_name(feed, signature) for feed in names_of(feeds)]
+    source = graph._pinned(shapes, signature)
     inputs: dict[str, str] = {}
     outputs: dict[str, str] = {}
     if signature is not None or (graph.signatures and not fetches and not targets):
@@ -240,7 +268,7 @@ def optimize(
                 feeds.append(value.name)
         for output in chosen.outputs.values():
             (fetches if isinstance(output, Value) else targets).append(output.name)
-    scope, rows = _native.optimize(graph._scope, feeds, fetches, targets, passes)
+    scope, rows = _native.optimize(source, feeds, fetches, targets, passes)
     result = Graph._wrap(scope)
     if signature is not None:
         kept = {key: name for key, name in inputs.items() if name.partition(":")[0] in result}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from . import _native
-from ._graph import Graph, Name, Names, check_arguments, name_of, names_of
+from ._graph import Graph, Name, Names, Shapes, check_arguments, name_of, names_of
 from ._structure import flatten, rebuild
 
 _SEQUENCES = (list, tuple)
@@ -22,7 +22,8 @@ class Session:
     """A graph with its variables, iterators and threads. Any number of threads may run it at once.
 
     A thread count of 0 is the number of cores; for `intra_op_threads`, no more than
-    `inter_op_threads`. Nodes that are added to the graph later can be run too.
+    `inter_op_threads`. Nodes that are added to the graph later can be run too. `shapes` pins the
+    shapes of inputs, and a feed that breaks one is an error.
     """
 
     def __init__(
@@ -33,11 +34,14 @@ class Session:
         inter_op_threads: int = 0,
         intra_op_threads: int = 0,
         device: str = "cpu",
+        shapes: Shapes | None = None,
     ) -> None:
         check_arguments(graph, passes)
         self._graph = graph
         size = len(graph)
-        native = _native.Session(graph._scope, passes, inter_op_threads, intra_op_threads, device)
+        scope = graph._pinned(shapes)
+        self._shapes = dict(shapes or {})
+        native = _native.Session(scope, passes, inter_op_threads, intra_op_threads, device)
         self._latest = (size, native)
         self._steps: dict[_Signature, _Prepared] = {}
 
@@ -105,15 +109,18 @@ class Session:
     ) -> Callable[..., list[Any]]:
         """The cheapest way to run: a function from the feeds, in order, to a list of results."""
         return self._current().prepare(
-            names_of(feeds), names_of(fetches), names_of(targets), on_device, None
+            self._feed_names(feeds), names_of(fetches), names_of(targets), on_device, None
         )
+
+    def _feed_names(self, feeds: Names) -> list[str]:
+        return [self._graph._feed_name(feed) for feed in names_of(feeds)]
 
     def _current(self) -> _native.Session:
         """The native session works on a copy of the graph, which may have grown since."""
         size, native = self._latest
         if size != len(self._graph):
             size = len(self._graph)
-            native = native.with_graph(self._graph._scope)
+            native = native.with_graph(self._graph._pinned(self._shapes))
             self._latest = (size, native)
         return native
 
@@ -124,7 +131,7 @@ class Session:
         valued = [name for name in fetches if native.has_outputs(name)]
         all_targets = [*targets, *(fetches[i] for i in blanks)]
         seconds = None if timeout is None else float(timeout)
-        prepared = native.prepare(feeds, valued, all_targets, on_device, seconds), blanks
+        prepared = native.prepare(self._feed_names(feeds), valued, all_targets, on_device, seconds), blanks
         if len(self._steps) >= _MOST_CACHED_STEPS:
             self._steps.clear()  # the native cache still has those that were used last
         self._steps[signature] = prepared

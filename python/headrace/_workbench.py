@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict, Unpack
 
 from . import _native
-from ._graph import Graph, Names, Signature, load, name_of, names_of
+from ._graph import Graph, Names, Shapes, Signature, load, name_of, names_of
 from ._nodes import Value
 from .data import Dataset
 
@@ -28,6 +28,7 @@ class Run(TypedDict, total=False):
     init_feeds: Mapping[Any, Any]
     #: The seconds to wait for one run of a loop or a queue, or for one element; by default, 10.
     timeout: float
+    shapes: Shapes
 
 
 def _subject(source: Source, run: Run, output: File) -> _native.Subject:
@@ -38,18 +39,19 @@ def _subject(source: Source, run: Run, output: File) -> _native.Subject:
         names_of(given)
         for given in (run.get("fetches", ()), run.get("targets", ()), run.get("init", ()))
     )
-    chosen = Signature({}, {})
+    chosen, signature = Signature({}, {}), None
     if isinstance(source, Dataset):
-        scope, fetches = source.graph._scope, [source._handle.node.name]
+        graph, fetches = source.graph, [source._handle.node.name]
     elif isinstance(source, str) and source.startswith("generated:"):
-        scope = _native.generate(source)
+        graph = Graph._wrap(_native.generate(source))
     else:
         graph = source if isinstance(source, Graph) else load(source)
-        scope = graph._scope
         if output and graph._path:
             _native.check_spares_input(output, graph._path)
         if "signature" in run or (graph.signatures and not fetches and not targets):
-            chosen = graph.signature(run.get("signature"))
+            signature = graph._signature_name(run.get("signature"))
+            chosen = graph.signatures[signature]
+    scope = graph._pinned(run.get("shapes"), signature)
     if not fetches and not targets:
         for name, result in chosen.outputs.items():
             (fetches if isinstance(result, Value) else targets).append(name)
@@ -58,7 +60,7 @@ def _subject(source: Source, run: Run, output: File) -> _native.Subject:
         for names in (fetches, targets, init)
     )
     feeds, init_feeds = (
-        {name_of(chosen.inputs.get(name_of(key), key)): value for key, value in given.items()}
+        {graph._feed_name(key, signature): value for key, value in given.items()}
         for given in (run.get("feeds", {}), run.get("init_feeds", {}))
     )
     subject = _native.Subject(

@@ -127,6 +127,12 @@ void bind_scope(nb::module_& module) {
       .def("function", function_nodes)
       .def("unsupported_ops",
            [](const Scope& self) { return unsupported_ops(self.whole_module()); })
+      .def("with_input_shapes",
+           [](const Scope& self, const std::map<std::string, nb::object>& given) {
+             std::map<std::string, Shape> shapes;
+             for (const auto& [name, dims] : given) shapes[name] = shape_from_python(dims);
+             return main_scope(with_input_shapes(self.whole_module(), shapes));
+           })
       .def("add", add_node)
       .def("save",
            [](const Scope& self, const std::filesystem::path& path) {

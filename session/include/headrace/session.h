@@ -108,6 +108,10 @@ class Session {
 Module optimize(const Module& module, const Signature& signature = {},
                 std::string_view passes = "default", PassReport* report = nullptr);
 
+/// A copy in which the named placeholders take only these shapes, which may still have open sizes.
+/// Throws if one contradicts its placeholder, or a node that depends on it.
+Module with_input_shapes(const Module& module, const std::map<std::string, Shape>& shapes);
+
 /// The ops of the module that no CPU kernel implements, in alphabetical order.
 std::vector<std::string> unsupported_ops(const Module& module);
 
