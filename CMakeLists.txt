@@ -7,6 +7,7 @@ option(HEADRACE_CUDA "Build the CUDA back end, if the toolkit is found" ON)
 option(HEADRACE_DEVELOPMENT "Build the tests, benchmarks and examples" OFF)
 option(HEADRACE_PYTHON "Build the Python package, for the interpreter in Python_EXECUTABLE" OFF)
 set(HEADRACE_SANITIZE "" CACHE STRING "With Clang: address (which adds undefined and leak) or thread")
+set(HEADRACE_QUICK_LAYERS "" CACHE STRING "Layers, such as passes or ops/cpu, to compile file by file and without optimization")
 option(HEADRACE_FUZZ "With Clang: build the fuzzers" OFF)
 
 include(cmake/settings.cmake)

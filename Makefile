@@ -16,7 +16,7 @@ BUNDLE_ENV := build-bundle/venv
 BUNDLE_PYTHON ?= build-bundle/python-3.12/bin/python
 IN_PLACE := PYTHONPATH=$(abspath build/python)
 
-.PHONY: program demo test test-tensorflow package models race time-models bench gpu-bundle lint format fixtures \
+.PHONY: program demo test dev test-tensorflow package models race time-models bench gpu-bundle lint format fixtures \
 	sanitize fuzz op-docs configure configure-python configure-bundle clean
 
 program: configure
@@ -31,6 +31,14 @@ test: configure-python
 	$(BUILD)
 	ctest --preset release --parallel $(JOBS)
 	$(IN_PLACE) $(DEV_ENV)/bin/pytest
+
+# After an edit of a pass, in seconds: make dev TESTS='Simplify.*'
+TESTS := *
+dev:
+	@scripts/install-packages $(PACKAGES)
+	@test -f build-dev/build.ninja || cmake --preset dev
+	cmake --build --preset dev --parallel $(JOBS)
+	build-dev/bin/headrace_tests --gtest_brief=1 --gtest_filter='$(TESTS)'
 
 # The tests that need TensorFlow itself, which `make test` skips.
 test-tensorflow: package $(TF_ENV)

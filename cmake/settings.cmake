@@ -6,8 +6,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-# Most of a file's time goes on its headers, so compiling a folder's files together is much faster.
-# Names that are private to a file must therefore differ within a folder.
+# Most of a file's time goes on its headers, so compiling a layer's files together is much faster.
+# Names that are private to a file must therefore differ within a layer.
 option(CMAKE_UNITY_BUILD "Compile the files of a folder together" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")  # but see VECTORIZED
