@@ -60,7 +60,7 @@ class Rewriter:
         return _native.replace(node._handle, ports_of(_values_of(replacement, "a replacement")))
 
     def function(self, name: str) -> list[Node]:
-        """The nodes of a function, to read. It has an `_Arg` or `_Retval` for each of its values."""
+        """The nodes of a function, to read, with its `_Arg` and `_Retval` nodes."""
         return [Node(handle) for handle in self._scope.function(name)]
 
     def add_function(self, name: str, parameters: Iterable[Any], body: Callable[..., Any]) -> str:

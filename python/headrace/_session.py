@@ -131,7 +131,10 @@ class Session:
         valued = [name for name in fetches if native.has_outputs(name)]
         all_targets = [*targets, *(fetches[i] for i in blanks)]
         seconds = None if timeout is None else float(timeout)
-        prepared = native.prepare(self._feed_names(feeds), valued, all_targets, on_device, seconds), blanks
+        prepared = (
+            native.prepare(self._feed_names(feeds), valued, all_targets, on_device, seconds),
+            blanks,
+        )
         if len(self._steps) >= _MOST_CACHED_STEPS:
             self._steps.clear()  # the native cache still has those that were used last
         self._steps[signature] = prepared
