@@ -43,7 +43,7 @@ TEST(Graph, InfersTypesThroughUnknownDimensionsAndRanks) {
   EXPECT_EQ(type("test"), "bool[*]");
   EXPECT_EQ(type("flat"), "float32[?,12]");
   EXPECT_EQ(type("product"), "float32[12,?]");
-  EXPECT_EQ(type("same"), "float32[?,?,?]");
+  EXPECT_EQ(type("same"), "float32[?,1,3]");
 }
 
 TEST(Graph, NamesTheNodeAndTheCauseOfEachFault) {
