@@ -5,8 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import _native
 from ._arrays import dtype_name
 from ._errors import InvalidArgumentError
+
+_SHAPES = {"shape", "element_shape", "element_shape_except0"}
+_SHAPE_LISTS = {"shapes", "output_shapes", "_output_shapes", "dense_shapes"}
 
 
 class Tagged(NamedTuple):
@@ -30,15 +34,22 @@ def _shape(name: str, dims: Any) -> tuple[str, Any]:
     return "shape", [None if dim is None else _int64(name, dim) for dim in dims]
 
 
+def tag_for(op: str, name: str, value: Any) -> tuple[str, Any]:
+    """The schema overrules a name that only sounds like a dtype's, as `executor_type` does."""
+    if isinstance(value, str) and _native.defaults_to_text(op, name):
+        value = value.encode(errors="surrogateescape")
+    return tag(name, value)
+
+
 def tag(name: str, value: Any) -> tuple[str, Any]:
     """TensorFlow's names say which attributes are dtypes, shapes and tensors."""
     if isinstance(value, Tagged):
         return value
-    if name.endswith("shape"):
+    if name in _SHAPES:
         return _shape(name, value)
-    if name.endswith("shapes"):
+    if name in _SHAPE_LISTS:
         return "list", [_shape(name, shape) for shape in value]
-    if name == "value":
+    if name in ("value", "_initial_value"):
         return "tensor", value
     if isinstance(value, list | tuple | np.ndarray):
         return "list", [tag(name, item) for item in value]

@@ -200,7 +200,7 @@ def add_node(
         constant_in(scope, x, None if op_name == "SelectV2" and index == 0 else dtype)
         for index, x in enumerate(inputs)
     ]
-    tagged = {key: _attrs.tag(key, value) for key, value in (attrs or {}).items()}
+    tagged = {key: _attrs.tag_for(op_name, key, value) for key, value in (attrs or {}).items()}
     handles = [control._handle for control in controls]
     return Node(scope.add(op_name, ports_of(values), tagged, name or "", handles))
 

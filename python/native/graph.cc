@@ -226,6 +226,10 @@ void bind_graph(nb::module_& module) {
     return main_scope(std::move(parsed));
   });
   module.def("optimize", optimize_scope);
+  module.def("defaults_to_text", [](const std::string& op, const std::string& attr) {
+    const Attrs& defaults = op_registry().find(op).defaults;
+    return defaults.contains(attr) && defaults.at(attr).get_if<std::string>() != nullptr;
+  });
   module.def("is_elementwise", [](const std::string& op) {
     return (op_registry().find(op).traits & kElementwise) != 0;
   });

@@ -50,8 +50,11 @@ def test_built_in_passes_can_be_copied_into_a_plugin(built, tmp_path):
     flags = ["-std=c++20", "-shared", "-fPIC", f"-I{prefix}/include", f"-L{prefix}/lib"]
     run("c++", *flags, tmp_path / "copies.cc", "-lheadrace", "-o", plugin)
 
+    graph = tmp_path / "twins.hr"
+    graph.write_text(FORMULA.read_text("utf-8") + "twin = Neg(x)\nz = Mul(twin, y)\n")
+
     def optimized(passes):
-        return run(prefix / "bin/headrace", "opt", FORMULA, "--plugin", plugin, "--passes", passes)
+        return run(prefix / "bin/headrace", "opt", graph, "--plugin", plugin, "--passes", passes)
 
     assert optimized("my_cse,my_elementwise_fusion") == optimized("cse,elementwise_fusion")
     assert optimized("my_cse") != optimized("none") != optimized("my_elementwise_fusion")

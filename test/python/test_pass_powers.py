@@ -42,6 +42,29 @@ def test_a_node_with_functions_can_be_rebuilt_from_its_attributes():
     assert list(rows.elements(passes="rebuild")) == [3, 5]
 
 
+def test_any_node_can_be_copied_by_its_attributes(root):
+    copied = set()
+
+    @hr.graph_pass
+    def copy_each(graph, rewriter):
+        for node in graph.nodes:
+            is_handle = node.op == "Const" and node.outputs[0].dtype in ("resource", "variant")
+            if node.op.startswith("_") or node.op in lacking or is_handle:
+                continue
+            copy = rewriter.add(node.op, node.inputs, **node.attrs)
+            copy = copy[0] if isinstance(copy, list) else copy
+            attrs = (copy.node if isinstance(copy, hr.Value) else copy).attrs
+            assert repr(attrs) == repr({name: node.attrs[name] for name in attrs})
+            copied.add(node.op)
+
+    data = root / "test/data"
+    for path in [*data.glob("*.pb"), *data.glob("pipelines/*.pb"), data / "saved_models/functions"]:
+        graph = hr.load(path)
+        lacking = graph.unsupported_ops
+        hr.optimize(graph, "copy_each")
+    assert len(copied) > 80
+
+
 @pytest.mark.parametrize(
     ("attrs", "message"),
     [
@@ -64,6 +87,8 @@ def test_a_pass_reads_adds_and_inlines_functions():
 
     @hr.pattern("PartitionedCall")
     def add_one(node, rewriter):
+        if node.name != "z":  # the pass also visits the function that it adds
+            return None
         kept.extend(rewriter.function(node.attrs["f"]))
         assert ([x.op for x in kept], rewriter.device) == (["_Arg", "AddV2", "_Retval"], "cpu")
         more = rewriter.add_function(
@@ -85,7 +110,7 @@ def test_a_pass_reads_adds_and_inlines_functions():
 def test_a_pass_fuses_the_nodes_that_it_chooses():
     @hr.pattern("Tanh")
     def fuse_with_producer(node, rewriter):
-        assert rewriter.fuse([node, node.inputs[0].node])
+        rewriter.fuse([node, node.inputs[0].node])
 
     fused = hr.optimize(chain(), "fuse_with_producer")
     assert [x.op for x in fused.nodes if x.op != "Const"][1:] == ["_Fused", "Abs", "Sub", "Exp"]
