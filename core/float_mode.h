@@ -27,7 +27,7 @@ class DefaultFloatMode {
   /// One instruction, where saving and setting the whole environment takes hundreds of cycles.
   static bool is_known_to_be_default() {
 #ifdef __x86_64__
-    return (_mm_getcsr() & ~unsigned{_MM_EXCEPT_MASK}) == _MM_MASK_MASK;
+    return (_mm_getcsr() & ~_MM_EXCEPT_MASK) == _MM_MASK_MASK;
 #else
     return false;
 #endif

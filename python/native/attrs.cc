@@ -54,7 +54,7 @@ void convert_names(Attr& attr, const Convert& convert) {
   } else if (const auto* items = attr.get_if<Attr::List>()) {
     Attr::List converted = *items;
     for (Attr& item : converted) convert_names(item, convert);
-    attr = std::move(converted);
+    attr = converted;
   }
 }
 

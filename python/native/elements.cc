@@ -39,7 +39,7 @@ class GilLoan {
 };
 
 /// How far an iterator got, which outlasts it.
-struct Progress {
+struct IterationProgress {
   std::int64_t calls = 0;
   bool has_ended = false;
 };
@@ -79,7 +79,7 @@ class ElementIterator {
     if (!is_running_) drop();
   }
 
-  const std::shared_ptr<Progress> progress = std::make_shared<Progress>();
+  const std::shared_ptr<IterationProgress> progress = std::make_shared<IterationProgress>();
 
  private:
   bool read() {
@@ -145,9 +145,10 @@ void bind_elements(nb::module_& module) {
   nb::class_<ElementIterator>(module, "ElementIterator", nb::type_slots(slots.data()))
       .def("close", &ElementIterator::close)
       .def_prop_ro("_progress", [](const ElementIterator& self) { return self.progress; });
-  nb::class_<Progress>(module, "Progress").def_prop_ro("is_peek", [](const Progress& self) {
-    return self.calls <= 1 && !self.has_ended;
-  });
+  nb::class_<IterationProgress>(module, "IterationProgress")
+      .def_prop_ro("is_peek", [](const IterationProgress& self) {
+        return self.calls <= 1 && !self.has_ended;
+      });
 }
 
 }  // namespace headrace::python

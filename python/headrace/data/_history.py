@@ -38,7 +38,7 @@ class History:
         self.start = start
         self.is_shards = is_shards
         self.epochs = 0  # iterations of a shard
-        self.latest: _native.Progress | None = None  # of those iterations
+        self.latest: _native.IterationProgress | None = None  # of those iterations
         self._drawn_before_latest = start
         self._of_shards: dict[Shard, History] = {}
 
@@ -139,7 +139,7 @@ class Lineage:
         clock = History(is_shards=self.clock.is_shards)
         return replace(self, starts=starts, seed=self.seed + epoch, clock=clock).for_copy(starts)
 
-    def follow(self, progress: _native.Progress) -> None:
+    def follow(self, progress: _native.IterationProgress) -> None:
         """`progress` is that of the epoch that has just begun."""
         for history in (*self.histories.values(), self.clock):
             history.latest = progress
