@@ -1,4 +1,4 @@
-#include "workbench/measure.h"
+#include "workbench/measure/measure.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "formats/files/files.h"
-#include "workbench/check.h"
+#include "workbench/check/check.h"
 
 // The commands that check and time a graph.
 namespace headrace::cli {

@@ -6,7 +6,7 @@
 #include "cli/output.h"
 #include "core/fail.h"
 #include "executor/thread_pool.h"
-#include "workbench/explain.h"
+#include "workbench/report/explain.h"
 
 namespace headrace::cli {
 namespace {

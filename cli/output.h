@@ -1,6 +1,6 @@
 #pragma once
 
-#include "workbench/tables.h"
+#include "workbench/report/tables.h"
 
 namespace headrace::cli {
 

@@ -7,7 +7,7 @@
 #include "core/fail.h"
 #include "formats/files/files.h"
 #include "formats/files/pending_files.h"
-#include "workbench/profile.h"
+#include "workbench/measure/profile.h"
 
 namespace headrace::cli {
 namespace {

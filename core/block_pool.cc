@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "core/fail.h"
-#include "core/fork.h"
+#include "core/process/fork.h"
 
 namespace headrace {
 namespace {

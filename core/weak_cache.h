@@ -4,7 +4,7 @@
 #include <memory>
 #include <mutex>
 
-#include "core/fork.h"
+#include "core/process/fork.h"
 
 namespace headrace {
 

@@ -3,7 +3,7 @@
 #include <system_error>
 
 #include "core/fail.h"
-#include "core/float_mode.h"
+#include "core/process/float_mode.h"
 #include "ops/runtime/random_scope.h"
 
 namespace headrace {

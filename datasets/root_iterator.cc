@@ -2,8 +2,8 @@
 
 #include <headrace/datasets.h>
 
-#include "core/float_mode.h"
-#include "core/out_of_memory.h"
+#include "core/process/float_mode.h"
+#include "core/process/out_of_memory.h"
 
 namespace headrace {
 

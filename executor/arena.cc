@@ -7,8 +7,8 @@
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 
-#include "core/float_mode.h"
-#include "core/fork.h"
+#include "core/process/float_mode.h"
+#include "core/process/fork.h"
 
 #ifdef HEADRACE_SANITIZE_THREAD
 #include <sanitizer/tsan_interface.h>

@@ -10,11 +10,11 @@
 #include <headrace/effects.h>
 
 #include "core/fail.h"
-#include "core/interruption.h"
+#include "core/process/interruption.h"
 #include "executor/frame.h"
 #include "executor/trace.h"
-#include "graph/census.h"
-#include "graph/prefetch.h"
+#include "graph/storage/census.h"
+#include "graph/storage/prefetch.h"
 #include "ops/fusion/fused_op.h"
 #include "ops/runtime/random_streams.h"
 

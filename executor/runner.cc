@@ -1,6 +1,6 @@
 #include "executor/runner.h"
 
-#include "core/float_mode.h"
+#include "core/process/float_mode.h"
 #include "executor/scheduler.h"
 #include "executor/thread_pool.h"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "core/cores.h"
 #include "core/fail.h"
-#include "core/fork.h"
+#include "core/process/cores.h"
+#include "core/process/fork.h"
 #include "executor/shared_loop.h"
 
 namespace headrace {

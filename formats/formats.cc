@@ -6,7 +6,7 @@
 #include <headrace/rewriter.h>
 
 #include "core/fail.h"
-#include "core/graph_work.h"
+#include "core/process/graph_work.h"
 #include "formats/codecs.h"
 #include "formats/files/files.h"
 #include "formats/files/overwrites.h"

@@ -1,8 +1,8 @@
 #include <headrace/analysis.h>
 
-#include "graph/census.h"
-#include "graph/graph_editor.h"
-#include "graph/graph_impl.h"
+#include "graph/storage/census.h"
+#include "graph/storage/graph_editor.h"
+#include "graph/storage/graph_impl.h"
 
 namespace headrace {
 namespace {

@@ -3,9 +3,9 @@
 #include <headrace/id_table.h>
 
 #include "core/fail.h"
-#include "graph/graph_editor.h"
 #include "graph/infer.h"
-#include "graph/ordering.h"
+#include "graph/storage/graph_editor.h"
+#include "graph/storage/ordering.h"
 
 namespace headrace {
 namespace {

@@ -1,9 +1,9 @@
 #include <headrace/builder.h>
 
 #include "core/dispatch.h"
-#include "core/graph_work.h"
-#include "graph/graph_editor.h"
+#include "core/process/graph_work.h"
 #include "graph/infer.h"
+#include "graph/storage/graph_editor.h"
 
 namespace headrace {
 namespace {

@@ -1,9 +1,9 @@
 #include <headrace/analysis.h>
 
 #include "core/fail.h"
-#include "graph/graph_editor.h"
-#include "graph/graph_impl.h"
 #include "graph/infer.h"
+#include "graph/storage/graph_editor.h"
+#include "graph/storage/graph_impl.h"
 
 namespace headrace {
 namespace {

@@ -6,14 +6,14 @@
 #include <headrace/rewriter.h>
 
 #include "core/fail.h"
-#include "core/interruption.h"
-#include "graph/census.h"
-#include "graph/graph_editor.h"
+#include "core/process/interruption.h"
 #include "graph/hints.h"
 #include "graph/infer.h"
 #include "graph/initial_values.h"
-#include "graph/node_places.h"
-#include "graph/prefetch.h"
+#include "graph/storage/census.h"
+#include "graph/storage/graph_editor.h"
+#include "graph/storage/node_places.h"
+#include "graph/storage/prefetch.h"
 
 namespace headrace {
 namespace {

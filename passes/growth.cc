@@ -1,6 +1,6 @@
 #include "passes/growth.h"
 
-#include "graph/census.h"
+#include "graph/storage/census.h"
 
 namespace headrace {
 namespace {

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "core/fail.h"
-#include "core/interruption.h"
+#include "core/process/interruption.h"
 #include "passes/dataset_options.h"
 #include "passes/growth.h"
 #include "passes/support/sensitivities.h"

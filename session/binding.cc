@@ -6,11 +6,11 @@
 #include <headrace/analysis.h>
 
 #include "core/fail.h"
-#include "graph/census.h"
-#include "graph/graph_editor.h"
 #include "graph/hints.h"
-#include "graph/node_places.h"
-#include "graph/prefetch.h"
+#include "graph/storage/census.h"
+#include "graph/storage/graph_editor.h"
+#include "graph/storage/node_places.h"
+#include "graph/storage/prefetch.h"
 #include "session/pipeline_marks.h"
 #include "session/stream_names.h"
 

@@ -1,8 +1,8 @@
 #include "session/frozen_variables.h"
 
-#include "graph/census.h"
-#include "graph/graph_editor.h"
 #include "graph/initial_values.h"
+#include "graph/storage/census.h"
+#include "graph/storage/graph_editor.h"
 #include "passes/functions/freeze.h"
 
 namespace headrace {

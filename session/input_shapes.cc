@@ -1,7 +1,7 @@
 #include <headrace/session.h>
 
 #include "core/fail.h"
-#include "core/graph_work.h"
+#include "core/process/graph_work.h"
 
 namespace headrace {
 namespace {

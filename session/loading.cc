@@ -1,6 +1,6 @@
 #include <headrace/formats.h>
 
-#include "core/graph_work.h"
+#include "core/process/graph_work.h"
 #include "formats/files/files.h"
 #include "formats/saved_model/saved_model_reader.h"
 #include "session/init_op.h"

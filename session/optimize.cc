@@ -5,8 +5,8 @@
 
 #include "core/dispatch.h"
 #include "core/fail.h"
-#include "core/graph_work.h"
-#include "core/interruption.h"
+#include "core/process/graph_work.h"
+#include "core/process/interruption.h"
 #include "executor/thread_pool.h"
 #include "graph/infer.h"
 #include "ops/runtime/function_runtime.h"

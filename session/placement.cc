@@ -6,8 +6,8 @@
 #include <set>
 
 #include "core/dispatch.h"
-#include "graph/graph_editor.h"
 #include "graph/initial_values.h"
+#include "graph/storage/graph_editor.h"
 #include "passes/manager.h"
 
 namespace headrace {

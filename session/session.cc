@@ -6,10 +6,10 @@
 #include <headrace/plugin.h>
 #include <headrace/session.h>
 
-#include "core/fork.h"
-#include "core/graph_work.h"
-#include "core/interruption.h"
-#include "core/out_of_memory.h"
+#include "core/process/fork.h"
+#include "core/process/graph_work.h"
+#include "core/process/interruption.h"
+#include "core/process/out_of_memory.h"
 #include "datasets/kernels.h"
 #include "executor/planner.h"
 #include "executor/runner.h"

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "core/ownership.h"
-#include "graph/census.h"
-#include "graph/graph_editor.h"
+#include "graph/storage/census.h"
+#include "graph/storage/graph_editor.h"
 
 namespace headrace {
 namespace {

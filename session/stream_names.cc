@@ -3,8 +3,8 @@
 #include <headrace/analysis.h>
 
 #include "core/fail.h"
-#include "graph/census.h"
-#include "graph/graph_editor.h"
+#include "graph/storage/census.h"
+#include "graph/storage/graph_editor.h"
 #include "ops/data/dataset_attrs.h"
 #include "ops/runtime/random_streams.h"
 

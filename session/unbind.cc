@@ -1,6 +1,6 @@
 #include "core/fail.h"
 #include "graph/gradients.h"
-#include "graph/graph_editor.h"
+#include "graph/storage/graph_editor.h"
 #include "session/binding.h"
 
 namespace headrace {

@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 
 set(plants
   "passes/algebra/planted.cc|\"executor/plan.h\""
-  "passes/cleanup/planted.cc|\"graph/census.h\""
+  "passes/cleanup/planted.cc|\"graph/storage/census.h\""
   "ops/array/planted.h|\"ops/cpu/base/kernels.h\""
   "ops/cpu/math/planted.cc|\"ops/cuda/runtime/gpu.h\""
   "datasets/stages/planted.cc|<oneapi/tbb.h>"

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include "core/fail.h"
-#include "core/read_watch.h"
+#include "core/process/read_watch.h"
 #include "datasets/kernels.h"
 #include "datasets/sources/file_source.h"
 

@@ -12,8 +12,8 @@
 #include <zlib.h>
 
 #include "core/fail.h"
-#include "core/out_of_memory.h"
-#include "core/read_watch.h"
+#include "core/process/out_of_memory.h"
+#include "core/process/read_watch.h"
 #include "ops/data/number_text.h"
 
 namespace headrace {

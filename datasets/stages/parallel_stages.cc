@@ -1,5 +1,5 @@
-#include "core/cores.h"
 #include "core/fail.h"
+#include "core/process/cores.h"
 #include "datasets/dataset.h"
 #include "datasets/kernels.h"
 #include "datasets/read_ahead.h"

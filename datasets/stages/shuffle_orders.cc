@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "core/entropy.h"
+#include "core/process/entropy.h"
 #include "datasets/kernels.h"
 #include "ops/data/dataset_attrs.h"
 #include "ops/runtime/random_streams.h"

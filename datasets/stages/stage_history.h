@@ -7,7 +7,7 @@
 
 #include <headrace/kernel.h>
 
-#include "core/fork.h"
+#include "core/process/fork.h"
 #include "datasets/blocks.h"
 
 namespace headrace {

@@ -6,7 +6,7 @@
 
 #include <unistd.h>
 
-#include "core/fork.h"
+#include "core/process/fork.h"
 
 namespace headrace {
 namespace {

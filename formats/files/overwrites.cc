@@ -3,10 +3,10 @@
 #include <headrace/analysis.h>
 #include <headrace/saved_model.h>
 
-#include "core/read_watch.h"
+#include "core/process/read_watch.h"
 #include "formats/codecs.h"
 #include "formats/files/files.h"
-#include "graph/census.h"
+#include "graph/storage/census.h"
 
 namespace headrace {
 namespace {

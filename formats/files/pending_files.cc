@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/read_watch.h"
+#include "core/process/read_watch.h"
 #include "formats/files/file_errors.h"
 
 namespace headrace {

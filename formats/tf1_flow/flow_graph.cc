@@ -6,7 +6,7 @@
 
 #include "core/fail.h"
 #include "graph/infer.h"
-#include "graph/ordering.h"
+#include "graph/storage/ordering.h"
 
 namespace headrace::flow {
 namespace {

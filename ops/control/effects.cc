@@ -3,7 +3,7 @@
 #include <headrace/analysis.h>
 #include <headrace/effects.h>
 
-#include "graph/census.h"
+#include "graph/storage/census.h"
 
 namespace headrace {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/entropy.h"
+#include "core/process/entropy.h"
 
 namespace headrace {
 

@@ -5,7 +5,7 @@
 
 #include <headrace/ops.h>
 
-#include "core/fork.h"
+#include "core/process/fork.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/elementwise/lane_trace.h"
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/fork.h"
+#include "core/process/fork.h"
 #include "ops/runtime/holder.h"
 #include "ops/runtime/waiting.h"
 

@@ -6,7 +6,7 @@
 
 #include <headrace/dtype.h>
 
-#include "core/cores.h"
+#include "core/process/cores.h"
 
 namespace headrace {
 

@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "core/entropy.h"
+#include "core/process/entropy.h"
 
 namespace headrace {
 

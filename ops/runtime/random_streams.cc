@@ -1,6 +1,6 @@
 #include "ops/runtime/random_streams.h"
 
-#include "core/entropy.h"
+#include "core/process/entropy.h"
 #include "ops/runtime/pipeline_settings.h"
 #include "ops/runtime/random_scope.h"
 #include "ops/runtime/resources.h"

@@ -10,7 +10,7 @@
 #include <headrace/node.h>
 
 #include "core/fail.h"
-#include "core/fork.h"
+#include "core/process/fork.h"
 #include "graph/resource_names.h"
 #include "ops/runtime/holder.h"
 

@@ -4,7 +4,7 @@
 #include <headrace/fusion.h>
 
 #include "core/fail.h"
-#include "graph/node_places.h"
+#include "graph/storage/node_places.h"
 #include "ops/fusion/fused_op.h"
 #include "ops/fusion/fused_program.h"
 

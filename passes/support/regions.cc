@@ -9,8 +9,8 @@
 #include <headrace/fusion.h>
 
 #include "core/elements.h"
-#include "graph/node_places.h"
-#include "graph/prefetch.h"
+#include "graph/storage/node_places.h"
+#include "graph/storage/prefetch.h"
 #include "ops/fusion/fused_op.h"
 #include "ops/shapes/reductions.h"
 #include "passes/support/sensitivities.h"

@@ -7,7 +7,7 @@
 #include <numpy/arrayobject.h>
 
 #include "core/dispatch.h"
-#include "core/float_mode.h"
+#include "core/process/float_mode.h"
 
 namespace headrace::python {
 namespace {

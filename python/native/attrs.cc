@@ -5,7 +5,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
-#include "core/float_mode.h"
+#include "core/process/float_mode.h"
 #include "python/native/arrays.h"
 
 namespace headrace::python {

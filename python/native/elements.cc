@@ -6,7 +6,7 @@
 #include <nanobind/stl/shared_ptr.h>
 
 #include "core/fail.h"
-#include "core/fork.h"
+#include "core/process/fork.h"
 #include "datasets/root_iterator.h"
 #include "python/native/element_form.h"
 #include "python/native/native.h"

@@ -10,9 +10,9 @@
 
 #include <headrace/error.h>
 
-#include "core/float_mode.h"
-#include "core/fork.h"
-#include "core/interruption.h"
+#include "core/process/float_mode.h"
+#include "core/process/fork.h"
+#include "core/process/interruption.h"
 
 // Giving up the GIL and taking it back, in ways that are safe while the interpreter exits.
 namespace headrace::python {

@@ -4,9 +4,9 @@
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/vector.h>
 
-#include "core/cores.h"
+#include "core/process/cores.h"
 #include "datasets/stages/stage_history.h"
-#include "graph/graph_editor.h"
+#include "graph/storage/graph_editor.h"
 #include "ops/data/dataset_attrs.h"
 #include "ops/runtime/pipeline_settings.h"
 #include "python/native/arrays.h"

@@ -8,10 +8,10 @@
 #include "formats/files/overwrites.h"
 #include "python/native/arrays.h"
 #include "python/native/handles.h"
-#include "workbench/check.h"
+#include "workbench/check/check.h"
 #include "workbench/generated.h"
-#include "workbench/measure.h"
-#include "workbench/tables.h"
+#include "workbench/measure/measure.h"
+#include "workbench/report/tables.h"
 
 // Reports cross over as JSON text, so that Python gets just what the command line prints.
 namespace headrace::python {

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "test/support/helpers.h"
-#include "workbench/behavior.h"
+#include "workbench/check/behavior.h"
 
 namespace headrace {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "test/stress/trapped_graph.h"
 #include "test/support/random_pipelines.h"
-#include "workbench/behavior.h"
+#include "workbench/check/behavior.h"
 
 // Sessions and iterators come and go while others work.
 namespace headrace {

@@ -5,7 +5,7 @@
 #include <headrace/builder.h>
 #include <headrace/datasets.h>
 
-#include "core/cores.h"
+#include "core/process/cores.h"
 #include "test/stress/load.h"
 
 // Memory stays flat however long a process runs, since every cache has a bound.

@@ -8,7 +8,7 @@
 #include <headrace/ops.h>
 #include <headrace/session.h>
 
-#include "workbench/behavior.h"
+#include "workbench/check/behavior.h"
 
 namespace headrace {
 

@@ -4,7 +4,7 @@
 
 #include <headrace/graph.h>
 
-#include "workbench/behavior.h"
+#include "workbench/check/behavior.h"
 
 // Runs graphs that may be nonsense, for a bounded time.
 namespace headrace {

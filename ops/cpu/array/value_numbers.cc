@@ -7,7 +7,7 @@
 #include <farmhash.h>
 
 #include "core/dispatch.h"
-#include "core/entropy.h"
+#include "core/process/entropy.h"
 #include "ops/shapes/array_shapes.h"
 
 namespace headrace::cpu {

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <vector>
 
-#include "core/fork.h"
+#include "core/process/fork.h"
 
 namespace headrace::cpu {
 

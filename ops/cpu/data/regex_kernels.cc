@@ -1,7 +1,7 @@
 #include <re2/re2.h>
 
 #include "core/fail.h"
-#include "core/fork.h"
+#include "core/process/fork.h"
 #include "ops/cpu/base/kernels.h"
 #include "ops/cpu/data/map_strings.h"
 #include "ops/data/number_text.h"

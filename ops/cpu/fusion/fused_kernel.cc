@@ -3,7 +3,7 @@
 
 #include "core/block_pool.h"
 #include "core/fail.h"
-#include "core/fork.h"
+#include "core/process/fork.h"
 #include "ops/cpu/base/function_call.h"
 #include "ops/cpu/base/kernels.h"
 #include "ops/cpu/fusion/fused_plan.h"

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "core/fail.h"
-#include "core/fork.h"
+#include "core/process/fork.h"
 #include "ops/cpu/base/kernels.h"
 #include "ops/cpu/fusion/code_cache.h"
 #include "ops/elementwise/formula.h"

@@ -5,7 +5,7 @@
 
 #include <headrace/tensor.h>
 
-#include "core/fork.h"
+#include "core/process/fork.h"
 
 namespace headrace::cpu {
 

@@ -1,0 +1,177 @@
+#include <future>
+
+#include "core/process/cores.h"
+#include "executor/thread_pool.h"
+#include "formats/files/pending_files.h"
+#include "workbench/check/behavior.h"
+#include "workbench/measure/measure.h"
+#include "workbench/measure/profile.h"
+#include "workbench/measure/stepper.h"
+#include "workbench/report/html_report.h"
+#include "workbench/seeded_inputs.h"
+
+namespace headrace::workbench {
+namespace {
+
+// The settings take turns, so that a busy moment on the machine does not fall on one of them.
+constexpr int kRounds = 5;
+constexpr double kGridSeconds = 3;
+constexpr double kMostCellSeconds = 0.6;
+constexpr int kMostClients = 1024;
+
+struct Cell {
+  SessionOptions options;
+  int clients;
+  std::vector<double> latencies = {};
+  double elapsed_seconds = 0;
+  double waiting_seconds = 0;
+  bool is_pipeline = false;
+};
+
+/// Starts the clients together. Each calls `work` with a stepper of the one shared instance.
+void run_clients(const Subject& subject, Cell& cell, const Instruments& instruments,
+                 const std::function<void()>& on_start,
+                 const std::function<void(Stepper&, int client)>& work) {
+  std::mutex mutex;  // instruments serve one plan at a time
+  const auto make = [&] {
+    const std::lock_guard lock(mutex);
+    return std::make_shared<const Instance>(subject, cell.options, instruments);
+  };
+  const std::shared_ptr<const Instance> instance = make();
+  std::vector<Stepper> steppers;
+  for (int client = 0; client < cell.clients; ++client) steppers.emplace_back(instance, make);
+  cell.is_pipeline = steppers[0].is_pipeline();
+  steppers[0].seconds_per_step(3);  // the first runs correct the work estimates
+  on_start();
+  std::vector<std::future<void>> others;
+  for (int client = 1; client < cell.clients; ++client) {
+    others.push_back(std::async(std::launch::async, work, std::ref(steppers[client]), client));
+  }
+  work(steppers[0], 0);
+  for (std::future<void>& other : others) other.get();
+}
+
+void time_cell(const Subject& subject, Cell& cell, double seconds) {
+  std::vector<std::vector<double>> latencies(cell.clients);
+  std::vector<double> finished(cell.clients);
+  Stopwatch stopwatch;
+  const auto start = [&] {
+    stopwatch = {};
+    cell.waiting_seconds -= seconds_spent_waiting();
+  };
+  run_clients(subject, cell, {}, start, [&](Stepper& stepper, int client) {
+    do {
+      latencies[client].push_back(stepper.seconds_per_step(1));
+    } while (stopwatch.seconds() < seconds);
+    finished[client] = stopwatch.seconds();
+  });
+  cell.waiting_seconds += seconds_spent_waiting();
+  cell.elapsed_seconds += std::ranges::max(finished);
+  for (const std::vector<double>& seen : latencies)
+    cell.latencies.insert(cell.latencies.end(), seen.begin(), seen.end());
+}
+
+/// From runs of their own, since tracing slows a run.
+Json trace_cell(const Subject& subject, Cell& cell) {
+  constexpr int kTracedRuns = 10;
+  const Instruments instruments{{}, std::make_shared<Trace>()};
+  Events all;
+  int most_threads = cell.clients;  // all that an iterator over a fetched dataset uses
+  const auto collect = [&] {
+    const Events events = instruments.trace->take_events();
+    most_threads = std::max(most_threads, threads_used(events));
+    all.insert(all.end(), events.begin(), events.end());
+  };
+  run_clients(
+      subject, cell, instruments, [&] { instruments.trace->take_events(); },
+      [&](Stepper& stepper, int /*client*/) {
+        const Stopwatch stopwatch;
+        for (int run = 0; run < kTracedRuns && stopwatch.seconds() < kMostCellSeconds / kRounds;
+             ++run) {
+          stepper.seconds_per_step(1);
+          if (cell.clients == 1) collect();
+        }
+      });
+  collect();
+  const auto [work, critical_path] = work_and_span(*instruments.trace, all);
+  const int usable = std::min(cell.options.inter_op_threads, core_count());
+  return {{"threads_used", most_threads},
+          {"work_seconds", work},
+          {"critical_path_seconds", critical_path},
+          {"bound_seconds", std::max(critical_path, work / usable)}};
+}
+
+std::vector<Cell> make_grid(const SweepOptions& options) {
+  std::vector<Cell> grid;
+  for (const int clients : options.clients) {
+    if (clients < 1 || clients > kMostClients)
+      reject("a client count must be from 1 to {}, not {}", kMostClients, clients);
+    for (const int intra : options.intra_threads) {
+      for (const int threads : options.threads) {
+        const auto [inter_used, intra_used] = resolve_thread_counts(threads, intra);
+        grid.push_back(
+            {{options.session.passes, inter_used, intra_used, options.session.device}, clients});
+      }
+    }
+  }
+  if (grid.empty()) reject("the grid is empty");
+  return grid;
+}
+
+}  // namespace
+
+Json sweep(Subject subject, SweepOptions options, const Progress& progress) {
+  if (options.threads.empty()) {
+    for (int threads = 1; threads <= 2 * core_count(); threads *= 2)
+      options.threads.push_back(threads);
+  }
+  std::vector<Cell> grid = make_grid(options);
+  subject.apply_defaults();
+  feed_placeholders(subject);
+  const Behavior wanted = observe(subject, grid[0].options);
+  wanted.throw_if_it_fails();
+
+  const double seconds =
+      std::min(kMostCellSeconds, kGridSeconds / static_cast<double>(grid.size())) / kRounds;
+  for (std::size_t turn = 0; turn < kRounds * grid.size(); ++turn) {
+    progress(static_cast<double>(turn) / static_cast<double>(kRounds * grid.size()));
+    time_cell(subject, grid[turn % grid.size()], seconds);
+  }
+
+  Json report = {{"ok", true},
+                 {"unit", grid[0].is_pipeline ? "element" : "run"},
+                 {"cores", core_count()},
+                 {"inputs", describe_feeds(subject.feeds)},
+                 {"rows", Json::array()}};
+  for (Cell& cell : grid) {
+    const std::string difference =
+        compare_behaviors(wanted, observe(subject, cell.options), 0).difference;
+    if (!difference.empty()) report.update({{"ok", false}, {"difference", difference}});
+    const auto steps = static_cast<double>(cell.latencies.size());
+    Json row = {{"threads", cell.options.inter_op_threads},
+                {"intra_threads", cell.options.intra_op_threads},
+                {"clients", cell.clients},
+                {"median_seconds", quantile(cell.latencies, 0.5)},
+                {"p99_seconds", quantile(cell.latencies, 0.99)},
+                {"throughput", steps / cell.elapsed_seconds},
+                {"waiting_seconds", cell.waiting_seconds / steps},
+                {"results_equal", difference.empty()}};
+    row.update(trace_cell(subject, cell));
+    report["rows"].push_back(row);
+  }
+  // Of settings that are as good as each other, the one with the fewest threads.
+  constexpr double kTie = 0.97;
+  const auto throughput = [](const Json& row) { return row["throughput"].get<double>(); };
+  const auto thread_count = [](const Json& row) {
+    return std::tuple(row["clients"], row["threads"], row["intra_threads"]);
+  };
+  Json best = *std::ranges::max_element(report["rows"], {}, throughput);
+  for (const double most = throughput(best); const Json& row : report["rows"]) {
+    if (throughput(row) >= kTie * most && thread_count(row) < thread_count(best)) best = row;
+  }
+  report["best"] = best;
+  if (!options.html.empty()) write_files({{options.html, sweep_page(report, options)}});
+  return report;
+}
+
+}  // namespace headrace::workbench
