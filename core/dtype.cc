@@ -3,6 +3,8 @@
 
 #include <headrace/dtype.h>
 
+#include "core/dispatch.h"
+
 namespace headrace {
 namespace {
 
@@ -61,6 +63,10 @@ std::optional<DType> parse_dtype(std::string_view name) {
       std::from_chars(name.begin() + kNumberedPrefix.size(), name.end(), number);
   if (error != std::errc() || end != name.end()) return std::nullopt;
   return static_cast<DType>(number);
+}
+
+void fail_unsupported(DType dtype) {
+  fail(ErrorCode::kUnimplemented, "dtype {} is not supported", to_string(dtype));
 }
 
 }  // namespace headrace

@@ -1,11 +1,11 @@
 #include "datasets/dataset_facts.h"
 
 #include <headrace/analysis.h>
+#include <headrace/stages.h>
 
 #include "datasets/closure.h"
 #include "datasets/dataset.h"
 #include "ops/data/dataset_attrs.h"
-#include "ops/data/stage_ops.h"
 
 namespace headrace {
 namespace {

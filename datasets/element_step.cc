@@ -1,7 +1,8 @@
 #include "datasets/element_step.h"
 
+#include <headrace/stages.h>
+
 #include "core/fail.h"
-#include "ops/data/stage_ops.h"
 
 namespace headrace {
 

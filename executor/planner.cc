@@ -143,7 +143,8 @@ std::map<std::string, std::string> missing_ops(const Module& module, const Devic
     const std::vector<bool> needed = needed_nodes(graph);
     for (const Node* node : graph.nodes()) {
       if ((only_needed && !needed[node->id]) || is_terminal(*node)) continue;
-      if (!device.has_kernel(node->op)) missing.try_emplace(node->op, node->name);
+      if (!device.has_kernel(node->op) && (only_needed || !node->def->composite))
+        missing.try_emplace(node->op, node->name);
     }
   });
   return missing;

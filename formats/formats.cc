@@ -3,6 +3,7 @@
 
 #include <headrace/analysis.h>
 #include <headrace/formats.h>
+#include <headrace/formula.h>
 #include <headrace/rewriter.h>
 
 #include "core/fail.h"
@@ -25,6 +26,7 @@ void expand_own_ops(Module& module, Graph& graph) {
     rewriter.for_each_node([&](const Node& node) {
       if (node.def->export_rule) rewriter.replace(node, node.def->export_rule(node, rewriter));
     });
+    expand_composites(rewriter, [](const Node& node) { return bool{node.def->export_rule}; });
     if (rewriter.rewrite_count() == 0) return;
   }
   reject("ops that TensorFlow lacks are nested over {} deep", kMostRounds - 1);

@@ -60,6 +60,7 @@ std::vector<Type> declared_types(const Node& node, const std::vector<ArgDef>& ar
 }  // namespace
 
 int arg_size(const Node& node, const ArgDef& arg) {
+  if (arg.is_list && arg.type_attr.empty()) return static_cast<int>(node.outputs.size());
   if (arg.is_list) return static_cast<int>(node.attr<Attr::List>(arg.type_attr).size());
   if (arg.count_attr.empty()) return 1;
   constexpr std::int64_t kMaxCount = 1 << 20;
@@ -153,6 +154,7 @@ void check_inputs(const Node& node, const std::vector<Type>& declared) {
 
 std::vector<Type> infer_outputs(const Node& node) {
   if (node.has(kUnknownOp)) return node.outputs;
+  if (node.def->type_rule) return node.def->type_rule(node);
   std::int64_t count = 0;
   for (const ArgDef& arg : node.def->outputs) count += arg_size(node, arg);
   if (count > kMaxOutputs) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include <headrace/graph.h>
+#include <headrace/variables.h>
 
 // Variables that come with their values, as a SavedModel's do.
 namespace headrace {
@@ -12,14 +13,6 @@ namespace headrace {
 inline constexpr const char* kInitialValueAttr = "_initial_value";
 /// In its place: why that tensor could not be had. A run that needs the variable fails with this.
 inline constexpr const char* kLostValueAttr = "_lost_value";
-
-bool is_variable(const Node& node);
-
-/// "container/name", or the name alone. Nodes with the same key stand for the same variable.
-std::string variable_key(const Node& node);
-
-/// Null if the node has none. Throws if it is not a value that the variable can hold.
-const Tensor* initial_value(const Node& node);
 
 /// By variable key: a tensor, or a string that says why there is none.
 using InitialValues = std::map<std::string, Attr>;

@@ -4,6 +4,7 @@
 #include <headrace/node.h>
 
 #include "core/fail.h"
+#include "graph/composite.h"
 
 namespace headrace {
 namespace {
@@ -87,17 +88,53 @@ OpDef& OpDef::exported_as(std::function<std::vector<Value>(const Node&, Rewriter
   return *this;
 }
 
-void OpRegistry::add(OpDef def) {
+OpDef& OpDef::types(std::function<std::vector<Type>(const Node&)> rule) {
+  type_rule = std::move(rule);
+  return *this;
+}
+
+OpDef& OpDef::formula(Formula rule) {
+  if (inputs.empty() || (traits & kStateful) != 0)
+    reject("op '{}' cannot have a formula, which is for a pure op with inputs", name);
+  composite = std::make_shared<detail::Composite>(std::move(rule));
+  if (outputs.size() == 1 && outputs[0].is_list && outputs[0].type_attr.empty())
+    types(formula_types);
+  if (!shape_rule) shapes(formula_shapes);
+  if (!cannot_fail_rule) cannot_fail_if(formula_cannot_fail);
+  return *this;
+}
+
+OpDef& OpDef::fuses_as(FusionRole role) {
+  fusion_role = role;
+  return *this;
+}
+
+OpDef& OpDef::batches(BatchRule rule) {
+  batch_rule = std::move(rule);
+  return *this;
+}
+
+OpDef& OpDef::sensitivity(std::function<Sensitivity(const Node&, int input)> rule) {
+  sensitivity_rule = std::move(rule);
+  return *this;
+}
+
+void OpRegistry::add(OpDef def) { insert(std::move(def), false); }
+void OpRegistry::replace(OpDef def) { insert(std::move(def), true); }
+
+void OpRegistry::insert(OpDef def, bool may_replace) {
   const std::lock_guard lock(mutex_);
   const std::string name = def.name;
-  if (!defs_.emplace(name, std::move(def)).second) reject("op '{}' is already registered", name);
+  if (!may_replace && defs_.contains(name)) reject("op '{}' is already registered", name);
+  if (def.composite) def.composite->ops = this;
+  defs_[name] = &all_.emplace_back(std::move(def));
 }
 
 const OpDef& OpRegistry::find(std::string_view name) const {
   static const OpDef unknown("", "->", kUnknownOp | kStateful);
   const std::lock_guard lock(mutex_);
   const auto found = defs_.find(name);
-  return found == defs_.end() ? unknown : found->second;
+  return found == defs_.end() ? unknown : *found->second;
 }
 
 std::vector<std::string> OpRegistry::names() const {

@@ -6,6 +6,7 @@ namespace headrace {
 
 Pass batch_norm_folding_pass();
 Pass branch_folding_pass();
+Pass composite_expansion_pass();
 Pass constant_folding_pass();
 Pass constant_regrouping_pass();
 Pass cse_pass();
@@ -26,6 +27,7 @@ Pass noop_elimination_pass();
 Pass padding_folding_pass();
 Pass reduction_fusion_pass();
 Pass reshape_sinking_pass();
+Pass shape_propagation_pass();
 Pass simplify_pass();
 Pass tf32_pass();
 Pass vectorize_pass();

@@ -35,8 +35,13 @@ std::string describe_replacement(const Graph& graph, std::span<const Node* const
 class Manager {
  public:
   Manager(Module& module, const Evaluator& evaluate, const PassHooks& hooks,
-          std::string_view device)
-      : module_(module), evaluate_(evaluate), hooks_(hooks), device_(device), limits_(module) {}
+          std::string_view device, const Device* kernels)
+      : module_(module),
+        evaluate_(evaluate),
+        hooks_(hooks),
+        device_(device),
+        kernels_(kernels),
+        limits_(module) {}
 
   int run_item(const Pipeline::Item& item) {
     if (!item.pass) return run_to_fixed_point(item.group);
@@ -48,7 +53,7 @@ class Manager {
     const auto start = std::chrono::steady_clock::now();
     const std::size_t function_count = module_.functions.size();
     detail::Sensitivities sensitivities(module_);
-    const PassContext context{options, evaluate_, &sensitivities, device_};
+    const PassContext context{options, evaluate_, &sensitivities, device_, kernels_};
     int rewrites = 0;
     try {
       rewrites = run_on_graph(pass, context, scope, "", module_.graph);
@@ -141,6 +146,7 @@ class Manager {
   const Evaluator& evaluate_;
   const PassHooks& hooks_;
   std::string_view device_;
+  const Device* kernels_;
   GrowthLimits limits_;
   PassReport report_;
 };
@@ -166,9 +172,9 @@ void run_requested_passes(Manager& manager, const Pipeline& pipeline, const Pass
 }  // namespace
 
 PassReport run_passes(const Pipeline& pipeline, const PassRegistry& registry, Module& module,
-                      const Evaluator& evaluate, const PassHooks& hooks) {
+                      const Evaluator& evaluate, const PassHooks& hooks, const Device* kernels) {
   if (hooks.on_change) hooks.on_change(nullptr, module);
-  Manager manager(module, evaluate, hooks, pipeline.is_for_gpu ? "cuda" : "cpu");
+  Manager manager(module, evaluate, hooks, pipeline.is_for_gpu ? "cuda" : "cpu", kernels);
   const std::span items(pipeline.items);
   for (const Pipeline::Item& item : items.first(items.size() - pipeline.last_count))
     manager.run_item(item);

@@ -21,13 +21,16 @@ inline constexpr std::array<Preset, 3> kPresets = {{
     {"none", ""},
     {"default",
      "repeat(dead_code,inline,identity_elimination,einsum_lowering,constant_folding,simplify,cse,"
-     "reshape_sinking,branch_folding,padding_folding,"
+     "reshape_sinking,branch_folding,shape_propagation,padding_folding,"
      "noop_elimination,invariant_hoisting,filter_fusion,map_fusion,map_filter_fusion),"
-     "last(vectorize,map_batch_fusion,reduction_fusion,epilogue_fusion,elementwise_fusion)",
+     "last(composite_expansion,vectorize,map_batch_fusion,reduction_fusion,epilogue_fusion,"
+     "elementwise_fusion)",
      // A function runs on the CPU, and what left it would get the GPU's rounding. cuDNN
      // may sum in another order for other padding.
      "-epilogue_fusion,-invariant_hoisting,-branch_folding,-padding_folding"},
-    {"fast", "last(fma_contraction),repeat(default,batch_norm_folding,constant_regrouping)",
+    {"fast",
+     "last(composite_expansion,fma_contraction),repeat(default,batch_norm_folding,constant_"
+     "regrouping)",
      "last(tf32)"},
 }};
 

@@ -43,6 +43,7 @@ PassRegistry& pass_registry() {
     auto* passes = new PassRegistry;
     passes->add(batch_norm_folding_pass());
     passes->add(branch_folding_pass());
+    passes->add(composite_expansion_pass());
     passes->add(constant_folding_pass());
     passes->add(constant_regrouping_pass());
     passes->add(cse_pass());
@@ -63,6 +64,7 @@ PassRegistry& pass_registry() {
     passes->add(padding_folding_pass());
     passes->add(reduction_fusion_pass());
     passes->add(reshape_sinking_pass());
+    passes->add(shape_propagation_pass());
     passes->add(simplify_pass());
     passes->add(tf32_pass());
     passes->add(vectorize_pass());

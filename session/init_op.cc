@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include <headrace/variable_uses.h>
+
 #include "core/fail.h"
 #include "graph/initial_values.h"
 #include "graph/resource_names.h"
-#include "ops/state/variable_uses.h"
 #include "session/binding.h"
 #include "session/instruments.h"
 

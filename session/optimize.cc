@@ -3,6 +3,8 @@
 #include <numeric>
 #include <set>
 
+#include <headrace/formula.h>
+
 #include "core/dispatch.h"
 #include "core/fail.h"
 #include "core/process/graph_work.h"
@@ -32,10 +34,34 @@ class NoFunctions final : public FunctionRuntime {
   }
 };
 
+bool has_cpu_kernel(const Node& node) { return cpu_device().has_kernel(node.op); }
+
+std::vector<Tensor> evaluate(const Node& node, std::span<const Tensor> inputs, Workers& workers);
+
+std::vector<Tensor> evaluate_formula(const Node& node, std::span<const Tensor> inputs,
+                                     Workers& workers) {
+  const std::shared_ptr<const Graph> formula = formula_of(node);
+  std::vector<std::vector<Tensor>> values(formula->id_limit());
+  std::vector<Tensor> results(formula->results().size());
+  for (const Node* step : formula->nodes()) {
+    std::vector<Tensor> operands;
+    for (const Value& input : step->inputs) operands.push_back(values[input.node->id][input.port]);
+    if (step->op == "_Arg") {
+      values[step->id] = {inputs[step->attr<std::int64_t>("index")]};
+    } else if (step->op == "_Retval") {
+      results[step->attr<std::int64_t>("index")] = operands[0];
+    } else {
+      values[step->id] = evaluate(*step, operands, workers);
+    }
+  }
+  return results;
+}
+
 std::vector<Tensor> evaluate(const Node& node, std::span<const Tensor> inputs, Workers& workers) {
   if (!std::ranges::equal(inputs, node.inputs, {}, &Tensor::dtype, &Value::dtype)) {
     reject("the tensors do not match the inputs of {}", node.describe());
   }
+  if (!has_cpu_kernel(node) && node.def->composite) return evaluate_formula(node, inputs, workers);
   ResourceManager resources;
   NoFunctions functions;
   const Kernel kernel = cpu_device().make_kernel({node, resources, functions});
@@ -63,6 +89,7 @@ bool may_round_differently(const Accelerator& accelerator, const Module& module,
   const auto has_floats = [](const Tensor& input) {
     return contains(kFloats | kHalves | kComplexes, input.dtype()) && input.size() > 0;
   };
+  if (node.def->composite && !has_cpu_kernel(node)) return true;  // its parts may
   return std::ranges::any_of(inputs, has_floats) && accelerator.obstacle(module, node).empty() &&
          !accelerator.rounds_as_host(node);
 }
@@ -114,7 +141,17 @@ PassReport optimize_binding(Binding& binding, const Pipeline& pipeline, Workers&
       fail(ErrorCode::kUnimplemented, "the GPU may round it differently");
     return evaluate(node, inputs, workers);
   };
-  return run_passes(pipeline, pass_registry(), binding.module, on_host, hooks);
+  return run_passes(pipeline, pass_registry(), binding.module, on_host, hooks, &cpu_device());
+}
+
+void expand_ops_without_kernels(Module& module) {
+  const auto expand = [&](Graph& graph) {
+    Rewriter rewriter(module, graph);
+    expand_composites(rewriter, has_cpu_kernel);
+    rewriter.finish();
+  };
+  expand(module.graph);
+  for (auto& entry : module.functions) expand(entry.second.body);
 }
 
 Module optimize(const Module& module, const Signature& signature, std::string_view passes,

@@ -18,4 +18,7 @@ PassReport optimize_binding(Binding& binding, const Pipeline& pipeline, Workers&
                             const Accelerator* accelerator, const PassHooks& hooks,
                             ResourceManager* resources = nullptr);
 
+/// Gives each composite node that the passes have left, and that has no kernel, its formula.
+void expand_ops_without_kernels(Module& module);
+
 }  // namespace headrace

@@ -4,11 +4,11 @@
 
 #include <headrace/analysis.h>
 #include <headrace/matching.h>
+#include <headrace/stages.h>
 
 #include "graph/storage/census.h"
 #include "graph/storage/graph_editor.h"
 #include "ops/data/dataset_attrs.h"
-#include "ops/data/stage_ops.h"
 #include "ops/runtime/random_streams.h"
 #include "passes/data/idle_stages.h"
 #include "passes/dataset_options.h"

@@ -152,6 +152,7 @@ struct Session::Impl {
     check_all_fed(binding);
     PassReport report =
         optimize_binding(binding, pipeline, *threads, accelerator, hooks, resources.get());
+    expand_ops_without_kernels(binding.module);
     share_constants(binding.module, *resources);
     Planner planner(binding.module, cpu_device(), *resources, threads, trace);
     if (!accelerator)

@@ -2,7 +2,10 @@
 # LAYERS is "folder=used,used|folder=...", from cmake/layers.cmake.
 cmake_minimum_required(VERSION 3.25)
 
-# The manual offers these passes as models, so they have only the public headers.
+# A user's pass can do what a built-in one does: those have only the public headers and the helpers
+# in passes/, whose own headers bring in nothing private. The manual's models need no helper.
+set(held_to_public "^passes/[a-z_]+/")
+set(helper_sources "^passes/support/.*\\.cc$")
 set(model_passes "^passes/(cleanup/|fusion/|functions/inline.cc)")
 
 set(library_Eigen core ops/cpu)
@@ -66,6 +69,9 @@ foreach(entry IN LISTS layers)
       elseif(line MATCHES "\"(.*/.*)\"")
         layer_of(${CMAKE_MATCH_1} owner)
         if(NOT owner IN_LIST visible_${layer})
+          set(allowed FALSE)
+        elseif(file MATCHES "${held_to_public}" AND NOT file MATCHES "${helper_sources}"
+               AND NOT owner STREQUAL "passes")
           set(allowed FALSE)
         elseif(file MATCHES "${model_passes}" AND NOT line MATCHES "passes/builtin_passes.h")
           set(allowed FALSE)

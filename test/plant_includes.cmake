@@ -4,6 +4,8 @@ cmake_minimum_required(VERSION 3.25)
 set(plants
   "passes/algebra/planted.cc|\"executor/plan.h\""
   "passes/cleanup/planted.cc|\"graph/storage/census.h\""
+  "passes/nn/planted.cc|\"core/fail.h\""
+  "passes/support/planted.h|\"ops/shapes/schemas.h\""
   "ops/array/planted.h|\"ops/cpu/base/kernels.h\""
   "ops/cpu/math/planted.cc|\"ops/cuda/runtime/gpu.h\""
   "datasets/stages/planted.cc|<oneapi/tbb.h>"

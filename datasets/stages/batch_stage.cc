@@ -2,11 +2,12 @@
 
 #include <optional>
 
+#include <headrace/stages.h>
+
 #include "core/fail.h"
 #include "datasets/closure.h"
 #include "datasets/dataset.h"
 #include "datasets/kernels.h"
-#include "ops/data/stage_ops.h"
 
 namespace headrace {
 namespace {

@@ -1,8 +1,9 @@
+#include <headrace/stages.h>
+
 #include "datasets/element_step.h"
 #include "datasets/kernels.h"
 #include "datasets/stages/early_end.h"
 #include "ops/data/fused_filter.h"
-#include "ops/data/stage_ops.h"
 
 // The stages that call a function on each element.
 namespace headrace {

@@ -1,9 +1,10 @@
+#include <headrace/stages.h>
+
 #include "core/elements.h"
 #include "core/fail.h"
 #include "datasets/closure.h"
 #include "datasets/dataset.h"
 #include "datasets/kernels.h"
-#include "ops/data/stage_ops.h"
 #include "ops/shapes/array_shapes.h"
 
 // The kernels that treat their input as a block of elements.

@@ -1,8 +1,9 @@
 #include <chrono>
 
+#include <headrace/stages.h>
+
 #include "datasets/element_step.h"
 #include "datasets/kernels.h"
-#include "ops/data/stage_ops.h"
 
 // A map or filter that works on blocks. Nothing of a block is handed out unless all of it went
 // well; otherwise its elements go through the ordinary function one by one, as they are asked for.

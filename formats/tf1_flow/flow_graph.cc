@@ -98,6 +98,8 @@ class DtypeFinder {
     if (declared.size() != node.inputs.size())
       reject("takes {} inputs, but has {}", declared.size(), node.inputs.size());
     for (std::size_t i = 0; i < declared.size(); ++i) learn(vertex.inputs[i], declared[i].dtype);
+    if (node.def->type_rule)
+      fail(ErrorCode::kUnimplemented, "its outputs cannot be typed inside TF1 control flow");
     for (const ArgDef& arg : node.def->outputs) {
       if (arg.is_list) {
         for (const DType dtype : node.list_attr<DType>(arg.type_attr))

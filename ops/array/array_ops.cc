@@ -1,3 +1,4 @@
+#include "ops/array/array_batch_rules.h"
 #include "ops/shapes/array_shapes.h"
 #include "ops/shapes/indices.h"
 #include "ops/shapes/schemas.h"
@@ -87,7 +88,8 @@ void add_array_ops(OpRegistry& ops) {
   ops.add(OpDef("Shape", "input: T -> output: out_type", kReadsOnlyShape)
               .attr("out_type", DType::kInt32)
               .shape(shape_of_shape)
-              .cost(no_cost));
+              .cost(no_cost)
+              .batches(batch_shape));
   ops.add(OpDef("Size", "input: T -> output: out_type", kReadsOnlyShape)
               .attr("out_type", DType::kInt32)
               .shape(scalar_shape)
@@ -95,30 +97,56 @@ void add_array_ops(OpRegistry& ops) {
   ops.add(OpDef("Rank", "input: T -> output: int32", kReadsOnlyShape)
               .shape(scalar_shape)
               .cost(no_cost));
-  ops.add(OpDef("Reshape", "tensor: T, shape: Tshape -> output: T").shape(reshape).cost(no_cost));
-  ops.add(OpDef("ExpandDims", "input: T, dim: Tdim -> output: T").shape(expand_dims).cost(no_cost));
+  ops.add(OpDef("Reshape", "tensor: T, shape: Tshape -> output: T")
+              .shape(reshape)
+              .cost(no_cost)
+              .batches(batch_reshape));
+  ops.add(OpDef("ExpandDims", "input: T, dim: Tdim -> output: T")
+              .shape(expand_dims)
+              .cost(no_cost)
+              .batches(batch_expand_dims));
   ops.add(OpDef("Squeeze", "input: T -> output: T")
               .attr("squeeze_dims", Attr::List())
               .shape(squeeze)
-              .cost(no_cost));
+              .cost(no_cost)
+              .batches(batch_squeeze));
   ops.add(OpDef("Fill", "dims: index_type, value: T -> output: T").shape(fill));
   for (const char* name : {"ZerosLike", "OnesLike"}) {
-    ops.add(OpDef(name, "x: T -> y: T", kReadsOnlyShape).shape(first_input_shape));
+    ops.add(OpDef(name, "x: T -> y: T", kReadsOnlyShape)
+                .shape(first_input_shape)
+                .fuses_as(FusionRole::kElementwise)
+                .batches(batch_each_item));
   }
-  ops.add(OpDef("Transpose", "x: T, perm: Tperm -> y: T").shape(transpose));
-  ops.add(OpDef("Pack", "values: N*T -> output: T").attr("axis", 0).shape(pack));
-  ops.add(OpDef("ConcatV2", "values: N*T, axis: Tidx -> output: T").shape(concat));
+  ops.add(
+      OpDef("Transpose", "x: T, perm: Tperm -> y: T").shape(transpose).batches(batch_transpose));
+  ops.add(
+      OpDef("Pack", "values: N*T -> output: T").attr("axis", 0).shape(pack).batches(batch_pack));
+  ops.add(OpDef("ConcatV2", "values: N*T, axis: Tidx -> output: T")
+              .shape(concat)
+              .batches(batch_concat));
   ops.add(OpDef("StridedSlice", "input: T, begin: Index, end: Index, strides: Index -> output: T")
               .attr("begin_mask", 0)
               .attr("end_mask", 0)
               .attr("ellipsis_mask", 0)
               .attr("new_axis_mask", 0)
               .attr("shrink_axis_mask", 0)
-              .shapes(slices));
-  ops.add(OpDef("Slice", "input: T, begin: Index, size: Index -> output: T").shapes(slices));
+              .shapes(slices)
+              .fuses_as(FusionRole::kSlice)
+              .batches(batch_strided_slice));
+  ops.add(OpDef("Slice", "input: T, begin: Index, size: Index -> output: T")
+              .shapes(slices)
+              .fuses_as(FusionRole::kSlice)
+              .batches(batch_slice));
   ops.add(OpDef("Range", "start: Tidx, limit: Tidx, delta: Tidx -> output: Tidx").shape(range));
-  ops.add(OpDef("Unpack", "value: T -> output: num*T").attr("axis", 0).shapes(slices));
-  ops.add(OpDef("Split", "split_dim: int32, value: T -> output: num_split*T").shapes(slices));
+  ops.add(OpDef("Unpack", "value: T -> output: num*T")
+              .attr("axis", 0)
+              .shapes(slices)
+              .fuses_as(FusionRole::kSlice)
+              .batches(batch_unpack));
+  ops.add(OpDef("Split", "split_dim: int32, value: T -> output: num_split*T")
+              .shapes(slices)
+              .fuses_as(FusionRole::kSlice)
+              .batches(batch_split));
 }
 
 }  // namespace headrace

@@ -21,7 +21,7 @@ Shape bitcast_shape(const Shape& input, DType from, DType to) {
 }
 
 void add_bitcast_ops(OpRegistry& ops) {
-  ops.add(OpDef("Bitcast", "input: T -> output: type").shape([](const Node& node) {
+  ops.add(OpDef("Bitcast", "input: T -> output: type", kReadsBits).shape([](const Node& node) {
     return bitcast_shape(node.inputs[0].shape(), node.attr<DType>("T"), node.attr<DType>("type"));
   }));
 }

@@ -1,4 +1,5 @@
 #include "core/fail.h"
+#include "ops/array/array_batch_rules.h"
 #include "ops/array/expansion.h"
 #include "ops/shapes/array_shapes.h"
 #include "ops/shapes/indices.h"
@@ -60,11 +61,14 @@ int one_hot_axis(const Shape& indices, std::int64_t axis) {
 }
 
 void add_expansion_ops(OpRegistry& ops) {
-  ops.add(OpDef("Tile", "input: T, multiples: Tmultiples -> output: T").shape(tile_rule));
+  ops.add(OpDef("Tile", "input: T, multiples: Tmultiples -> output: T")
+              .shape(tile_rule)
+              .batches(batch_tile));
   ops.add(OpDef("BroadcastTo", "input: T, shape: Tidx -> output: T").shape(broadcast_to_rule));
   ops.add(OpDef("OneHot", "indices: TI, depth: int32, on_value: T, off_value: T -> output: T")
               .attr("axis", -1)
-              .shape(one_hot_rule));
+              .shape(one_hot_rule)
+              .batches(batch_one_hot));
   ops.add(OpDef("LinSpace", "start: T, stop: T, num: Tidx -> output: T").shape(lin_space_rule));
 }
 

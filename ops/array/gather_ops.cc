@@ -1,4 +1,5 @@
 #include "core/fail.h"
+#include "ops/array/array_batch_rules.h"
 #include "ops/array/gather.h"
 #include "ops/shapes/array_shapes.h"
 #include "ops/shapes/schemas.h"
@@ -48,11 +49,13 @@ void add_gather_ops(OpRegistry& ops) {
   ops.add(OpDef("Gather", "params: Tparams, indices: Tindices -> output: Tparams")
               .attr("validate_indices", true)
               .shape(gathered_shape)
-              .cost(gather_cost));
+              .cost(gather_cost)
+              .batches(batch_gather));
   ops.add(OpDef("GatherV2", "params: Tparams, indices: Tindices, axis: Taxis -> output: Tparams")
               .attr("batch_dims", 0)
               .shape(gathered_shape)
-              .cost(gather_cost));
+              .cost(gather_cost)
+              .batches(batch_gather));
 }
 
 }  // namespace headrace

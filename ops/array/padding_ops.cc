@@ -1,4 +1,5 @@
 #include "core/fail.h"
+#include "ops/array/array_batch_rules.h"
 #include "ops/array/padding.h"
 #include "ops/shapes/array_shapes.h"
 #include "ops/shapes/indices.h"
@@ -45,9 +46,12 @@ int unmirrored_edge(const Node& node) {
 
 void add_padding_ops(OpRegistry& ops) {
   for (const char* name : {"Pad", "MirrorPad"})
-    ops.add(OpDef(name, "input: T, paddings: Tpaddings -> output: T").shape(pad_rule));
+    ops.add(OpDef(name, "input: T, paddings: Tpaddings -> output: T")
+                .shape(pad_rule)
+                .batches(batch_pad));
   ops.add(OpDef("PadV2", "input: T, paddings: Tpaddings, constant_values: T -> output: T")
-              .shape(pad_rule));
+              .shape(pad_rule)
+              .batches(batch_pad));
 }
 
 }  // namespace headrace

@@ -1,3 +1,6 @@
+#include <headrace/analysis.h>
+#include <headrace/batching.h>
+
 #include "ops/shapes/schemas.h"
 
 namespace headrace {
@@ -21,6 +24,36 @@ std::vector<Shape> branch_shapes(const Node& node) {
   return shapes;
 }
 
+/// TensorFlow's calls declare no shapes. Those that a pass has worked out are checked in each run.
+std::vector<Shape> call_shapes(const Node& node) {
+  const std::size_t count = node.attr<Attr::List>("Tout").size();
+  if (node.attrs.contains(kResultShapesAttr)) {
+    std::vector<Shape> shapes = node.list_attr<Shape>(kResultShapesAttr);
+    const auto is_valid = [](const Shape& shape) {
+      return std::ranges::all_of(shape, [](std::int64_t dim) { return dim >= kUnknownDim; });
+    };
+    if (shapes.size() == count && std::ranges::all_of(shapes, is_valid)) return shapes;
+  }
+  return {count, Shape::unknown()};
+}
+
+BatchedValues batch_ensure_shape(BatchedNode& batch) {
+  Shape shape = batch.node.attr<Shape>("shape");
+  if (!batch.node.may_fail()) return {{batch.operands[0], true}};
+  shape.insert(0, kUnknownDim);
+  batch.attrs.at("shape") = shape;
+  return batch.done();
+}
+
+/// The message is not needed, since a block that fails is run again element by element.
+BatchedValues batch_assert(BatchedNode& batch) {
+  BatchedNode::require(batch.rank(0) == 0);
+  batch.make_blocks(1);
+  const Value all = batch.add("All", {batch.operands[0], batch.constant(Tensor::scalar(0))});
+  batch.operands = {all, all};
+  return batch.done("Assert");
+}
+
 }  // namespace
 
 void add_call_ops(OpRegistry& ops) {
@@ -30,7 +63,8 @@ void add_call_ops(OpRegistry& ops) {
                 .calls("f")
                 .attr("config", "")
                 .attr("config_proto", "")
-                .attr("executor_type", ""));
+                .attr("executor_type", "")
+                .shapes(call_shapes));
   }
   for (const char* name : {"If", "StatelessIf"}) {
     ops.add(OpDef(name, "cond: Tcond, input: *Tin -> output: *Tout", kStateful)
@@ -53,12 +87,15 @@ void add_call_ops(OpRegistry& ops) {
                 .attr("parallel_iterations", 10)
                 .shapes(branch_shapes));
   }
-  ops.add(OpDef("Assert", "condition: bool, data: *T ->", kStateful).attr("summarize", 3));
+  ops.add(OpDef("Assert", "condition: bool, data: *T ->", kStateful)
+              .attr("summarize", 3)
+              .batches(batch_assert));
   // What is left of a parameter's declared shape once its function is inlined.
   ops.add(OpDef("EnsureShape", "input: T -> output: T")
               .shape(ensured_shape)
               .cost(no_cost)
-              .cannot_fail_if(has_ensured_shape));
+              .cannot_fail_if(has_ensured_shape)
+              .batches(batch_ensure_shape));
 }
 
 }  // namespace headrace

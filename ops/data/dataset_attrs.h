@@ -3,6 +3,7 @@
 #include <string>
 
 #include <headrace/node.h>
+#include <headrace/stages.h>
 
 // Our own attributes on the stages of a pipeline.
 namespace headrace {
@@ -29,13 +30,6 @@ inline bool is_shuffle(const Node& node) {
 }
 inline bool is_cache(const Node& node) {
   return !node.has(kUnknownOp) && node.op.starts_with("CacheDataset");
-}
-
-/// TensorFlow's attribute on maps and scans, which is false unless it is given.
-inline constexpr const char* kPreserveCardinalityAttr = "preserve_cardinality";
-inline bool preserves_cardinality(const Node& stage) {
-  return stage.attrs.contains(kPreserveCardinalityAttr) &&
-         stage.attr<bool>(kPreserveCardinalityAttr);
 }
 
 /// A value for kHistoryAttr that no other stage has, in any process.

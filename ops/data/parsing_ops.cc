@@ -1,3 +1,5 @@
+#include <headrace/batching.h>
+
 #include "core/fail.h"
 #include "ops/shapes/schemas.h"
 
@@ -44,6 +46,12 @@ auto cost_per_value(double ns) {
   };
 }
 
+/// A feature of variable length is padded to the longest of those that are parsed together.
+BatchedValues batch_parse(BatchedNode& batch) {
+  for (const Type& output : batch.node.outputs) BatchedNode::require(output.shape.is_fully_known());
+  return batch_each_item(batch);
+}
+
 OpDef example_parser(std::string name, const std::string& inputs, const std::string& sparse_count,
                      const std::string& further_outputs = "") {
   return OpDef(std::move(name),
@@ -54,7 +62,8 @@ OpDef example_parser(std::string name, const std::string& inputs, const std::str
       .attr(sparse_count, 0)
       .attr("sparse_types", Attr::List())
       .shapes(example_shapes)
-      .cost(cost_per_value(30));
+      .cost(cost_per_value(30))
+      .batches(batch_parse);
 }
 
 }  // namespace
@@ -79,19 +88,23 @@ void add_parsing_ops(OpRegistry& ops) {
               .shapes([](const Node& node) {
                 return std::vector(list_size(node, "OUT_TYPE"), node.inputs[0].shape());
               })
-              .cost(cost_per_value(25)));
+              .cost(cost_per_value(25))
+              .batches(batch_each_item));
   ops.add(OpDef("DecodeRaw", "bytes: string -> output: out_type")
               .attr("little_endian", true)
               .shape([](const Node& node) {
                 return followed_by(node.inputs[0].shape(), {kUnknownDim});
-              }));
+              })
+              .batches(batch_each_item));
   ops.add(OpDef("DecodePaddedRaw", "input_bytes: string, fixed_length: int32 -> output: out_type")
               .attr("little_endian", true)
-              .shape(padded_raw_shape));
+              .shape(padded_raw_shape)
+              .batches(batch_each_item));
   ops.add(OpDef("StringToNumber", "string_tensor: string -> output: out_type")
               .attr("out_type", DType::kFloat32)
               .shape(first_input_shape)
-              .cost(cost_per_value(20)));
+              .cost(cost_per_value(20))
+              .batches(batch_each_item));
 }
 
 }  // namespace headrace

@@ -1,6 +1,5 @@
-#include "ops/data/stage_ops.h"
-
 #include <headrace/rewriter.h>
+#include <headrace/stages.h>
 
 #include "core/fail.h"
 #include "ops/data/dataset_attrs.h"

@@ -1,3 +1,5 @@
+#include <headrace/batching.h>
+
 #include "ops/shapes/array_shapes.h"
 #include "ops/shapes/schemas.h"
 
@@ -21,8 +23,20 @@ Shape substr_shape(const Node& node) {
                          node.inputs[1].shape().merged_with(node.inputs[2].shape()));
 }
 
-OpDef string_map(std::string name, std::string_view signature) {
-  return OpDef(std::move(name), signature).shape(first_input_shape);
+OpDef string_map(std::string name, std::string_view signature, unsigned traits = 0) {
+  return OpDef(std::move(name), signature, traits)
+      .shape(first_input_shape)
+      .batches(batch_each_item);
+}
+
+BatchedValues batch_substr(BatchedNode& batch) {
+  BatchedNode::require(batch.rank(1) == 0 && batch.rank(2) == 0);
+  return batch_each_item(batch);
+}
+
+BatchedValues batch_string_join(BatchedNode& batch) {
+  for (int i = 0; i < batch.count(); ++i) BatchedNode::require(batch.rank(i) == batch.rank(0));
+  return batch_all_inputs(batch);
 }
 
 }  // namespace
@@ -35,7 +49,7 @@ void add_string_ops(OpRegistry& ops) {
   ops.add(string_map("StringStrip", kToString).cannot_fail_if(always));
   for (const char* name : {"StringLower", "StringUpper"})
     ops.add(string_map(name, kToString).attr("encoding", "").cannot_fail_if(always));
-  ops.add(string_map("AsString", "input: T -> output: string")
+  ops.add(string_map("AsString", "input: T -> output: string", kReadsBits)
               .attr("precision", -1)
               .attr("scientific", false)
               .attr("shortest", false)
@@ -46,14 +60,16 @@ void add_string_ops(OpRegistry& ops) {
               .cannot_fail_if(always));
   ops.add(OpDef("StringJoin", "inputs: N*string -> output: string")
               .attr("separator", "")
-              .shape(string_join_shape));
+              .shape(string_join_shape)
+              .batches(batch_string_join));
   ops.add(OpDef("ReduceJoin", "inputs: string, reduction_indices: int32 -> output: string")
               .attr("keep_dims", false)
               .attr("separator", "")
               .shape(reduction_shape));
   ops.add(OpDef("Substr", "input: string, pos: T, len: T -> output: string")
               .attr("unit", "BYTE")
-              .shape(substr_shape));
+              .shape(substr_shape)
+              .batches(batch_substr));
 
   ops.add(string_map("RegexFullMatch", "input: string, pattern: string -> output: bool"));
   ops.add(string_map("StaticRegexFullMatch", "input: string -> output: bool"));

@@ -25,6 +25,13 @@ void for_each_elementwise_op(const Define& define) {
   constexpr auto kSigned = kFloats | kSignedInts;
   constexpr auto kFields = kFloats | kComplexes;
   constexpr auto kNonZero = IntegerRule::kNonZero;
+  using enum Sensitivity;
+  const auto smooth = [](ElementwiseOp op) { return sensitive(kSmooth, kSmooth, op); };
+  const auto stepped = [](ElementwiseOp op) { return sensitive(kStep, kStep, op); };
+  const auto gated = [](ElementwiseOp op) { return sensitive(kSmooth, kStep, op); };
+  const auto edged = [](ElementwiseOp op) { return sensitive(kEdge, kEdge, op); };
+  const auto edged_in_first = [](ElementwiseOp op) { return sensitive(kEdge, kSmooth, op); };
+  const auto edged_in_second = [](ElementwiseOp op) { return sensitive(kSmooth, kEdge, op); };
   // clang-format off
   const Common add{[]<class V>(const V& x, const V& y) { return x + y; }};
   define({"Add", kBinary}, kNumbers | kStrings, add);
@@ -32,69 +39,69 @@ void for_each_elementwise_op(const Define& define) {
   define({"Sub", kBinary}, kNumbers, Common{[]<class V>(V x, V y) { return x - y; }});
   define({"Mul", kBinary}, kNumbers, Common{[]<class V>(V x, V y) { return multiply(x, y); }});
   const Common quotient{[]<class V>(V x, V y) { return divide(x, y); }};
-  define({"Div", kBinary, 0.4, kNonZero}, kNumbers, quotient);
-  define({"RealDiv", kBinary, 0.4, kNonZero}, kNumbers, quotient);
-  define({"TruncateDiv", kBinary, 2, kNonZero}, kInts, quotient, kFloats, []<class V>(V x, V y) { return trunc(x / y); });
-  define({"FloorDiv", kBinary, 2, kNonZero}, kFloats, []<class V>(V x, V y) { return floor(x / y); },
+  define(edged_in_second({"Div", kBinary, 0.4, kNonZero}), kNumbers, quotient);
+  define(edged_in_second({"RealDiv", kBinary, 0.4, kNonZero}), kNumbers, quotient);
+  define(stepped({"TruncateDiv", kBinary, 2, kNonZero}), kInts, quotient, kFloats, []<class V>(V x, V y) { return trunc(x / y); });
+  define(stepped({"FloorDiv", kBinary, 2, kNonZero}), kFloats, []<class V>(V x, V y) { return floor(x / y); },
          kInts, []<class V>(V x, V y) { return divide(x, y) - V(rounded_up(lane::remainder(x, y), y)); });
   const auto truncated_rest = []<class V>(V x, V y) { return lane::remainder(x, y); };
-  define({"Mod", kBinary, 5, kNonZero}, kReals, truncated_rest);
-  define({"TruncateMod", kBinary, 5, kNonZero}, kReals, truncated_rest);
-  define({"FloorMod", kBinary, 5, kNonZero}, kReals, []<class V>(V x, V y) {
+  define(stepped({"Mod", kBinary, 5, kNonZero}), kReals, truncated_rest);
+  define(stepped({"TruncateMod", kBinary, 5, kNonZero}), kReals, truncated_rest);
+  define(stepped({"FloorMod", kBinary, 5, kNonZero}), kReals, []<class V>(V x, V y) {
     const V rest = lane::remainder(x, y);
     return select(rounded_up(rest, y), rest + y, rest);
   });
-  define({"DivNoNan", kBinary, 0.4}, kFields, []<class V>(V x, V y) { return select(y == V(0), V(0), x / y); });
+  define(edged_in_second({"DivNoNan", kBinary, 0.4}), kFields, []<class V>(V x, V y) { return select(y == V(0), V(0), x / y); });
   define({"MulNoNan", kBinary}, kFields, []<class V>(V x, V y) { return select(y == V(0), V(0), multiply(x, y)); });
-  define({"Xdivy", kBinary, 0.4}, kFields, []<class V>(V x, V y) { return select(x == V(0), x, x / y); });
+  define(edged_in_second({"Xdivy", kBinary, 0.4}), kFields, []<class V>(V x, V y) { return select(x == V(0), x, x / y); });
   define({"Maximum", kBinary}, kReals, Common{[]<class V>(V x, V y) { return max(x, y); }});
   define({"Minimum", kBinary}, kReals, Common{[]<class V>(V x, V y) { return min(x, y); }});
   define({"ClipByValue", "t: T, clip_value_min: T, clip_value_max: T -> output: T"}, kReals,
          []<class V>(V x, V low, V high) { return at_least(low, at_most(high, x)); });
   define({"SquaredDifference", kBinary}, kSigned, Common{[]<class V>(V x, V y) { return (x - y) * (x - y); }});
-  define({"Pow", kBinary, 6, IntegerRule::kNonNegative}, kFloats, LibraryFunction{"pow"},
+  define(edged({"Pow", kBinary, 6, IntegerRule::kNonNegative}), kFloats, LibraryFunction{"pow"},
          kSignedInts, []<class V>(V x, V y) { return integer_power(x, y); });
   // Ours, for passes that may round differently.
   define({"_MulAdd", "a: T, b: T, c: T -> z: T"}, kFloats, []<class V>(V a, V b, V c) { return fma(a, b, c); });
 
   define({"Neg", kUnary}, kSigned | kComplexes, []<class V>(V x) { return -x; });
   define({"Abs", kUnary}, kSigned, []<class V>(V x) { return abs(x); });
-  define({"Sign", kUnary}, kSigned, []<class V>(V x) { return select(is_nan(x), x, V(V(V(0) < x) - V(x < V(0)))); });
+  define(stepped({"Sign", kUnary}), kSigned, []<class V>(V x) { return select(is_nan(x), x, V(V(V(0) < x) - V(x < V(0)))); });
   define({"Square", kUnary}, kNumbers, []<class V>(V x) { return multiply(x, x); });
   const auto reciprocal = []<class V>(V x) { return V(1) / x; };
-  define({"Reciprocal", kUnary, 0.4}, kFields, reciprocal);
-  define({"Inv", kUnary, 0.4}, kFields, reciprocal);
-  define({"Sqrt", kUnary, 0.6}, kFloats, []<class V>(V x) { return sqrt(x); });
-  define({"Rsqrt", kUnary, 1}, kFloats, []<class V>(V x) { return V(1) / sqrt(x); });
-  define({"Floor", kUnary}, kFloats, []<class V>(V x) { return floor(x); });
-  define({"Ceil", kUnary}, kFloats, []<class V>(V x) { return ceil(x); });
+  define(edged({"Reciprocal", kUnary, 0.4}), kFields, reciprocal);
+  define(edged({"Inv", kUnary, 0.4}), kFields, reciprocal);
+  define(edged({"Sqrt", kUnary, 0.6}), kFloats, []<class V>(V x) { return sqrt(x); });
+  define(edged({"Rsqrt", kUnary, 1}), kFloats, []<class V>(V x) { return V(1) / sqrt(x); });
+  define(stepped({"Floor", kUnary}), kFloats, []<class V>(V x) { return floor(x); });
+  define(stepped({"Ceil", kUnary}), kFloats, []<class V>(V x) { return ceil(x); });
   const auto nearest_even = []<class V>(V x) { return rint(x); };
-  define({"Rint", kUnary}, kFloats, nearest_even);
-  define({"Round", kUnary}, kFloats, nearest_even);
+  define(stepped({"Rint", kUnary}), kFloats, nearest_even);
+  define(stepped({"Round", kUnary}), kFloats, nearest_even);
   define({"Conj", "input: T -> output: T"}, kComplexes, []<class V>(V x) { return conj(x); });
 
-  define({"Exp", kUnary, 0.5}, kFloats, []<class V>(V x) { return lane::exp(x); });
-  define({"Expm1", kUnary, 0.5}, kFloats, []<class V>(V x) { return lane::expm1(x); });
-  define({"Log", kUnary, 0.8}, kFloats, []<class V>(V x) { return lane::log(x); });
-  define({"Log1p", kUnary, 1}, kFloats, []<class V>(V x) { return lane::log1p(x); });
-  define({"Xlogy", kBinary, 0.8}, kFloats, []<class V>(V x, V y) { return select(x == V(0), x, x * lane::log(y)); });
-  define({"Xlog1py", kBinary, 1}, kFloats, []<class V>(V x, V y) { return select(x == V(0), x, x * lane::log1p(y)); });
-  define({"Sinh", kUnary, 0.8}, kFloats, []<class V>(V x) { return lane::sinh(x); });
-  define({"Cosh", kUnary, 0.8}, kFloats, []<class V>(V x) { return lane::cosh(x); });
+  define(edged({"Exp", kUnary, 0.5}), kFloats, []<class V>(V x) { return lane::exp(x); });
+  define(edged({"Expm1", kUnary, 0.5}), kFloats, []<class V>(V x) { return lane::expm1(x); });
+  define(edged({"Log", kUnary, 0.8}), kFloats, []<class V>(V x) { return lane::log(x); });
+  define(edged({"Log1p", kUnary, 1}), kFloats, []<class V>(V x) { return lane::log1p(x); });
+  define(edged_in_second({"Xlogy", kBinary, 0.8}), kFloats, []<class V>(V x, V y) { return select(x == V(0), x, x * lane::log(y)); });
+  define(edged_in_second({"Xlog1py", kBinary, 1}), kFloats, []<class V>(V x, V y) { return select(x == V(0), x, x * lane::log1p(y)); });
+  define(edged({"Sinh", kUnary, 0.8}), kFloats, []<class V>(V x) { return lane::sinh(x); });
+  define(edged({"Cosh", kUnary, 0.8}), kFloats, []<class V>(V x) { return lane::cosh(x); });
   define({"Tanh", kUnary, 0.6}, kFloats, []<class V>(V x) { return lane::tanh(x); });
   define({"Asinh", kUnary, 2}, kFloats, []<class V>(V x) { return lane::asinh(x); });
-  define({"Acosh", kUnary, 2}, kFloats, []<class V>(V x) { return lane::acosh(x); });
-  define({"Atanh", kUnary, 2}, kFloats, []<class V>(V x) { return lane::atanh(x); });
+  define(edged({"Acosh", kUnary, 2}), kFloats, []<class V>(V x) { return lane::acosh(x); });
+  define(edged({"Atanh", kUnary, 2}), kFloats, []<class V>(V x) { return lane::atanh(x); });
   define({"Sin", kUnary, 2}, kFloats, LibraryFunction{"sin"});
   define({"Cos", kUnary, 2}, kFloats, LibraryFunction{"cos"});
   define({"Tan", kUnary, 3}, kFloats, LibraryFunction{"tan"});
-  define({"Asin", kUnary, 2}, kFloats, LibraryFunction{"asin"});
-  define({"Acos", kUnary, 2}, kFloats, LibraryFunction{"acos"});
+  define(edged({"Asin", kUnary, 2}), kFloats, LibraryFunction{"asin"});
+  define(edged({"Acos", kUnary, 2}), kFloats, LibraryFunction{"acos"});
   define({"Atan", kUnary, 3}, kFloats, LibraryFunction{"atan"});
-  define({"Atan2", "y: T, x: T -> z: T", 3}, kFloats, LibraryFunction{"atan2"});
+  define(edged({"Atan2", "y: T, x: T -> z: T", 3}), kFloats, LibraryFunction{"atan2"});
   define({"Erf", kUnary, 0.8}, TypeList<float>(), []<class V>(V x) { return lane::erf(x); }, TypeList<double>(), LibraryFunction{"erf"});
   define({"Erfc", kUnary, 1.2}, TypeList<float>(), []<class V>(V x) { return lane::erfc(x); }, TypeList<double>(), LibraryFunction{"erfc"});
-  define({"Lgamma", kUnary, 15}, kFloats, LibraryFunction{"lgamma"});
+  define(edged({"Lgamma", kUnary, 15}), kFloats, LibraryFunction{"lgamma"});
 
   define({"Sigmoid", kUnary, 0.6}, kFloats, []<class V>(V x) { return sigmoid(x); });
   define({"Relu", kActivation}, kReals, []<class V>(V x) { return select(is_negative(x), V(0), x); });
@@ -106,9 +113,9 @@ void for_each_elementwise_op(const Define& define) {
   define({"Softplus", kActivation, 1.5}, kFloats, []<class V>(V x) { return softplus(x); });
   define({"Softsign", kActivation, 0.4}, kFloats, []<class V>(V x) { return x / (abs(x) + V(1)); });
 
-  define({"ReluGrad", kActivationGrad}, kFloats, []<class V>(V dy, V x) { return dy * V(V(0) < x); });
-  define({"Relu6Grad", kActivationGrad}, kFloats, []<class V>(V dy, V x) { return dy * V((V(0) < x) & (x < V(6))); });
-  define({.name = "LeakyReluGrad", .signature = kActivationGrad, .parameter = {"alpha", 0.2F}}, kFloats,
+  define(gated({"ReluGrad", kActivationGrad}), kFloats, []<class V>(V dy, V x) { return dy * V(V(0) < x); });
+  define(gated({"Relu6Grad", kActivationGrad}), kFloats, []<class V>(V dy, V x) { return dy * V((V(0) < x) & (x < V(6))); });
+  define(gated({.name = "LeakyReluGrad", .signature = kActivationGrad, .parameter = {"alpha", 0.2F}}), kFloats,
          []<class V>(V dy, V x, V alpha) { return select(V(0) < x, dy, dy * alpha); });
   define({"EluGrad", kActivationGrad}, kFloats, []<class V>(V dy, V y) { return select(y < V(0), (y + V(1)) * dy, dy); });
   define({"SeluGrad", kActivationGrad}, kFloats, []<class V>(V dy, V y) { return dy * select(y < V(0), y + V(kSeluFloor), V(kSeluScale)); });
@@ -117,7 +124,7 @@ void for_each_elementwise_op(const Define& define) {
   define({"SigmoidGrad", kOutputGrad}, kFloats, []<class V>(V y, V dy) { return dy * y * (V(1) - y); });
   define({"TanhGrad", kOutputGrad}, kFloats, []<class V>(V y, V dy) { return dy * (V(1) - y * y); });
   // As in TensorFlow, a gradient of zero stays zero even at a pole.
-  define({"SqrtGrad", kOutputGrad, 0.4}, kFloats, []<class V>(V y, V dy) { return select(dy == V(0), V(0), V(0.5) * dy / y); });
+  define(edged_in_first({"SqrtGrad", kOutputGrad, 0.4}), kFloats, []<class V>(V y, V dy) { return select(dy == V(0), V(0), V(0.5) * dy / y); });
   define({"RsqrtGrad", kOutputGrad}, kFloats, []<class V>(V y, V dy) { return select(dy == V(0), V(0), V(-0.5) * (dy * y) * (y * y)); });
   const auto reciprocal_grad = []<class V>(V y, V dy) { return select(dy == V(0), V(0), -dy * y * y); };
   define({"ReciprocalGrad", kOutputGrad}, kFloats, reciprocal_grad);
@@ -131,9 +138,9 @@ void for_each_elementwise_op(const Define& define) {
   define({"NotEqual", kComparison}, kNumbers | kBools | kStrings, Common{[]<class V>(const V& x, const V& y) { return x != y; }});
   define({.name = "ApproximateEqual", .signature = kComparison, .parameter = {"tolerance", 1e-5F}}, kFloats,
          []<class V>(V x, V y, V tolerance) { return abs(x - y) <= tolerance; });
-  define({"IsNan", kTest}, kFloats, []<class V>(V x) { return is_nan(x); });
-  define({"IsInf", kTest}, kFloats, []<class V>(V x) { return abs(x) == V(INFINITY); });
-  define({"IsFinite", kTest}, kFloats, []<class V>(V x) { return abs(x) < V(INFINITY); });
+  define(smooth({"IsNan", kTest}), kFloats, []<class V>(V x) { return is_nan(x); });
+  define(smooth({"IsInf", kTest}), kFloats, []<class V>(V x) { return abs(x) == V(INFINITY); });
+  define(smooth({"IsFinite", kTest}), kFloats, []<class V>(V x) { return abs(x) < V(INFINITY); });
 
   const auto both = []<class V>(V x, V y) { return x & y; };
   const auto either = []<class V>(V x, V y) { return x | y; };

@@ -32,7 +32,16 @@ struct ElementwiseOp {
   double ns_per_float = 0.15;  // in cache, on one core
   IntegerRule rule = IntegerRule::kAny;
   Parameter parameter = {};
+  /// To its first operand and to the others, where that is not what `OpDef` takes by default.
+  std::optional<Sensitivity> first = {};
+  std::optional<Sensitivity> rest = {};
 };
+
+constexpr ElementwiseOp sensitive(Sensitivity first, Sensitivity rest, ElementwiseOp op) {
+  op.first = first;
+  op.rest = rest;
+  return op;
+}
 
 /// Null unless elementwise.h defines the op.
 const ElementwiseOp* find_elementwise_op(std::string_view name);

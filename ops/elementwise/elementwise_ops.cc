@@ -1,3 +1,4 @@
+#include <headrace/batching.h>
 #include <headrace/rewriter.h>
 
 #include "ops/elementwise/elementwise.h"
@@ -57,13 +58,26 @@ OpDef elementwise_def(const ElementwiseOp& op) {
   OpDef def(op.name, op.signature, kElementwise);
   if (op.parameter.name) def.attr(op.parameter.name, op.parameter.default_value);
   if (def.name == "_MulAdd") def.exported_as(multiply_then_add);
+  if (op.first || op.rest) {
+    def.sensitivity([&op](const Node& /*node*/, int input) {
+      return (input == 0 ? op.first : op.rest).value_or(Sensitivity::kSmooth);
+    });
+  }
   return def.shape(elementwise_shape)
+      .fuses_as(FusionRole::kElementwise)
       .cost([&op](const Node& node) {
         return op.ns_per_float * static_cast<double>(node.outputs[0].shape.num_elements());
       })
       .cannot_fail_if([&op](const Node& node) {
         return always_broadcasts(node) && always_obeys(op.rule, node.inputs.back());
       });
+}
+
+BatchedValues batch_select(BatchedNode& batch) {
+  BatchedNode::require(batch.shape(1).is_fully_known() && batch.shape(1) == batch.shape(2) &&
+                       (batch.rank(0) == 0 || batch.shape(0) == batch.shape(1)));
+  batch.align_ranks();
+  return batch.done("SelectV2");
 }
 
 }  // namespace
@@ -100,14 +114,17 @@ void add_elementwise_ops(OpRegistry& ops) {
   ops.add(OpDef("Cast", "x: SrcT -> y: DstT", kElementwise)
               .attr("Truncate", false)
               .shape(first_input_shape)
-              .cannot_fail_if(always));
+              .cannot_fail_if(always)
+              .fuses_as(FusionRole::kElementwise));
   // These two do not broadcast.
-  ops.add(OpDef("AddN", "inputs: N*T -> sum: T").shape([](const Node& node) {
-    return merged_inputs(node, 0);
-  }));
-  ops.add(OpDef("Select", "condition: bool, t: T, e: T -> output: T").shape([](const Node& node) {
-    return merged_inputs(node, 1);
-  }));
+  ops.add(OpDef("AddN", "inputs: N*T -> sum: T")
+              .shape([](const Node& node) { return merged_inputs(node, 0); })
+              .fuses_as(FusionRole::kElementwise)
+              .batches(batch_all_inputs));
+  ops.add(OpDef("Select", "condition: bool, t: T, e: T -> output: T")
+              .shape([](const Node& node) { return merged_inputs(node, 1); })
+              .fuses_as(FusionRole::kElementwise)
+              .batches(batch_select));
 }
 
 }  // namespace headrace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <headrace/formula.h>
 #include <headrace/rewriter.h>
 
 #include "core/dispatch.h"
@@ -20,15 +21,70 @@ Fusability role_if(bool condition, FusionRole role, const char* obstacle) {
 
 constexpr const char* kWrongDType = "fused code does not take its dtype";
 
-Fusability as_elementwise(std::string_view op, const Node& node) {
-  return role_if(find_formula(op, widened(node.inputs.back().dtype())) != nullptr,
-                 FusionRole::kElementwise, kWrongDType);
-}
+constexpr const char* kNoFormula = "its formula is not known";
 
 bool has_plain_types(const Node& node) {
   const auto is_number = [](DType dtype) { return contains(kPlainTypes, dtype); };
   return std::ranges::all_of(node.inputs, is_number, &Value::dtype) &&
          std::ranges::all_of(node.outputs, is_number, &Type::dtype);
+}
+
+/// The built-in elementwise op whose formula the node computes with.
+std::string_view formula_op(const Node& node) {
+  if (node.op == "BiasAdd" || node.op == "AddN") return "AddV2";
+  return node.op == "Select" ? "SelectV2" : std::string_view(node.op);
+}
+
+Fusability as_elementwise(const Node& node) {
+  constexpr FusionRole kRole = FusionRole::kElementwise;
+  if (node.op == "Cast")
+    return role_if(has_plain_types(node) && !node.attr<bool>("Truncate"), kRole, kWrongDType);
+  if (node.op == "ZerosLike" || node.op == "OnesLike")
+    return role_if(has_plain_types(node), kRole, kWrongDType);
+  if (!find_elementwise_op(formula_op(node))) return {FusionRole::kNone, kNoFormula};
+  return role_if(find_formula(formula_op(node), widened(node.inputs.back().dtype())) != nullptr,
+                 kRole, kWrongDType);
+}
+
+Fusability as_composite(const Node& node) {
+  std::shared_ptr<const Graph> formula;
+  if (!succeeds([&] { formula = formula_of(node); })) return {FusionRole::kNone, kNoFormula};
+  const auto is_elementwise = [](const Node* step) {
+    return step->has(kBoundary) || step->op == "Const" ||
+           fusability(*step).role == FusionRole::kElementwise;
+  };
+  const auto result_dtype = [](const Node* result) { return result->inputs[0].dtype(); };
+  if (!std::ranges::equal(formula->results(), node.outputs, {}, result_dtype, &Type::dtype))
+    return {FusionRole::kNone, "its formula gives other dtypes than it declares"};
+  return role_if(std::ranges::all_of(formula->nodes(), is_elementwise), FusionRole::kElementwise,
+                 "its formula is not all elementwise");
+}
+
+Fusability as_reduction(const Node& node) {
+  constexpr FusionRole kRole = FusionRole::kReduction;
+  if (node.op == "Softmax")
+    return role_if(contains(kFloats | kHalves, node.outputs[0].dtype), kRole, kWrongDType);
+  if (!reduction_of(node.op)) return {FusionRole::kNone, kNoFormula};
+  if (!has_plain_types(node)) return {FusionRole::kNone, kWrongDType};
+  return role_if(node.inputs[1].constant() != nullptr, kRole, "its axes are not constant");
+}
+
+Fusability as_slice(const Node& node) {
+  bool is_fixed = false;
+  succeeds(
+      [&] { is_fixed = Slicer::handles(node) && has_plain_types(node) && constant_indices(node); });
+  return {is_fixed ? FusionRole::kSlice : FusionRole::kNone};
+}
+
+Fusability as_product(const Node& node) {
+  if (node.op != "MatMul" && !is_batch_matmul(node) && !is_convolution(node))
+    return {FusionRole::kNone, kNoFormula};
+  if (is_convolution(node) && is_channels_first(node))
+    return {FusionRole::kNone, "its channels come first"};
+  const DType dtype = node.outputs[0].dtype;
+  const bool is_uniform = node.inputs[0].dtype() == dtype && node.inputs[1].dtype() == dtype;
+  return role_if(contains(kFloats, dtype) && is_uniform, FusionRole::kProduct,
+                 "it is not float32 or float64");
 }
 
 std::vector<Value> expand_fused(const Node& node, Rewriter& rewriter) {
@@ -45,47 +101,18 @@ bool is_fused_body(const Graph& graph) {
   return !results.empty() && results[0]->attrs.contains(kFusedResultAttr);
 }
 
-bool is_reduction_op(const OpDef& def) { return reduction_of(def.name) || def.name == "Softmax"; }
-
-bool is_product(const Node& node) {
-  return node.op == "MatMul" || is_batch_matmul(node) || is_convolution(node);
-}
-
 Fusability fusability(const Node& node) {
   using enum FusionRole;
-  if (find_elementwise_op(node.op)) return as_elementwise(node.op, node);
-  if (node.op == "BiasAdd" || node.op == "AddN") return as_elementwise("AddV2", node);
-  if (node.op == "Select") return as_elementwise("SelectV2", node);
-  if (node.op == "Cast") {
-    return role_if(has_plain_types(node) && !node.attr<bool>("Truncate"), kElementwise,
-                   kWrongDType);
-  }
-  if (node.op == "ZerosLike" || node.op == "OnesLike")
-    return role_if(has_plain_types(node), kElementwise, kWrongDType);
-  if (node.has(Trait::kElementwise)) return {kNone, "its formula is not known"};
-  if (node.op == "Softmax") {
-    return role_if(contains(kFloats | kHalves, node.outputs[0].dtype), kReduction, kWrongDType);
-  }
-  if (reduction_of(node.op)) {
-    if (!has_plain_types(node)) return {kNone, kWrongDType};
-    return role_if(node.inputs[1].constant() != nullptr, kReduction, "its axes are not constant");
-  }
-  if (Slicer::handles(node)) {
-    bool is_fixed = false;
-    succeeds([&] { is_fixed = has_plain_types(node) && constant_indices(node); });
-    return {is_fixed ? kSlice : kNone};
-  }
-  if (is_product(node)) {
-    if (is_convolution(node) && is_channels_first(node)) return {kNone, "its channels come first"};
-    const DType dtype = node.outputs[0].dtype;
-    const bool is_uniform = node.inputs[0].dtype() == dtype && node.inputs[1].dtype() == dtype;
-    return role_if(contains(kFloats, dtype) && is_uniform, kProduct,
-                   "it is not float32 or float64");
-  }
-  return {kNone};
+  const FusionRole role = node.def->fusion_role;
+  if (role == kNone) return {kNone, node.has(Trait::kElementwise) ? kNoFormula : nullptr};
+  if (node.def->composite) return as_composite(node);
+  if (role == kElementwise) return as_elementwise(node);
+  if (role == kReduction) return as_reduction(node);
+  return role == kSlice ? as_slice(node) : as_product(node);
 }
 
 bool may_compute_input(const Node& node, int input) {
+  if (node.def->composite) return true;
   if (Slicer::handles(node) || is_product(node)) return false;
   return input == 0 ||
          (!reduction_of(node.op) && !(node.op == "BiasAdd" && is_channels_first(node)));

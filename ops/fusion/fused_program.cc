@@ -206,6 +206,7 @@ class Lowering {
 
   std::vector<int> lower(const Node& node) {
     if (node.op == "Const") return {constant(node.attr<Tensor>("value"))};
+    if (node.def->composite) reject("a composite is fused as its formula");
     const FusionRole role = fusability(node).role;
     if (role == FusionRole::kElementwise) return {lower_elementwise(node)};
     if (role == FusionRole::kReduction) return {lower_reduction(node)};

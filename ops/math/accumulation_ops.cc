@@ -1,3 +1,5 @@
+#include <headrace/batching.h>
+
 #include "core/fail.h"
 #include "ops/shapes/array_shapes.h"
 #include "ops/shapes/indices.h"
@@ -23,7 +25,8 @@ void add_accumulation_ops(OpRegistry& ops) {
     ops.add(OpDef(name, "x: T, axis: Tidx -> out: T")
                 .attr("exclusive", false)
                 .attr("reverse", false)
-                .shape(first_input_shape));
+                .shape(first_input_shape)
+                .batches(batch_along_axes));
   }
   ops.add(OpDef("EuclideanNorm", "input: T, reduction_indices: Tidx -> output: T")
               .attr("keep_dims", false)

@@ -1,3 +1,5 @@
+#include <headrace/batching.h>
+
 #include "core/dispatch.h"
 #include "ops/shapes/array_shapes.h"
 #include "ops/shapes/reductions.h"
@@ -55,17 +57,22 @@ void add_reduction_ops(OpRegistry& ops) {
   for (const char* name : {"Sum", "Mean", "Prod", "Max", "Min"}) {
     ops.add(OpDef(name, "input: T, reduction_indices: Tidx -> output: T")
                 .attr("keep_dims", false)
-                .shape(reduction_shape));
+                .shape(reduction_shape)
+                .fuses_as(FusionRole::kReduction)
+                .batches(batch_along_axes));
   }
   for (const char* name : {"All", "Any"}) {
     ops.add(OpDef(name, "input: bool, reduction_indices: Tidx -> output: bool")
                 .attr("keep_dims", false)
-                .shape(reduction_shape));
+                .shape(reduction_shape)
+                .fuses_as(FusionRole::kReduction)
+                .batches(batch_along_axes));
   }
   for (const char* name : {"ArgMax", "ArgMin"}) {
     ops.add(OpDef(name, "input: T, dimension: Tidx -> output: output_type")
                 .attr("output_type", DType::kInt64)
-                .shape(arg_reduction));
+                .shape(arg_reduction)
+                .batches(batch_along_axes));
   }
   ops.add(OpDef("Bincount", "arr: int32, size: int32, weights: T -> bins: T").shape(bincount));
 }

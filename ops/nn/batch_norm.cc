@@ -59,7 +59,10 @@ void add_batch_norm_ops(OpRegistry& ops) {
                 .attr("exponential_avg_factor", 1.0)
                 .attr("data_format", "NHWC")
                 .attr("is_training", true)
-                .shapes(batch_norm_shapes));
+                .shapes(batch_norm_shapes)
+                .sensitivity([](const Node& /*node*/, int input) {
+                  return input == BatchNorm::kVariance ? Sensitivity::kEdge : Sensitivity::kSmooth;
+                }));
   }
 }
 

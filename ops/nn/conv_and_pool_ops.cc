@@ -80,7 +80,8 @@ void add_window_ops(OpRegistry& ops) {
                 .shape(convolved_shape)
                 .cost([](const Node& node) {
                   return convolution_cost(node, node.inputs[1].shape(), node.outputs[0].shape);
-                }));
+                })
+                .fuses_as(FusionRole::kProduct));
     ops.add(convolution_op(name + "BackpropInput",
                            "input_sizes: int32, filter: T, out_backprop: T -> output: T")
                 .shape(input_gradient_shape)

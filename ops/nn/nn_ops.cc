@@ -1,3 +1,5 @@
+#include <headrace/batching.h>
+
 #include "core/fail.h"
 #include "ops/shapes/nn_shapes.h"
 #include "ops/shapes/schemas.h"
@@ -39,6 +41,11 @@ Shape softmax(const Node& node) {
   return node.inputs[0].shape();
 }
 
+BatchedValues batch_bias_add(BatchedNode& batch) {
+  BatchedNode::require(batch.rank(0) >= 2 && !is_channels_first(batch.node));
+  return batch_each_item(batch);
+}
+
 }  // namespace
 
 void add_nn_ops(OpRegistry& ops) {
@@ -46,22 +53,29 @@ void add_nn_ops(OpRegistry& ops) {
               .attr("transpose_a", false)
               .attr("transpose_b", false)
               .shape(matmul)
-              .cost(matmul_cost));
+              .cost(matmul_cost)
+              .fuses_as(FusionRole::kProduct));
   for (const std::string name : kBatchMatMulOps) {
     ops.add(OpDef(name,
                   name.ends_with("V3") ? "x: Ta, y: Tb -> output: Tout" : "x: T, y: T -> output: T")
                 .attr("adj_x", false)
                 .attr("adj_y", false)
                 .shape(batch_matmul)
-                .cost(batch_matmul_cost));
+                .cost(batch_matmul_cost)
+                .fuses_as(FusionRole::kProduct));
   }
   ops.add(OpDef("BiasAdd", "value: T, bias: T -> output: T")
               .attr("data_format", "NHWC")
-              .shape(bias_add));
+              .shape(bias_add)
+              .fuses_as(FusionRole::kElementwise)
+              .batches(batch_bias_add));
   ops.add(OpDef("BiasAddGrad", "out_backprop: T -> output: T")
               .attr("data_format", "NHWC")
               .shape(bias_add_grad));
-  ops.add(OpDef("Softmax", "logits: T -> softmax: T").shape(softmax));
+  ops.add(OpDef("Softmax", "logits: T -> softmax: T")
+              .shape(softmax)
+              .fuses_as(FusionRole::kReduction)
+              .batches(batch_last_axis));
 }
 
 }  // namespace headrace

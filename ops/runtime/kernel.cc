@@ -57,6 +57,11 @@ void Device::add_simple(const std::string& op, Kernel kernel) {
   add(op, [kernel = std::move(kernel)](const KernelSetup& /*setup*/) { return kernel; });
 }
 
+void Device::remove(const std::string& op) {
+  const std::lock_guard lock(mutex_);
+  factories_.erase(op);
+}
+
 bool Device::has_kernel(std::string_view op) const {
   const std::lock_guard lock(mutex_);
   return factories_.contains(op);
@@ -68,10 +73,11 @@ Kernel Device::make_kernel(const KernelSetup& setup) const {
   if (found == factories_.end()) {
     fail(ErrorCode::kUnimplemented, "op '{}' has no {} kernel", setup.node.op, name_);
   }
+  const KernelFactory factory = found->second;
   lock.unlock();  // a factory may prepare a function, and so make kernels itself
   if (!has_known_dtypes(setup.node))
     fail(ErrorCode::kUnimplemented, "the dtype of an input or an output is not known");
-  return found->second(setup);
+  return factory(setup);
 }
 
 }  // namespace headrace

@@ -2,24 +2,13 @@
 
 #include <span>
 
-#include <headrace/node.h>
+#include <headrace/shape_rules.h>
 
 // Shape arithmetic that inference and kernels share. Dimensions and ranks may be unknown, and
 // each function throws if no run could succeed.
 namespace headrace {
 
-/// From [-rank, rank) to [0, rank).
-int normalize_axis(std::int64_t axis, int rank);
-void require_rank(const Shape& shape, int rank, std::string_view what);
-/// For the few inputs where TensorFlow's kernel also takes a scalar in the shape [1].
-void require_lenient_scalar(const Shape& shape, std::string_view what);
-
-Shape broadcast_shape(const Shape& a, const Shape& b);
-Shape reshaped_shape(const Shape& input, const Dims& requested);
 Shape filled_shape(const Dims& dims);
-Shape expanded_shape(const Shape& input, const Dims& axis);
-Shape squeezed_shape(const Shape& input, std::span<const std::int64_t> axes);
-Shape transposed_shape(const Shape& input, const Dims& permutation);
 Shape stacked_shape(const Shape& element, std::int64_t count, std::int64_t axis);
 /// The shape of `a` and `b` joined along `axis`.
 Shape concatenated_shape(const Shape& a, const Shape& b, std::int64_t axis);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include <headrace/node.h>
+#include <headrace/shape_rules.h>
 
 // The geometry of matrix products, biases, convolutions and pools, for inference and kernels alike.
 namespace headrace {
@@ -36,10 +36,6 @@ struct BatchMatMul {
   bool broadcasts;
 };
 
-/// Whether `data_format` is NCHW rather than NHWC.
-bool is_channels_first(const Node& node);
-/// The channel axis of a bias op's input, whose rank must be known.
-int channel_axis(const Shape& input, bool channels_first);
 Shape biased_shape(const Shape& input, const Shape& bias, bool channels_first);
 
 /// How a window slides along one axis of an image.

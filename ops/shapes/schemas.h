@@ -1,8 +1,6 @@
 #pragma once
 
-#include <optional>
-
-#include <headrace/node.h>
+#include <headrace/shape_rules.h>
 
 // The rules that op families share.
 namespace headrace {
@@ -10,13 +8,9 @@ namespace headrace {
 inline bool always(const Node& /*node*/) { return true; }
 inline double no_cost(const Node& /*node*/) { return 0; }
 inline Shape scalar_shape(const Node& /*node*/) { return {}; }
-inline Shape first_input_shape(const Node& node) { return node.inputs[0].shape(); }
 
 /// For an op that reduces its first input along the axes in its second, and has `keep_dims`.
 Shape reduction_shape(const Node& node);
-
-/// The axes or sizes in an input, if it is a constant.
-std::optional<Dims> constant_dims(const Node& node, int input);
 
 /// What is known of the shape that an input lists, where that is not a constant. With `reshaped`,
 /// it may have a -1 for what is left of that value's size.

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <iterator>
 
+#include <headrace/analysis.h>
+
 #include "ops/shapes/array_shapes.h"
 #include "ops/shapes/nn_shapes.h"
 #include "ops/shapes/reductions.h"
@@ -60,14 +62,26 @@ std::optional<SymbolicSize> product_of(const SymbolicShape& sizes) {
   return product;
 }
 
+SymbolicShape SymbolicShapes::own_shape(const Value& value) const {
+  SymbolicShape shape;
+  for (int axis = 0; axis < value.shape().rank(); ++axis) {
+    const OpenSize symbol{value.node->id, value.port, axis, call_depth_};
+    const std::int64_t stated = value.shape()[axis];
+    shape.push_back(stated == kUnknownDim ? SymbolicSize{1, {symbol}} : SymbolicSize{stated});
+  }
+  return shape;
+}
+
 const SymbolicShape& SymbolicShapes::shape_of(const Value& value) {
   const Key key(value.node->id, value.port);
   if (const auto known = shapes_.find(key); known != shapes_.end()) return known->second;
   const Shape& stated = value.shape();
-  SymbolicShape shape;
-  for (int axis = 0; axis < stated.rank(); ++axis) {
-    shape.push_back(stated[axis] == kUnknownDim ? SymbolicSize{1, {{key.first, key.second, axis}}}
-                                                : SymbolicSize{stated[axis]});
+  SymbolicShape shape = own_shape(value);
+  if (module_ && call_kind(*value.node) != CallKind::kNone) {
+    step([&] { follow_functions(*value.node); });
+    for (int port = 0; port < std::ssize(value.node->outputs); ++port)
+      shapes_.try_emplace({key.first, port}, own_shape({value.node, port}));
+    return shapes_.at(key);
   }
   // A variable may have another shape at each read.
   const auto is_variable = [](const Value& input) { return input.type().is_ref; };

@@ -1,8 +1,7 @@
-#include "ops/state/variable_uses.h"
-
 #include <algorithm>
 
 #include <headrace/analysis.h>
+#include <headrace/variable_uses.h>
 
 #include "core/fail.h"
 

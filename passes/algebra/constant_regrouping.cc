@@ -1,11 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include <headrace/dtype_sets.h>
 #include <headrace/matching.h>
+#include <headrace/shape_rules.h>
 
-#include "core/dispatch.h"
-#include "core/elements.h"
-#include "ops/shapes/array_shapes.h"
 #include "passes/builtin_passes.h"
 #include "passes/support/rounding.h"
 

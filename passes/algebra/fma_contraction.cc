@@ -1,8 +1,8 @@
 #include <headrace/analysis.h>
+#include <headrace/dtype_sets.h>
 #include <headrace/matching.h>
+#include <headrace/shape_rules.h>
 
-#include "core/dispatch.h"
-#include "ops/shapes/nn_shapes.h"
 #include "passes/builtin_passes.h"
 #include "passes/support/rounding.h"
 

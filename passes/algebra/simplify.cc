@@ -4,7 +4,6 @@
 
 #include <headrace/analysis.h>
 
-#include "core/fail.h"
 #include "passes/builtin_passes.h"
 #include "passes/support/sensitivities.h"
 

@@ -17,6 +17,7 @@ class Simplifier {
  public:
   Simplifier(Rewriter& rewriter, const PassContext& context)
       : rewriter(rewriter),
+        symbolic(rewriter.module()),
         has_measures(may_have_op(rewriter.graph(), {"Shape"})),
         context_(context) {}
 
@@ -56,6 +57,9 @@ Match simplify_layout(const Node& node, Simplifier& simplifier);
 Match simplify_logic(const Node& node, Simplifier& simplifier);
 Match simplify_shapes(const Node& node, Simplifier& simplifier);
 Match simplify_unary(const Node& node, Simplifier& simplifier);
+
+/// For a Reshape of a Reshape that is sure to succeed only because of how its sizes are computed.
+Match skip_computed_reshape(const Node& node, Simplifier& simplifier);
 
 /// `kept`, unless the constant that goes might have changed the shape.
 Match without_constant(const Value& kept, const Value& constant);

@@ -1,6 +1,7 @@
 #include <cmath>
 
-#include "core/dispatch.h"
+#include <headrace/dtype_sets.h>
+
 #include "passes/algebra/simplify.h"
 
 // Neutral operands, signs and divisors. Complex numbers have no neutral factor, since

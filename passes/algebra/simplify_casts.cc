@@ -1,6 +1,7 @@
 #include <limits>
 
-#include "core/dispatch.h"
+#include <headrace/dtype_sets.h>
+
 #include "passes/algebra/simplify.h"
 
 namespace headrace {

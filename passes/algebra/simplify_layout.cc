@@ -1,10 +1,9 @@
 #include <algorithm>
 
-#include "core/elements.h"
-#include "core/fail.h"
-#include "ops/shapes/array_shapes.h"
-#include "ops/shapes/schemas.h"
+#include <headrace/shape_rules.h>
+
 #include "passes/algebra/simplify.h"
+#include "passes/support/op_details.h"
 
 // Reshapes, transposes, slices and joins that move nothing, or could move it in one step.
 namespace headrace {
@@ -54,7 +53,7 @@ Match simplify_reshape(const Node& node, Simplifier& simplifier) {
     return x;
 
   if (!is_any_of(*x.node, {"Reshape", "ExpandDims", "Squeeze"})) return {};
-  if (!always_succeeds(*x.node)) return Decline{"the first reshape may fail"};
+  if (!always_succeeds(*x.node)) return skip_computed_reshape(node, simplifier);
   // Beside a 0, what a -1 stands for depends on the input's dimensions, and not only on its size.
   const bool goes_by_size =
       dims && (std::ranges::count(*dims, 0) == 0 || std::ranges::count(*dims, -1) == 0);
@@ -72,7 +71,7 @@ Match simplify_squeeze(const Node& node) {
   if (x.node->op != "ExpandDims" || axes.size() != 1 || !always_succeeds(*x.node)) return {};
   const Value& source = x.node->inputs[0];
   const int rank = source.shape().rank() + 1;
-  const std::int64_t added = to_dims(*x.node->inputs[1].constant())[0];
+  const std::int64_t added = constant_dims(*x.node, 1).value()[0];
   if (normalize_axis(added, rank) == normalize_axis(axes[0], rank)) return source;
   return {};
 }
@@ -126,19 +125,6 @@ Match simplify_single_concat(const Node& node) {
   return x;
 }
 
-Match simplify_whole_slice(const Node& node) {
-  const Value& x = node.inputs[0];
-  const auto begin = constant_dims(node, 1);
-  const auto end = constant_dims(node, 2);
-  const auto strides = constant_dims(node, 3);
-  if (!x.shape().is_fully_known() || !begin || !end || !strides) return {};
-  const auto selection = StridedSlice(node).select(x.shape(), *begin, *end, *strides);
-  const bool is_reversed =
-      std::ranges::any_of(selection.step, [](std::int64_t step) { return step < 0; });
-  if (selection.shape == x.shape() && selection.count == x.shape() && !is_reversed) return x;
-  return {};
-}
-
 }  // namespace
 
 Match simplify_layout(const Node& node, Simplifier& simplifier) {
@@ -146,7 +132,7 @@ Match simplify_layout(const Node& node, Simplifier& simplifier) {
   if (node.op == "Squeeze") return simplify_squeeze(node);
   if (node.op == "Transpose") return simplify_transpose(node, simplifier.rewriter);
   if (node.op == "ConcatV2" && node.inputs.size() == 2) return simplify_single_concat(node);
-  if (node.op == "StridedSlice") return simplify_whole_slice(node);
+  if (node.op == "StridedSlice" && selects_everything(node)) return node.inputs[0];
   if (node.op == "EnsureShape" && !node.may_fail()) return node.inputs[0];
   return {};
 }

@@ -1,6 +1,7 @@
 #include <array>
 
-#include "core/dispatch.h"
+#include <headrace/dtype_sets.h>
+
 #include "passes/algebra/simplify.h"
 
 // Comparisons, connectives and selects.

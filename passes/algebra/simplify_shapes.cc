@@ -69,16 +69,43 @@ Match state_sizes(const Node& node, Simplifier& simplifier) {
   }
   const SymbolicShape& given = simplifier.symbolic.shape_of(x);
   const std::vector<const Node*> waits = waits_for(*values, simplifier, &x);
-  if (sizes == given && waits.empty()) return x;
+  Rewriter& rewriter = simplifier.rewriter;
+  if (sizes == given)
+    return waits.empty() ? x : rewriter.add({"Identity", {x}, {}, {}, waits}).output();
   if (std::ranges::count(numbers, -1) > 1) return {};
   if (!product_of(sizes) || product_of(sizes) != product_of(given))
     return Decline{"it checks a size that is not known to fit"};
-  Rewriter& rewriter = simplifier.rewriter;
   return rewriter.add({"Reshape", {x, rewriter.constant(Tensor::of(numbers))}, {}, {}, waits})
       .output();
 }
 
 }  // namespace
+
+Match skip_computed_reshape(const Node& node, Simplifier& simplifier) {
+  const Node& first = *node.inputs[0].node;
+  const Value& source = first.inputs[0];
+  const Decline may_fail{"the first reshape may fail"};
+  if (first.op != "Reshape" || !source.shape().has_rank() || source.type().is_ref) return may_fail;
+  SymbolicShapes& symbolic = simplifier.symbolic;
+  // With no -1 in them, both go by the number of elements alone.
+  const auto stated_size = [&](const Node& reshape) -> std::optional<SymbolicSize> {
+    const auto& values = symbolic.values_of(reshape.inputs[1]);
+    if (!values || reshape.inputs[1].shape().rank() != 1) return {};
+    SymbolicShape sizes;
+    for (const auto& entry : values->entries) {
+      if (!entry || entry->factor < 0) return {};
+      sizes.push_back(*entry);
+    }
+    return product_of(sizes);
+  };
+  const std::optional<SymbolicSize> size = stated_size(first);
+  if (!size || size != product_of(symbolic.shape_of(source)) || !stated_size(node)) return may_fail;
+  const IndexValues& dropped = symbolic.values_of(first.inputs[1]).value();
+  if (!dropped.is_closed) return may_fail;
+  return simplifier.rewriter
+      .add({"Reshape", {source, node.inputs[1]}, {}, {}, waits_for(dropped, simplifier, &source)})
+      .output();
+}
 
 Match simplify_shapes(const Node& node, Simplifier& simplifier) {
   // A Shape of another dtype has no kernel.

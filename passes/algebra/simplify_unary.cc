@@ -1,4 +1,5 @@
-#include "core/dispatch.h"
+#include <headrace/dtype_sets.h>
+
 #include "passes/algebra/simplify.h"
 
 // One unary op on the result of another.

@@ -4,13 +4,26 @@
 #include <map>
 #include <set>
 
-#include <headrace/matching.h>
+#include <fmt/core.h>
 
-#include "core/fail.h"
-#include "passes/data/batch_rules.h"
+#include <headrace/batching.h>
+#include <headrace/matching.h>
 
 namespace headrace {
 namespace {
+
+/// Nothing where the op has no rule, or its rule does not take this node.
+std::optional<BatchedValues> apply_batch_rule(const BlockWriter& writer, const Node& node,
+                                              std::span<const BatchedValue> inputs) {
+  OpDef::BatchRule rule = node.def->batch_rule;
+  if (!rule && node.has(kElementwise)) rule = batch_elementwise;
+  if (!rule && node.has(kForwardsInput)) rule = batch_all_inputs;
+  std::optional<BatchedValues> outputs;
+  BatchedNode batch(writer, node, inputs);
+  if (rule) succeeds([&] { outputs = rule(batch); });
+  if (outputs && outputs->size() != node.outputs.size()) outputs.reset();
+  return outputs;
+}
 
 /// Goes through the graph of one element, and writes that of a block.
 class Lifter {
@@ -21,7 +34,7 @@ class Lifter {
       : module_(module),
         source_(source),
         add_function_(std::move(add_function)),
-        writer_{StageFunction(module)},
+        function_(module),
         lifted_(source.id_limit()),
         is_ragged_(source.id_limit()),
         places_(source.id_limit()) {}
@@ -33,7 +46,7 @@ class Lifter {
       Type type = parameter->outputs[0];
       const bool is_block = i++ < components;
       if (is_block && type.shape.has_rank()) type.shape.insert(0, kUnknownDim);
-      lifted_[parameter->id] = {{writer_.function.argument(type), is_block}};
+      lifted_[parameter->id] = {{function_.argument(type), is_block}};
       if (i == 1) writer_.any_block = lifted_[parameter->id][0].value;
     }
     for (int place = 0; const Node* node : source_.nodes()) {
@@ -46,25 +59,27 @@ class Lifter {
       if (is_ragged_[value.node->id]) reject_ragged(*value.node);
       results.push_back(writer_.block_of(lifted_of(value)));
     }
-    return std::move(writer_.function).finish(results);
+    return std::move(function_).finish(results);
   }
 
  private:
-  const Lifted& lifted_of(const Value& value) const { return lifted_[value.node->id][value.port]; }
+  const BatchedValue& lifted_of(const Value& value) const {
+    return lifted_[value.node->id][value.port];
+  }
 
   [[noreturn]] static void reject_ragged(const Node& node) {
-    reject("the shape of {} may differ from one element to the next", node.describe());
+    refuse(fmt::format("the shape of {} may differ from one element to the next", node.describe()));
   }
 
   void lift_node(const Node& node) {
     if (std::ranges::any_of(node.inputs, [&](const Value& in) { return is_ragged_[in.node->id]; }))
       return run_per_element(node);
-    LiftedValues inputs;
+    BatchedValues inputs;
     NodeSpec same{node.op, {}, node.attrs, node.name, {}, {}, node.origins};
     for (const Value& input : node.inputs)
       same.inputs.push_back(inputs.emplace_back(lifted_of(input)).value);
-    if (std::ranges::none_of(inputs, &Lifted::is_block)) {
-      for (const Value& output : outputs_of(writer_.function.add(std::move(same))))
+    if (std::ranges::none_of(inputs, &BatchedValue::is_block)) {
+      for (const Value& output : outputs_of(function_.add(std::move(same))))
         lifted_[node.id].push_back({output, false});
     } else if (auto outputs = apply_batch_rule(writer_, node, inputs)) {
       lifted_[node.id] = *std::move(outputs);
@@ -106,7 +121,7 @@ class Lifter {
     constexpr std::int64_t kMostCopiesOfSource = 16;
     copied_nodes_ += std::ssize(part);
     if (copied_nodes_ > kMostCopiesOfSource * source_.size())
-      reject("too much of it would run several times for each element");
+      refuse("too much of it would run several times for each element");
     StageFunction each(module_);
     std::map<std::pair<const Node*, int>, Value> inner;
     Values operands;
@@ -137,15 +152,17 @@ class Lifter {
     Attrs attrs = declaring(blocks);
     attrs.emplace("f", add_function_(std::move(each).finish(results)));
     attrs.emplace("block_count", block_count);
-    lifted_[last.id] = as_blocks(writer_.function.add({kEachRowOp, operands, attrs, last.name}));
+    lifted_[last.id] = as_blocks(function_.add({kEachRowOp, operands, attrs, last.name}));
   }
 
   const Module& module_;
   const Graph& source_;
   AddFunction add_function_;
   BlockSurvey survey_;
-  BlockWriter writer_;
-  std::vector<LiftedValues> lifted_;  // by node id
+  StageFunction function_;
+  BlockWriter writer_{
+      [this](NodeSpec spec) -> const Node& { return function_.add(std::move(spec)); }};
+  std::vector<BatchedValues> lifted_;  // by node id
   std::vector<bool> is_ragged_;
   std::vector<int> places_;  // by node id, in the order of the source
   std::int64_t copied_nodes_ = 0;
@@ -154,13 +171,14 @@ class Lifter {
 }  // namespace
 
 BlockSurvey survey_for_blocks(const Module& module, const Graph& source, std::size_t components) {
-  if (components == 0) reject("its elements have no components");
+  if (components == 0) refuse("its elements have no components");
   double widest_bytes = 0;
   for (const Node* node : source.nodes()) {
     const bool is_capture =
         node->op == "_Arg" && std::cmp_greater_equal(node->attr<std::int64_t>("index"), components);
     for (const Type& type : node->outputs) {
-      if (is_handle(type.dtype)) reject("{} gives a {}", node->describe(), to_string(type.dtype));
+      if (is_handle(type.dtype))
+        refuse(fmt::format("{} gives a {}", node->describe(), to_string(type.dtype)));
       if (!is_capture && node->op != "Const")
         widest_bytes = std::max(widest_bytes, static_byte_size(type));
     }

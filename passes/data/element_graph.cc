@@ -4,8 +4,8 @@
 
 #include <headrace/analysis.h>
 #include <headrace/effects.h>
+#include <headrace/matching.h>
 
-#include "core/fail.h"
 #include "passes/builtin_passes.h"
 
 namespace headrace {
@@ -51,7 +51,7 @@ class Flattener {
     Values results = as_outputs(node, call(node.attr<FunctionRef>("then_branch"), arguments));
     const Values others = as_outputs(node, call(node.attr<FunctionRef>("else_branch"), arguments));
     for (std::size_t i = 0; i < results.size(); ++i) {
-      if (results[i].type() != others[i].type()) reject("its branches differ in shape");
+      if (results[i].type() != others[i].type()) refuse("its branches differ in shape");
       results[i] = function.add({"SelectV2", {inputs[0], results[i], others[i]}}).output();
     }
     return results;

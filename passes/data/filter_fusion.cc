@@ -2,9 +2,9 @@
 #include <ranges>
 
 #include <headrace/analysis.h>
+#include <headrace/matching.h>
+#include <headrace/stages.h>
 
-#include "core/fail.h"
-#include "ops/data/fused_filter.h"
 #include "passes/builtin_passes.h"
 #include "passes/support/stage_function.h"
 
@@ -18,14 +18,14 @@ class MergedBody {
  public:
   MergedBody(const Module& module, const Node& filter) : function_(module) {
     const auto declared = element_types(filter);
-    if (!declared) reject("the filter does not declare its elements");
+    if (!declared) refuse("the filter does not declare its elements");
     for (const Type& type : *declared) element_.push_back(function_.argument(type));
   }
 
   /// Throws if the predicate does not fit the element.
   void append(const StageCall& predicate) {
     const Values verdicts = function_.call(predicate, element_);
-    if (verdicts.empty()) reject("the predicate returns nothing");
+    if (verdicts.empty()) refuse("the predicate returns nothing");
     results_.insert(results_.end(), verdicts.begin(), verdicts.end());
   }
 

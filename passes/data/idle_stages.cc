@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include <headrace/matching.h>
-
-#include "ops/data/stage_ops.h"
+#include <headrace/stages.h>
 
 namespace headrace {
 namespace {

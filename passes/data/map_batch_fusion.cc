@@ -1,8 +1,7 @@
 #include <headrace/analysis.h>
 #include <headrace/matching.h>
+#include <headrace/stages.h>
 
-#include "ops/data/dataset_attrs.h"
-#include "ops/data/fused_filter.h"
 #include "passes/builtin_passes.h"
 #include "passes/support/stage_function.h"
 

@@ -1,7 +1,8 @@
-#include <headrace/analysis.h>
+#include <fmt/core.h>
 
-#include "core/fail.h"
-#include "ops/data/fused_filter.h"
+#include <headrace/analysis.h>
+#include <headrace/stages.h>
+
 #include "passes/builtin_passes.h"
 #include "passes/support/stage_function.h"
 

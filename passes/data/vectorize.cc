@@ -1,10 +1,12 @@
 #include <cmath>
 
-#include <headrace/analysis.h>
+#include <fmt/core.h>
 
-#include "core/fail.h"
-#include "ops/data/fused_filter.h"
-#include "ops/fusion/fused_op.h"
+#include <headrace/analysis.h>
+#include <headrace/fusion_role.h>
+#include <headrace/matching.h>
+#include <headrace/stages.h>
+
 #include "passes/builtin_passes.h"
 #include "passes/data/block_function.h"
 #include "passes/data/element_graph.h"
@@ -47,7 +49,7 @@ Function prepared(Rewriter& rewriter, const PassContext& context, const Node& st
       element_graph(rewriter.module(), context, call, element, results, is_filter(stage));
   const BlockSurvey survey = survey_for_blocks(rewriter.module(), source.body, element.size());
   const std::string reason = no_gain(stage, survey);
-  if (!reason.empty()) reject("{}", reason);
+  if (!reason.empty()) refuse(reason);
   for (const std::string& node : survey.per_element_nodes)
     rewriter.decline(stage, fmt::format("{} has no batch rule, so it runs per element", node));
   return source;

@@ -1,11 +1,12 @@
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include <headrace/analysis.h>
 #include <headrace/matching.h>
 
-#include "core/fail.h"
-#include "ops/control/condition.h"
 #include "passes/builtin_passes.h"
+#include "passes/support/op_details.h"
 #include "passes/support/stage_function.h"
 
 namespace headrace {
@@ -13,19 +14,11 @@ namespace {
 
 bool is_if(const Node& node) { return is_any_of(node, {"If", "StatelessIf"}); }
 
-std::vector<FunctionRef> branches_of(const Node& node) {
-  if (!is_if(node)) return node.list_attr<FunctionRef>("branches");
-  return {node.attr<FunctionRef>("then_branch"), node.attr<FunctionRef>("else_branch")};
-}
-
 void call_chosen_branch(Rewriter& rewriter, const Node& node, const Tensor& choice) {
-  const std::vector<FunctionRef> branches = branches_of(node);
-  if (branches.empty()) reject("it has no branches");
-  const std::size_t index =
-      is_if(node) ? (holds_true(choice) ? 0 : 1) : chosen_branch(choice, branches.size());
-  const Node& call = rewriter.add({"StatefulPartitionedCall",
-                                   {node.inputs.begin() + 1, node.inputs.end()},
-                                   {{"f", branches[index]}, {"Tout", node.attrs.at("Tout")}}});
+  const Node& call =
+      rewriter.add({"StatefulPartitionedCall",
+                    {node.inputs.begin() + 1, node.inputs.end()},
+                    {{"f", branch_chosen_by(choice, node)}, {"Tout", node.attrs.at("Tout")}}});
   if (call.outputs.empty()) {
     rewriter.replace(node, call);
     return;

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include <headrace/analysis.h>
+#include <headrace/variable_uses.h>
+#include <headrace/variables.h>
 
-#include "graph/gradients.h"
-#include "graph/initial_values.h"
-#include "ops/state/variable_uses.h"
 #include "passes/builtin_passes.h"
+#include "passes/support/op_details.h"
 
 namespace headrace {
 namespace {
@@ -39,7 +39,7 @@ Function with_variables_inside(const Function& function, const FrozenArguments& 
   const Graph& body = function.body;
   Function copy{Graph(body.ops()), function.attrs};
   drop_list_items(copy.attrs, {"_input_shapes"}, variables);
-  for (const char* stale : {kGradientAttr, kGradientOfAttr}) copy.attrs.erase(stale);
+  forget_gradient(copy);
   std::vector<const Node*> copies(body.id_limit());
   for (const Node* node : body.nodes()) {
     NodeSpec spec = body.spec_of(*node, copies);
@@ -143,7 +143,7 @@ class Freezer {
       for (const int output : uses_.follow_into(node, i).returned) outputs[output] = input;
     }
     drop_list_items(spec.attrs, {"Tin", "T"}, arguments);
-    drop_list_items(spec.attrs, {"Tout", "output_shapes"}, outputs);
+    drop_list_items(spec.attrs, {"Tout", "output_shapes", kResultShapesAttr}, outputs);
     for (auto& [name, attr] : spec.attrs)
       attr = with_copies(attr, arguments, name == "cond" ? FrozenArguments() : outputs);
 

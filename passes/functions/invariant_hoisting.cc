@@ -1,6 +1,7 @@
+#include <fmt/core.h>
+
 #include <headrace/analysis.h>
 
-#include "core/fail.h"
 #include "passes/builtin_passes.h"
 #include "passes/support/hoister.h"
 

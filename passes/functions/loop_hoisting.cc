@@ -1,6 +1,9 @@
 #include <algorithm>
 
-#include "core/fail.h"
+#include <fmt/core.h>
+
+#include <headrace/matching.h>
+
 #include "passes/support/hoister.h"
 
 namespace headrace {
@@ -13,7 +16,7 @@ class LoopRebuilder {
     const std::vector<const Node*> parameters = body_of("body").arguments();
     const std::vector<const Node*> results = body_of("body").results();
     if (parameters.size() != loop.inputs.size() || results.size() != loop.inputs.size())
-      reject("its body does not fit its inputs");
+      refuse("its body does not fit its inputs");
     for (std::size_t i = 0; i < results.size(); ++i) {
       const Value& given = loop.inputs[i];
       const Shape& declared = loop.outputs[i].shape;
@@ -72,7 +75,8 @@ class LoopRebuilder {
   Values arguments_in(StageFunction& function, const char* attr) {
     const auto parameters = body_of(attr).arguments();
     Values arguments(is_invariant_.size());
-    if (parameters.size() != arguments.size()) reject("its {} does not fit its inputs", attr);
+    if (parameters.size() != arguments.size())
+      refuse(fmt::format("its {} does not fit its inputs", attr));
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       if (!is_invariant_[i]) arguments[i] = function.argument(parameters[i]->outputs[0]);
     }

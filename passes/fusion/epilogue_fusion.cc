@@ -31,9 +31,7 @@ void fuse_epilogue(Rewriter& rewriter, Region region) {
 }
 
 void fuse_epilogues(Rewriter& rewriter, const PassContext& context) {
-  const auto multiplies = [](const OpDef& def) {
-    return is_product({.op = def.name, .def = &def});
-  };
+  const auto multiplies = [](const OpDef& def) { return def.fusion_role == FusionRole::kProduct; };
   if (!has_op_that(rewriter.graph(), multiplies)) return;
   explain_obstacles(rewriter, is_product);
   for_each_region(rewriter, context, false,

@@ -8,6 +8,8 @@
 namespace headrace {
 namespace {
 
+bool is_reduction_op(const OpDef& def) { return def.fusion_role == FusionRole::kReduction; }
+
 void fuse_reductions(Rewriter& rewriter, const PassContext& context) {
   if (!has_op_that(rewriter.graph(), is_reduction_op)) return;
   explain_obstacles(rewriter, [](const Node& node) { return is_reduction_op(*node.def); });

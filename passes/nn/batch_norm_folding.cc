@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include <headrace/dtype_sets.h>
 #include <headrace/matching.h>
+#include <headrace/shape_rules.h>
 
-#include "core/dispatch.h"
-#include "ops/nn/batch_norm.h"
-#include "ops/shapes/nn_shapes.h"
 #include "passes/builtin_passes.h"
+#include "passes/support/op_details.h"
 #include "passes/support/rounding.h"
 #include "passes/support/weights.h"
 
@@ -46,26 +46,25 @@ bool are_statistics_used(const Graph& graph, const Node& node) {
 }
 
 Match expand_batch_norm(Rewriter& rewriter, const Node& node) {
-  const BatchNorm norm(node);
-  const Value& x = node.inputs[BatchNorm::kX];
+  using enum BatchNormSettings::Input;
+  const BatchNormSettings norm = batch_norm_settings(node);
+  const Value& x = node.inputs[kX];
   if (norm.is_training) return Decline{"it is training"};
   if (!std::ranges::all_of(std::span(node.inputs).subspan(1), &Value::constant))
     return Decline{"its parameters are not all constant"};
   if (x.dtype() != DType::kFloat32 || node.outputs[1].dtype != DType::kFloat32)
     return Decline{"it computes in float32, which its input is not"};
-  if (x.shape().rank() != norm.rank || x.shape()[norm.channel_axis()] < 0)
+  if (x.shape().rank() != norm.rank || x.shape()[norm.channel_axis] < 0)
     return Decline{"it checks a number of channels that is unknown"};
   if (x.shape().num_elements() <= 0 && are_statistics_used(rewriter.graph(), node))
     return Decline{"its statistics are used, and are NaN for an empty batch"};
-  std::array<Shape, 5> shapes;
-  std::ranges::transform(node.inputs, shapes.begin(), &Value::shape);
-  const Channels channels{norm.rank, norm.channel_axis(), norm.channels(shapes)};
+  const Channels channels{norm.rank, norm.channel_axis, batch_norm_channels(node)};
 
   const auto parameter = [&](int input) { return as_doubles(*node.inputs[input].constant()); };
-  PerChannel scale = parameter(BatchNorm::kScale);
-  PerChannel offset = parameter(BatchNorm::kOffset);
-  const PerChannel mean = parameter(BatchNorm::kMean);
-  const PerChannel variance = parameter(BatchNorm::kVariance);
+  PerChannel scale = parameter(kScale);
+  PerChannel offset = parameter(kOffset);
+  const PerChannel mean = parameter(kMean);
+  const PerChannel variance = parameter(kVariance);
   for (std::size_t c = 0; c < scale.size(); ++c) {
     scale[c] /= std::sqrt(variance[c] + norm.epsilon);
     if (std::isfinite(scale[c]) && !leaves_headroom(mean[c] * scale[c], x.dtype()))
@@ -78,8 +77,7 @@ Match expand_batch_norm(Rewriter& rewriter, const Node& node) {
     return Decline{"its scale or offset is not finite"};
 
   std::vector<Value> outputs(1);
-  for (const int input :
-       {BatchNorm::kMean, BatchNorm::kVariance, BatchNorm::kMean, BatchNorm::kVariance})
+  for (const int input : {kMean, kVariance, kMean, kVariance})
     outputs.push_back(rewriter.constant(*node.inputs[input].constant()));
   if (node.outputs.size() > outputs.size())
     outputs.push_back(rewriter.constant(Tensor::scalar(0.0F)));
@@ -206,7 +204,7 @@ Match fold_into_layer(Rewriter& rewriter, const ConstantStep& step) {
 
 void fold_batch_norms(Rewriter& rewriter, const PassContext& context) {
   rewriter.for_each_node([&](const Node& node) {
-    if (std::ranges::count(kBatchNormOps, node.op) > 0)
+    if (is_batch_norm(node))
       apply_inexact_rule(rewriter, context, node,
                          [&] { return expand_batch_norm(rewriter, node); });
   });

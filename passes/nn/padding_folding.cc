@@ -2,8 +2,8 @@
 
 #include <headrace/analysis.h>
 #include <headrace/matching.h>
+#include <headrace/shape_rules.h>
 
-#include "ops/shapes/nn_shapes.h"
 #include "passes/builtin_passes.h"
 
 namespace headrace {

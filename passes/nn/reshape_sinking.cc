@@ -2,9 +2,8 @@
 
 #include <headrace/analysis.h>
 #include <headrace/matching.h>
+#include <headrace/shape_rules.h>
 
-#include "ops/elementwise/elementwise_op.h"
-#include "ops/shapes/nn_shapes.h"
 #include "passes/builtin_passes.h"
 
 // A dense layer on more than two axes is a MatMul, a Reshape, and then its bias and activation.
@@ -13,7 +12,8 @@ namespace headrace {
 namespace {
 
 bool acts_on_each_element(const Node& node) {
-  return find_elementwise_op(node.op) || (node.op == "BiasAdd" && !is_channels_first(node));
+  if (node.has(kStateful) || node.outputs.size() != 1) return false;
+  return node.has(kElementwise) || (node.op == "BiasAdd" && !is_channels_first(node));
 }
 
 /// A constant that is broadcast to `shape`, in the form that gives each element the same value

@@ -1,6 +1,7 @@
-#include "ops/fusion/fused_op.h"
-#include "ops/runtime/accelerator.h"
+#include <headrace/fusion_role.h>
+
 #include "passes/builtin_passes.h"
+#include "passes/support/op_details.h"
 #include "passes/support/rounding.h"
 
 namespace headrace {
@@ -9,12 +10,11 @@ namespace {
 void allow_tf32(Rewriter& rewriter, const PassContext& context) {
   rewriter.for_each_node([&](const Node& node) {
     const bool multiplies = is_product(node) && node.op != "DepthwiseConv2dNative";
-    if (!multiplies || node.outputs[0].dtype != DType::kFloat32 || node.attrs.contains(kTf32Attr))
-      return;
-    Attrs attrs = node.attrs;
-    attrs.emplace(kTf32Attr, true);
-    apply_inexact_rule(rewriter, context, node,
-                       [&] { return rewriter.add(node.op, node.inputs, attrs); });
+    if (!multiplies || node.outputs[0].dtype != DType::kFloat32) return;
+    if (const std::optional<Attrs> attrs = with_tf32(node)) {
+      apply_inexact_rule(rewriter, context, node,
+                         [&] { return rewriter.add(node.op, node.inputs, *attrs); });
+    }
   });
 }
 

@@ -4,9 +4,9 @@
 #include <ranges>
 
 #include <headrace/analysis.h>
+#include <headrace/variable_uses.h>
 
 #include "graph/initial_values.h"
-#include "ops/state/variable_uses.h"
 
 namespace headrace {
 namespace {

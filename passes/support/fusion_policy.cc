@@ -13,7 +13,7 @@ namespace {
 
 const char* obstacle_to_member(const Rewriter& rewriter, const PassContext& context,
                                const Node& node) {
-  if (node.attrs.contains(kUnfusedAttr)) return "a pass has kept it unfused";
+  if (is_kept_unfused(node)) return "a pass has kept it unfused";
   if (role_in(rewriter.module(), node) == FusionRole::kNone) {
     const char* obstacle = fusability(node).obstacle;
     return obstacle ? obstacle : "fused code does not take its op";
@@ -65,9 +65,12 @@ bool fuse_nodes(Rewriter& rewriter, const PassContext& context,
   return rewriter.rewrite_count() > rewrites;
 }
 
+bool is_kept_unfused(const Node& node) { return node.attrs.contains(kUnfusedAttr); }
+
 bool keep_unfused(Rewriter& rewriter, const Node& node) {
-  if (role_in(rewriter.module(), node) == FusionRole::kNone || is_fused_body(rewriter.graph()))
-    return false;
+  const bool might_fuse =
+      node.def->composite || role_in(rewriter.module(), node) != FusionRole::kNone;
+  if (!might_fuse || is_kept_unfused(node) || is_fused_body(rewriter.graph())) return false;
   NodeSpec spec{node.op, node.inputs, node.attrs, {}, {}, node.device};
   spec.attrs.emplace(kUnfusedAttr, true);
   return rewriter.replace(node, rewriter.add(std::move(spec)));

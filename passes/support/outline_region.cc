@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include <headrace/formula.h>
 #include <headrace/fusion.h>
 
 #include "core/fail.h"
@@ -66,9 +67,11 @@ class Outline {
       arguments.push_back(inner(node.inputs[i], is_index));
     }
     std::vector<Value>& results = copies_of_members_.emplace_back();
+    const auto adder = [&](NodeSpec spec) -> const Node& { return add(std::move(spec)); };
     if (node.op == kFusedOp) {
-      results = copy_body(module.function(node.attr<FunctionRef>("f").name).body, arguments,
-                          [&](NodeSpec spec) -> const Node& { return add(std::move(spec)); });
+      results = copy_body(module.function(node.attr<FunctionRef>("f").name).body, arguments, adder);
+    } else if (node.def->composite) {
+      results = copy_formula(node, arguments, adder);
     } else {
       const Node& added = add(
           {node.op, std::move(arguments), node.attrs, node.name, {}, node.device, node.origins});

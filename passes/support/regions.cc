@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <headrace/analysis.h>
+#include <headrace/formula.h>
 #include <headrace/fusion.h>
 
 #include "core/elements.h"
@@ -21,8 +22,6 @@ namespace {
 const Graph& fused_body(const Module& module, const Node& node) {
   return module.function(node.attr<FunctionRef>("f").name).body;
 }
-
-bool is_kept_unfused(const Node& node) { return node.attrs.contains(kUnfusedAttr); }
 
 bool accepts_computed(const Module& module, const Node& node, int input) {
   if (input == kControlPort) return false;
@@ -167,6 +166,7 @@ std::vector<int> components(Rewriter& rewriter, const std::vector<const Node*>& 
 /// How much of a region's limit the node takes up.
 std::int64_t weight_in_region(const Module& module, const Node& node) {
   if (node.op == kFusedOp) return fused_body(module, node).size();
+  if (node.def->composite) return formula_of(node)->size();
   return node.op == "AddN" ? std::max<std::int64_t>(1, std::ssize(node.inputs) - 1) : 1;
 }
 

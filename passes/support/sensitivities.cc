@@ -5,6 +5,7 @@
 #include <set>
 
 #include <headrace/analysis.h>
+#include <headrace/formula.h>
 #include <headrace/matching.h>
 
 #include "core/cast.h"
@@ -17,20 +18,10 @@ namespace {
 
 using Marks = detail::Sensitivities::Marks;
 
-bool reads_nan_bits(const OpDef& def) { return def.name == "Bitcast" || def.name == "AsString"; }
+bool may_read_bits(const OpDef& def) { return (def.traits & kReadsBits) != 0 || def.composite; }
 
 bool may_hold_floats(DType dtype) {
   return contains(kFloats | kHalves | kComplexes, dtype) || is_handle(dtype);
-}
-
-bool is_step(const Node& node) {
-  if (node.has(kStateful) || node.has(kForwardsInput) ||
-      is_any_of(node, {"IsNan", "IsInf", "IsFinite"}))
-    return false;
-  return is_any_of(node, {"Floor", "Ceil", "Rint", "Round", "Sign", "FloorDiv", "FloorMod", "Mod",
-                          "TruncateDiv", "TruncateMod"}) ||
-         std::ranges::any_of(node.outputs,
-                             [](const Type& type) { return contains(kInts | kBools, type.dtype); });
 }
 
 /// The exponent of a Pow that is defined and smooth everywhere.
@@ -39,14 +30,13 @@ std::optional<double> whole_exponent(const Node& node) {
   return power && *power >= 0 && std::floor(*power) == *power ? power : std::nullopt;
 }
 
-bool has_edge_at(const Node& node, std::size_t input) {
-  if (is_division(node) || is_any_of(node, {"DivNoNan", "Xdivy", "Xlogy", "Xlog1py"}))
-    return input == 1;
-  if (node.op.starts_with("FusedBatchNorm")) return input == 4;  // the variance
-  if (node.op == "SqrtGrad") return input == 0;
-  if (node.op == "Pow") return !whole_exponent(node);
-  return is_any_of(node, {"Sqrt", "Rsqrt", "Log", "Log1p", "Lgamma", "Reciprocal", "Inv", "Acos",
-                          "Asin", "Acosh", "Atanh", "Atan2", "Exp", "Expm1", "Sinh", "Cosh"});
+Sensitivity sensitivity_of(const Node& node, int input) {
+  if (whole_exponent(node)) return Sensitivity::kSmooth;
+  if (node.def->sensitivity_rule) return node.def->sensitivity_rule(node, input);
+  const auto is_discrete = [](const Type& type) { return contains(kInts | kBools, type.dtype); };
+  const bool is_step = !node.has(kStateful) && !node.has(kForwardsInput) &&
+                       std::ranges::any_of(node.outputs, is_discrete);
+  return is_step ? Sensitivity::kStep : Sensitivity::kSmooth;
 }
 
 bool is_square_or_magnitude(const Node& node) {
@@ -93,9 +83,10 @@ Marks passed_on(const Node& node, Marks marks) {
 }
 
 Marks demanded_of_input(const Node& node, std::size_t input) {
-  if (reads_nan_bits(*node.def)) return kShowsNanBits;
-  const bool gates = input == 1 && is_any_of(node, {"ReluGrad", "Relu6Grad", "LeakyReluGrad"});
-  return (gates || is_step(node) ? kFeedsStep : 0) | (has_edge_at(node, input) ? kFeedsEdge : 0);
+  if (node.has(kReadsBits)) return kShowsNanBits;
+  const Sensitivity sensitivity = sensitivity_of(node, static_cast<int>(input));
+  if (sensitivity == Sensitivity::kSmooth) return 0;
+  return sensitivity == Sensitivity::kStep ? kFeedsStep : kFeedsEdge;
 }
 
 /// Sweeps each graph from its results to its inputs, and again whenever it may have gained a mark.
@@ -143,10 +134,23 @@ class MarkSpreader {
   std::vector<Marks> marks_for_inputs(const Graph& graph, const Node& node, Marks own) {
     if (const std::vector<std::string> names = called_functions(node); !names.empty())
       return through_functions(graph, node, own, names);
+    std::shared_ptr<const Graph> formula;
+    if (node.def->composite && succeeds([&] { formula = formula_of(node); }))
+      return through_formula(*formula, own);
     // Which write a read sees is not worked out: any may be the one.
     if (node.has(kStateful)) own = stored_ |= own;
     std::vector<Marks> wanted(node.inputs.size(), passed_on(node, own));
     for (std::size_t i = 0; i < wanted.size(); ++i) wanted[i] |= demanded_of_input(node, i);
+    return wanted;
+  }
+
+  std::vector<Marks> through_formula(const Graph& formula, Marks own) {
+    std::vector<Marks>& marks = marks_[&formula] = std::vector<Marks>(formula.id_limit());
+    for (const Node* result : formula.results()) marks[result->id] = own;
+    sweep(formula);
+    std::vector<Marks> wanted;
+    for (const Node* argument : formula.arguments()) wanted.push_back(marks[argument->id]);
+    marks_.erase(&formula);
     return wanted;
   }
 
@@ -196,7 +200,7 @@ Marks detail::Sensitivities::of(const Graph& graph, const Node& node) {
 
 bool detail::Sensitivities::shows_nan_bits(const Graph& graph, const Node& node) {
   if (!has_nan_reader_.has_value()) {
-    const auto has_reader = [](const Graph& any) { return has_op_that(any, reads_nan_bits); };
+    const auto has_reader = [](const Graph& any) { return has_op_that(any, may_read_bits); };
     has_nan_reader_ =
         has_reader(module_.graph) || std::ranges::any_of(module_.functions, [&](const auto& entry) {
           return has_reader(entry.second.body);

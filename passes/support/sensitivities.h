@@ -10,7 +10,7 @@
 namespace headrace {
 
 /// Ways in which a program can magnify a change to a value that is otherwise too small to count.
-enum Sensitivity : std::uint8_t {
+enum SensitivityMark : std::uint8_t {
   /// It goes into a floor, a comparison or their like, where its last bit can decide a whole unit.
   kFeedsStep = 1 << 0,
   /// It goes into a root, a logarithm, a divisor or an exponential. There the residue of terms that
@@ -29,7 +29,7 @@ namespace detail {
 /// variables. One serves one run of a pass, and looks at the module when it is first asked.
 class Sensitivities {
  public:
-  using Marks = std::uint8_t;  // of Sensitivity
+  using Marks = std::uint8_t;  // of SensitivityMark
 
   explicit Sensitivities(const Module& module) : module_(module) {}
 

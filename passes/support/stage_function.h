@@ -6,8 +6,7 @@
 #include <vector>
 
 #include <headrace/rewriter.h>
-
-#include "ops/data/stage_ops.h"
+#include <headrace/stages.h>
 
 namespace headrace {
 

@@ -18,6 +18,7 @@ from ._errors import (
 from ._graph import Graph, PassStats, Signature, load, optimize
 from ._native import DeviceTensor, to_device
 from ._nodes import Node, Value, op
+from ._ops import Op, TensorSpec, composite, numpy_op
 from ._passes import Rewriter, cmake_dir, graph_pass, load_plugin, pattern
 from ._session import Session
 from ._workbench import check, compare, sweep
@@ -36,21 +37,25 @@ __all__ = [
     "IoError",
     "Node",
     "NotFoundError",
+    "Op",
     "OutOfRangeError",
     "PassStats",
     "ResourceExhaustedError",
     "Rewriter",
     "Session",
     "Signature",
+    "TensorSpec",
     "UnimplementedError",
     "Value",
     "check",
     "cmake_dir",
     "compare",
+    "composite",
     "data",
     "graph_pass",
     "load",
     "load_plugin",
+    "numpy_op",
     "op",
     "optimize",
     "pattern",

@@ -41,6 +41,15 @@ def tag_for(op: str, name: str, value: Any) -> tuple[str, Any]:
     return tag(name, value)
 
 
+def tag_own(name: str, value: Any) -> Tagged:
+    """For an op defined in Python, whose attributes' names say nothing of their kinds."""
+    if isinstance(value, list | tuple):
+        return Tagged("list", [tag_own(name, item) for item in value])
+    if value is None:
+        raise InvalidArgumentError(f"attribute '{name}' cannot be None")
+    return Tagged("tensor", value) if isinstance(value, np.ndarray) else Tagged(*tag("", value))
+
+
 def tag(name: str, value: Any) -> tuple[str, Any]:
     """TensorFlow's names say which attributes are dtypes, shapes and tensors."""
     if isinstance(value, Tagged):

@@ -139,6 +139,19 @@ def share_a_module(a: Scope, b: Scope, /) -> bool: ...
 def defaults_to_text(op: str, attr: str, /) -> bool: ...
 def is_elementwise(op: str, /) -> bool: ...
 def run_program(arguments: list[str], load_python_plugin: Callable[[str], None], /) -> int: ...
+def add_composite(
+    name: str, inputs: str, defaults: dict[str, Any], formula: Callable[..., Any], replaces: bool, /
+) -> None: ...
+def add_numpy_op(
+    name: str,
+    inputs: str,
+    defaults: dict[str, Any],
+    types: Callable[..., Any],
+    kernel: Callable[..., Any],
+    is_stateful: bool,
+    replaces: bool,
+    /,
+) -> None: ...
 def add_pass(
     name: str,
     summary: str,

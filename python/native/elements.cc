@@ -20,7 +20,7 @@ class GilLoan {
  public:
   GilLoan() {
     PyThreadState* first = PyInterpreterState_ThreadHead(PyInterpreterState_Get());
-    if (PyThreadState_Next(first)) release();
+    if (PyThreadState_Next(first) || kernels_may_need_gil) release();
   }
   GilLoan(const GilLoan&) = delete;
   GilLoan& operator=(const GilLoan&) = delete;

@@ -47,7 +47,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 }  // namespace
 
-void throw_as_error(const nb::python_error& error) {
+void throw_as_error(const nb::python_error& error, ErrorCode code) {
   if (error.matches(PyExc_KeyboardInterrupt)) {
     PyErr_SetInterrupt();
     throw Error(ErrorCode::kCancelled, "interrupted");
@@ -56,7 +56,7 @@ void throw_as_error(const nb::python_error& error) {
       [&] { return nb::module_::import_("traceback").attr("format_exception")(error.value()); });
   const nb::object text = nb::str("").attr("join")(lines).attr("rstrip")();
   const nb::bytes bytes(text.attr("encode")("utf-8", "backslashreplace"));
-  throw Error(ErrorCode::kInternal, {bytes.c_str(), bytes.size()});
+  throw Error(code, {bytes.c_str(), bytes.size()});
 }
 
 void bind_errors() { nb::register_exception_translator(translate); }

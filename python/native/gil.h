@@ -58,6 +58,23 @@ class WithGil {
   PyGILState_STATE state_ = take();
 };
 
+/// Set once an op has a kernel in Python. From then on, no thread may hold the GIL while it waits
+/// for one of ours.
+inline std::atomic<bool> kernels_may_need_gil = false;
+
+/// For what may own threads that run kernels, and so waits for them as it goes.
+template <class Owner>
+struct DroppedWithoutGil : Owner {
+  DroppedWithoutGil(Owner owner) : Owner(std::move(owner)) {}
+  DroppedWithoutGil(DroppedWithoutGil&& other) noexcept = default;
+  DroppedWithoutGil& operator=(DroppedWithoutGil&&) = delete;
+  ~DroppedWithoutGil() {
+    if (!kernels_may_need_gil) return;
+    const WithoutGil without_gil;
+    const Owner dropped = std::move(static_cast<Owner&>(*this));
+  }
+};
+
 /// Says whether long work must stop: because a signal handler, which it lets run, has raised, or
 /// because the interpreter is exiting. Any thread may ask.
 class SignalPoll {

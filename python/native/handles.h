@@ -5,11 +5,14 @@
 #include <headrace/builder.h>
 #include <headrace/pass.h>
 #include <headrace/rewriter.h>
+#include <headrace/session.h>
 
 #include "python/native/native.h"
 
 // What Python objects hold, so that no order of use or of destruction can leave them dangling.
 namespace headrace::python {
+
+using PythonSession = DroppedWithoutGil<Session>;
 
 /// A module, with the builder of its main graph.
 struct Document {

@@ -29,9 +29,9 @@ std::string key_of_stage(const Node& node) {
   return key.empty() ? "node " + node.name : key;
 }
 
-Session pipeline_session(const Scope& scope, const std::string& passes,
-                         const std::map<std::string, SharedHistory>& histories, std::uint64_t seed,
-                         int cores) {
+PythonSession pipeline_session(const Scope& scope, const std::string& passes,
+                               const std::map<std::string, SharedHistory>& histories,
+                               std::uint64_t seed, int cores) {
   Module module = scope.whole_module();
   for (const Node* node : module.graph.nodes()) {
     if (const std::string key = key_of_stage(*node); histories.contains(key))

@@ -16,11 +16,13 @@ void bind_elements(nb::module_& module);
 void bind_histories(nb::module_& module);
 void bind_device_tensors(nb::module_& module);
 void bind_session(nb::module_& module);
+void bind_ops(nb::module_& module);
 void bind_passes(nb::module_& module);
 void bind_workbench(nb::module_& module);
 
 /// Throws an Error with the traceback.
-[[noreturn]] void throw_as_error(const nb::python_error& error);
+[[noreturn]] void throw_as_error(const nb::python_error& error,
+                                 ErrorCode code = ErrorCode::kInternal);
 
 /// An exception becomes an Error, so that it gets its context, such as the pass and the node.
 template <class... Args>

@@ -67,7 +67,7 @@ class Step {
   }
 
  private:
-  Callable callable_;
+  DroppedWithoutGil<Callable> callable_;
   bool on_device_;
   Names labels_;
 };
@@ -90,23 +90,26 @@ void bind_session(nb::module_& module) {
         return FetchedDataset{self.run(feeds).at(0)};
       });
 
-  nb::class_<Session>(module, "Session")
+  nb::class_<PythonSession>(module, "Session")
       .def("__init__",
-           [](Session* self, const Scope& scope, const std::string& passes, int inter, int intra,
-              const std::string& device) {
-             new (self) Session(scope.whole_module(), {passes, inter, intra, device});
+           [](PythonSession* self, const Scope& scope, const std::string& passes, int inter,
+              int intra, const std::string& device) {
+             new (self)
+                 PythonSession(Session(scope.whole_module(), {passes, inter, intra, device}));
            })
-      .def("with_graph", [](const Session& self,
-                            const Scope& scope) { return self.with_module(scope.whole_module()); })
+      .def("with_graph",
+           [](const PythonSession& self, const Scope& scope) {
+             return PythonSession(self.with_module(scope.whole_module()));
+           })
       .def("has_outputs",
-           [](const Session& self, const std::string& name) {
+           [](const PythonSession& self, const std::string& name) {
              const Node* node = self.module().graph.find(name);
              return !node || !node->outputs.empty() || node->op == "_Retval";
            })
       .def(
           "prepare",
-          [](const Session& self, const Names& feeds, const Names& fetches, const Names& targets,
-             bool on_device, std::optional<double> timeout) {
+          [](const PythonSession& self, const Names& feeds, const Names& fetches,
+             const Names& targets, bool on_device, std::optional<double> timeout) {
             return Step(self, {feeds, fetches, targets}, on_device, timeout);
           },
           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());

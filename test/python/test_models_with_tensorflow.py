@@ -1,5 +1,9 @@
 """SavedModels and concrete functions, against TensorFlow. `make test-tensorflow` runs them."""
 
+import functools
+import itertools
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -141,3 +145,42 @@ def test_frozen_loops_and_branches_run_in_tensorflow(tmp_path):
             feeds = {inputs["ids"].name: [3, 1], inputs["steps"].name: 4}
             got = session.run(outputs["state"].name, feeds)
         np.testing.assert_array_equal(got, wanted)
+
+
+def exported_encoder(folder, shape):
+    keras = tf.keras
+    keras.utils.set_random_seed(1)
+    x = tokens = keras.Input(batch_shape=shape, name="tokens")
+    for _ in range(2):
+        attended = keras.layers.MultiHeadAttention(4, 16)(x, x)
+        x = keras.layers.LayerNormalization()(x + attended)
+        widened = keras.layers.Dense(128, activation="gelu")(x)
+        x = keras.layers.LayerNormalization()(x + keras.layers.Dense(64)(widened))
+    model = keras.Model(tokens, x)
+    model.export(folder, verbose=False, input_signature=[tf.TensorSpec(shape, name="tokens")])
+    return model, hr.load(folder)
+
+
+def regions_of(graph):
+    """The ops of each fused region."""
+    bodies = [graph.functions[node.attrs["f"]] for node in graph.nodes if node.op == "_Fused"]
+    plumbing = {"_Arg", "_Retval", "Const"}
+    return sorted(sorted(node.op for node in body if node.op not in plumbing) for body in bodies)
+
+
+def test_an_encoder_with_open_sizes_gets_the_fusions_of_a_fixed_one(tmp_path):
+    _, fixed = exported_encoder(tmp_path / "fixed", (3, 10, 64))
+    model, open_sizes = exported_encoder(tmp_path / "open", (None, None, 64))
+    optimized = functools.partial(hr.optimize, passes="freeze,default", signature="serve")
+    regions = regions_of(optimized(open_sizes))
+    assert regions == regions_of(optimized(open_sizes, shapes={"tokens": (3, 10, 64)}))
+    # For fixed sizes Keras writes other products, so only the fused ops can be compared.
+    fused_when_fixed = Counter(itertools.chain(*regions_of(optimized(fixed))))
+    assert fused_when_fixed["Mean"] == 8
+    assert fused_when_fixed <= Counter(itertools.chain(*regions))
+    session = hr.Session(open_sizes, "freeze,default")
+    [output] = open_sizes.signatures["serve"].outputs.values()
+    for shape in [(1, 1, 64), (2, 7, 64), (5, 33, 64)]:
+        x = np.random.default_rng(1).normal(size=shape).astype(np.float32)
+        got = session.run(output, {open_sizes.signatures["serve"].inputs["tokens"]: x})
+        np.testing.assert_allclose(got, model(x), atol=2e-5)

@@ -15,7 +15,15 @@ import headrace as hr
 
 LINES = Path(__file__).with_name("public_interface.txt").read_text("utf-8").splitlines()
 # Only the package makes these, so their constructors are no promise.
-MADE_FOR_YOU = (hr.Node, hr.Value, hr.Rewriter, hr.DeviceTensor, hr.data.Dataset, hr.data.Elements)
+MADE_FOR_YOU = (
+    hr.Node,
+    hr.Value,
+    hr.Op,
+    hr.Rewriter,
+    hr.DeviceTensor,
+    hr.data.Dataset,
+    hr.data.Elements,
+)
 # Their keys are names from the graph or of passes.
 MAPS = {"ops", "rewrites", "options"}
 

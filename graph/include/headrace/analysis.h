@@ -41,6 +41,9 @@ enum class CallKind : std::uint8_t { kNone, kCall, kConditional, kLoop };
 CallKind call_kind(const Node& node);
 inline bool is_call(const Node& node) { return call_kind(node) == CallKind::kCall; }
 
+/// On a call: what `output_shapes` is on a conditional or a loop.
+inline constexpr const char* kResultShapesAttr = "_result_shapes";
+
 /// The functions that a node's attributes name.
 std::vector<std::string> called_functions(const Node& node);
 

@@ -43,6 +43,7 @@ class Builder {
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
+  const Module& module() const { return module_; }
   const Graph& graph() const { return graph_; }
 
   Expr placeholder(std::string name, DType dtype, const Shape& shape = Shape::unknown());

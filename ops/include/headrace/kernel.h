@@ -136,6 +136,8 @@ class Device {
   void add(const std::string& op, KernelFactory factory);
   /// For a kernel that needs nothing of its node.
   void add_simple(const std::string& op, Kernel kernel);
+  /// For an op that is defined again. Kernels that have been made stay as they are.
+  void remove(const std::string& op);
   bool has_kernel(std::string_view op) const;
   Kernel make_kernel(const KernelSetup& setup) const;
 

@@ -3,9 +3,10 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
-#include <headrace/node.h>
+#include <headrace/graph.h>
 
 namespace headrace {
 
@@ -14,6 +15,7 @@ struct OpenSize {
   int node_id;
   int port;
   int axis;
+  int call_depth = 0;  // of the node's graph; always 0 in an answer
   auto operator<=>(const OpenSize& other) const = default;
 };
 
@@ -49,6 +51,8 @@ class SymbolicShapes {
  public:
   /// Past `most_steps` values, or a great depth, sizes get symbols of their own.
   explicit SymbolicShapes(std::int64_t most_steps = INT64_MAX) : steps_left_(most_steps) {}
+  /// Also follows sizes through the module's calls, branches and loops.
+  explicit SymbolicShapes(const Module& module) : module_(&module), steps_left_(INT64_MAX) {}
 
   /// Empty where the rank is unknown.
   const SymbolicShape& shape_of(const Value& value);
@@ -66,6 +70,12 @@ class SymbolicShapes {
   using Key = std::pair<int, int>;
   template <class Work>
   void step(const Work& work);
+  SymbolicShape own_shape(const Value& value) const;
+  void follow_functions(const Node& caller);
+  using Sizes = std::vector<std::vector<std::optional<SymbolicSize>>>;  // by value and axis
+  Sizes result_sizes(const Graph& body, std::span<const Value> arguments, const Sizes& given,
+                     bool is_loop);
+  Sizes loop_sizes(const Graph& body, std::span<const Value> inputs, Sizes given);
   std::optional<SymbolicSize> follow_axis(const Value& value, int axis);
   std::optional<SymbolicSize> broadcast_axis(const Node& node, int from_back);
   std::optional<SymbolicSize> product_axis(const Node& node, int axis);
@@ -78,8 +88,17 @@ class SymbolicShapes {
 
   std::map<Key, SymbolicShape> shapes_;
   std::map<Key, std::optional<IndexValues>> values_;
+  const Module* module_ = nullptr;
   std::int64_t steps_left_;
   int depth_ = 0;
+  int call_depth_ = 0;
+  /// A function is followed anew for each call, so all calls share a budget. It grows with each
+  /// function that they meet.
+  struct CallBudget {
+    std::int64_t steps = 0;
+    std::set<const Graph*> bodies;
+  };
+  std::shared_ptr<CallBudget> call_budget_;
 };
 
 }  // namespace headrace

@@ -37,6 +37,7 @@ bool fuse_nodes(Rewriter& rewriter, const PassContext& context, std::span<const 
 
 /// Replaces the node by a copy that no region takes in. Returns false if there is no need to.
 bool keep_unfused(Rewriter& rewriter, const Node& node);
+bool is_kept_unfused(const Node& node);
 
 /// Tells `--explain` why each node for which `concerns` holds can have no place in a region.
 void explain_obstacles(Rewriter& rewriter, bool (*concerns)(const Node&));

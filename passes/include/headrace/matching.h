@@ -30,6 +30,11 @@ bool is_all_finite(const Tensor& tensor);
 Tensor computed(Rewriter& rewriter, const PassContext& context, const std::string& op,
                 const std::vector<Tensor>& inputs);
 
+/// Gives up on a rewrite from deep inside it, by throwing an Error.
+[[noreturn]] inline void refuse(std::string reason) {
+  throw Error(ErrorCode::kInvalidArgument, std::move(reason));
+}
+
 /// Acts on a rule's answer for `node`. Returns whether that was a replacement. An Error from the
 /// rule means that the node is bound to fail, which is left to the run.
 bool apply_rule(Rewriter& rewriter, const Node& node, const std::function<Match()>& rule);

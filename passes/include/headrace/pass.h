@@ -12,6 +12,8 @@
 
 namespace headrace {
 
+class Device;
+
 namespace detail {
 class Sensitivities;
 }
@@ -24,6 +26,7 @@ struct PassContext {
   const Evaluator& evaluate;
   detail::Sensitivities* sensitivities = nullptr;  // for `apply_inexact_rule` and the fusions
   std::string_view device = "cpu";                 // that the graph is to run on: "cpu" or "cuda"
+  const Device* kernels = nullptr;                 // the CPU's, which any session can fall back on
 
   template <class T>
   const T& option(const std::string& name) const {

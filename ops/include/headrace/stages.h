@@ -5,9 +5,11 @@
 
 #include <headrace/graph.h>
 
-// Our dataset ops for maps and filters that passes have joined or vectorized.
+// The stages of a dataset, as a pass reads and rebuilds them, and the ops that passes make of them.
 namespace headrace {
 
+/// Tries several predicates in order.
+inline constexpr const char* kFusedFilterOp = "_FusedFilterDataset";
 /// `f` returns the new element, and then a bool that says whether to keep it.
 inline constexpr const char* kMapFilterOp = "_MapFilterDataset";
 /// A map and then a batch. Unlike TensorFlow's MapAndBatchDataset, it fails as those two do.
@@ -47,5 +49,21 @@ inline bool is_parallel_map(const Node& node) {
   return node.op == "ParallelMapDataset" || node.op == "ParallelMapDatasetV2";
 }
 inline bool is_map(const Node& node) { return node.op == "MapDataset" || is_parallel_map(node); }
+inline bool is_filter(const Node& node) {
+  return node.op == "FilterDataset" || node.op == kFusedFilterOp;
+}
+
+/// The predicates of a `FilterDataset` or a fused filter, in the order in which they are tried.
+std::vector<StageCall> predicates_of(const Node& filter);
+
+/// The `output_types` and `output_shapes` of a dataset node, where it has them.
+Attrs element_attrs(const Node& dataset);
+
+/// TensorFlow's attribute on maps and scans, which is false unless it is given.
+inline constexpr const char* kPreserveCardinalityAttr = "preserve_cardinality";
+inline bool preserves_cardinality(const Node& stage) {
+  return stage.attrs.contains(kPreserveCardinalityAttr) &&
+         stage.attr<bool>(kPreserveCardinalityAttr);
+}
 
 }  // namespace headrace
