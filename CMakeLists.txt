@@ -35,6 +35,10 @@ headrace_layer(workbench USES session LIBRARIES nlohmann_json::nlohmann_json)
 # Reports are not hot, and JSON is slow to compile with optimization.
 target_compile_options(headrace_workbench PRIVATE $<IF:$<CONFIG:Release>,-O1,-O0>)
 
+# It fills four billion inputs.
+set_source_files_properties(workbench/prove/bit_patterns.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                            COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
 # These take long and seldom change, so they are compiled apart from their folders.
 set_source_files_properties(ops/elementwise/formula.cc ops/cpu/gemm/gemm_panel.cc ops/cpu/elementwise/loops.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -49,6 +53,7 @@ set_source_files_properties(ops/elementwise/formula.cc PROPERTIES COMPILE_OPTION
 headrace_units(headrace_ops 5)
 headrace_units(headrace_ops_cpu 7)
 headrace_units(headrace_passes 4)
+headrace_units(headrace_workbench 4)
 headrace_units(headrace_datasets 4)
 
 protobuf_generate(TARGET headrace_formats PROTOS formats/graph_def/graph_def.proto formats/saved_model/saved_model.proto

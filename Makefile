@@ -4,8 +4,8 @@ PACKAGES := g++ cmake ninja-build ccache libboost-graph-dev libtbb-dev libeigen3
 	libprotobuf-dev protobuf-compiler libfmt-dev libcli11-dev nlohmann-json3-dev libgmock-dev \
 	libbenchmark-dev librapidcheck-dev zlib1g-dev libisal-dev libfarmhash-dev libre2-dev \
 	libsnappy-dev llvm-dev
-# For the tests under another allocator, and on an older processor.
-TEST_PACKAGES := libjemalloc2 libtcmalloc-minimal4 qemu-user
+# For the tests under another allocator, on an older processor, and of proofs by a solver.
+TEST_PACKAGES := libjemalloc2 libtcmalloc-minimal4 qemu-user z3
 CLANG_PACKAGES := clang-19 libclang-rt-19-dev lld-19 llvm-19
 BUILD := cmake --build --preset release --parallel $(JOBS)
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cc' '*.cuh')

@@ -24,7 +24,8 @@ constexpr const char* kExamples = R"(Examples:
   headrace compare model.pb --ablate --html report.html
   headrace sweep model.pb --threads 1,2,50
 
-Exit status: 0 when done; 1 if results differ; 2 for bad usage, bad input or a failed run.)";
+Exit status: 0 when done; 1 if results differ; 2 for bad usage, bad input or a failed run;
+3 if a pass was left untested.)";
 
 class Program {
  public:
@@ -42,6 +43,7 @@ class Program {
         .required();
     add_compare();
     add_check();
+    add_prove();
     add_sweep();
     add("passes", "List the passes, their options and the presets", "  headrace passes",
         passes_command);
@@ -151,7 +153,8 @@ class Program {
         ->option_text("LIST");
     command
         .add_option("--tolerance", options_.tolerance,
-                    "For inexact passes: the error allowed, as a share of a tensor's largest value")
+                    "For inexact passes: a larger or a smaller error to allow, as a share of a "
+                    "tensor's largest value")
         ->option_text("1e-4");
   }
 
@@ -179,6 +182,29 @@ class Program {
     add_timeout(command);
     command.add_flag("--ablate", options_.ablate, "Also time each pass's own share");
     add_html(command);
+  }
+
+  void add_prove() {
+    CLI::App& command =
+        add("prove", "Tell, with no graph, whether rules are exact, round differently or are wrong",
+            "  headrace prove --plugin rules.py --passes factor --reduce counterexample.hr\n"
+            "  headrace prove --passes simplify.mul_one",
+            prove_command);
+    command
+        .add_option("--passes", options_.session.passes,
+                    "Passes of rules, or single rules as PASS.RULE")
+        ->required()
+        ->option_text("LIST");
+    command
+        .add_option("--timeout", options_.seconds,
+                    "About how long each rule may take; by default, 60")
+        ->option_text("SECONDS");
+    command
+        .add_option("--solver", options_.solver,
+                    "Z3's program; by default z3, if it is on the PATH")
+        ->option_text("FILE");
+    command.add_option("--reduce", options_.output, "Write the first counterexample")
+        ->option_text("FILE.hr");
   }
 
   void add_check() {

@@ -35,6 +35,8 @@ struct Options {
   std::string baseline = "none";
   double tolerance = 1e-4;
   double timeout = workbench::Patience::kDefaultSeconds;
+  double seconds = 60;  // these two for `prove`
+  std::string solver = "z3";
   bool ablate = false;
   int random = 0;
   std::string html;
@@ -49,6 +51,7 @@ int opt_command(const Options& options);
 int info_command(const Options& options);
 int compare_command(const Options& options);
 int check_command(const Options& options);
+int prove_command(const Options& options);
 int sweep_command(const Options& options);
 int passes_command(const Options& options);
 int ops_command(const Options& options);

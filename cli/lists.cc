@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <headrace/ops.h>
+#include <headrace/rule.h>
 
 #include "cli/commands.h"
 #include "cli/op_reference.h"
@@ -20,6 +21,16 @@ Json option_json(const Attr& value) {
   return value.get_if<std::string>() ? Json(*value.get_if<std::string>()) : Json();
 }
 
+std::string rule_text(const Rule& rule) {
+  const auto side = [](const std::vector<Term>& terms) {
+    std::vector<std::string> texts;
+    for (const Term& term : terms) texts.push_back(to_string(term));
+    return fmt::format("{}", fmt::join(texts, ", "));
+  };
+  return fmt::format("{} -> {}", side(rule.before),
+                     rule.after.size() == rule.before.size() ? side(rule.after) : "...");
+}
+
 std::vector<std::string> arg_names(const std::vector<ArgDef>& args) {
   std::vector<std::string> names;
   names.reserve(args.size());
@@ -36,7 +47,11 @@ int passes_command(const Options& options) {
     const Pass& pass = pass_registry().find(name);
     Json defaults = Json::object();
     for (const auto& [option, value] : pass.options) defaults[option] = option_json(value);
+    Json rules = Json::object();
+    for (const auto& rule : pass.rules ? pass.rules->rules() : RuleSet::Rules())
+      rules[rule->name] = rule_text(*rule);
     list.push_back({{"name", name},
+                    {"rules", rules},
                     {"summary", pass.summary},
                     {"exact", pass.is_exact},
                     {"options", defaults}});
@@ -44,6 +59,8 @@ int passes_command(const Options& options) {
     fmt::print("{:<22}{}{}\n", name, pass.summary, pass.is_exact ? "" : " Not exact.");
     for (const auto& [option, value] : defaults.items())
       fmt::print("{:<22}  :{}={}\n", "", option, value.dump());
+    for (const auto& [rule, text] : rules.items())
+      fmt::print("{:<22}  .{:<20}{}\n", "", rule, text.get<std::string>());
   }
   if (options.json) {
     print_json(list);

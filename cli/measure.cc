@@ -1,39 +1,20 @@
 #include "workbench/measure/measure.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "formats/files/files.h"
 #include "workbench/check/check.h"
+#include "workbench/prove/prove.h"
+#include "workbench/report/progress_line.h"
 
 // The commands that check and time a graph.
 namespace headrace::cli {
 namespace {
 
-/// A line on a terminal's standard error, which is wiped when the work is over.
-class ProgressLine {
- public:
-  ProgressLine() = default;
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() {
-    if (is_shown_) print_diagnostic("\r\033[K");
-  }
-
-  void operator()(double fraction) const {
-    constexpr int kWidth = 30;
-    if (!is_shown_) return;
-    print_diagnostic(fmt::format("\r[{:<{}}] {:3.0f}%",
-                                 std::string(std::lround(kWidth * fraction), '#'), kWidth,
-                                 100 * fraction));
-  }
-
- private:
-  bool is_shown_ = isatty(STDERR_FILENO) != 0;
-};
+using workbench::ProgressLine;
 
 template <class Command, class CommandOptions>
 Json measure(const Options& options, const Command& command,
@@ -48,7 +29,8 @@ Json measure(const Options& options, const Command& command,
 
 int conclude(const Json& report, const Options& options, void (*print)(const Json&)) {
   options.json ? print_json(report) : print(report);
-  return report["ok"] ? 0 : 1;
+  if (report["ok"]) return 0;
+  return report.value("verdict", "") == "untested" ? 3 : 1;
 }
 
 void print_inputs(const Json& report) {
@@ -69,26 +51,42 @@ void print_comparison(const Json& report) {
   fmt::print("{}\n", workbench::compare_headline(report));
 }
 
+void print_exercised(const Json& report) {
+  const Json& exercised = report["exercised"];
+  for (const auto& pass : report["rewrites"].items())
+    fmt::print("  {}: {} rewrites\n", pass.key(), pass.value().dump());
+  fmt::print("  {} kinds of input, in {} sets of shapes{}\n", exercised["values"].size(),
+             exercised["shapes"].size(),
+             exercised["compiled_loops"] ? ", on tiles and with loops compiled" : "");
+  if (exercised["rewrites_alone"] > 0) {
+    fmt::print("  {} different rewrites were also tried by themselves, in {} trials\n",
+               exercised["rewrites_alone"].dump(), exercised["trials_alone"].dump());
+  }
+  if (report["failed_trials"] > 0)
+    fmt::print("  in {} of the trials the run failed, with the passes and without\n",
+               report["failed_trials"].dump());
+  if (report["stopped_early"])
+    fmt::print("  a pipeline or a loop had not ended, so only its start was compared\n");
+  if (report["rewrites"].empty())
+    fmt::print("  no pass rewrote anything, so this shows nothing about them\n");
+}
+
 void print_check(const Json& report) {
   const auto text = [&](const char* key) { return report[key].get<std::string>(); };
+  if (report["verdict"] == "untested") {
+    fmt::print("untested: {}\n", text("reason"));
+    return print_exercised(report);
+  }
   if (report["ok"]) {
     const std::string how = report["exact"] ? "bit for bit"
                                             : fmt::format("with a worst error of {:.2g}",
                                                           report["worst_error"].get<double>());
     fmt::print("ok: the results match {}, in {} trials\n", how, report["trials"].dump());
-    for (const auto& pass : report["rewrites"].items())
-      fmt::print("  {}: {} rewrites\n", pass.key(), pass.value().dump());
-    if (report["failed_trials"] > 0)
-      fmt::print("  in {} of the trials the run failed, with the passes and without\n",
-                 report["failed_trials"].dump());
-    if (report["stopped_early"])
-      fmt::print("  a pipeline or a loop had not ended, so only its start was compared\n");
-    if (report["rewrites"].empty())
-      fmt::print("  but no pass rewrote anything, so this shows nothing about them\n");
-    return;
+    return print_exercised(report);
   }
-  fmt::print("The results differ on {}: {}\n  pass:    {}\n  rewrite: {}\n", text("inputs"),
-             text("difference"), text("pass"), text("rewrite"));
+  fmt::print("The results differ on {}{}: {}\n  pass:    {}\n  rewrite: {}\n", text("inputs"),
+             report["alone"] ? ", with the rewrite tried by itself" : "", text("difference"),
+             text("pass"), text("rewrite"));
   if (!report.contains("reduced"))
     return fmt::print("Add --reduce FILE.hr for the smallest graph that shows it.\n");
   const Json& reduced = report["reduced"];
@@ -96,6 +94,27 @@ void print_check(const Json& report) {
              reduced["nodes"].dump());
   for (const std::string init : reduced["inits"]) fmt::print("; it needs --init {}", init);
   fmt::print("\n");
+}
+
+void print_proofs(const Json& report) {
+  for (const Json& rule : report["rules"]) {
+    const auto text = [&](const char* key) { return rule[key].get<std::string>(); };
+    fmt::print("{}: {}\n", text("rule"), text("verdict"));
+    if (!text("reason").empty()) fmt::print("  {}\n", text("reason"));
+    if (!rule["counterexample"].is_null()) {
+      fmt::print("\n{}\n", text("counterexample"));
+      continue;
+    }
+    std::map<std::string, std::vector<std::string>> dtypes;
+    for (const auto& entry : rule["methods"].items()) dtypes[entry.value()].push_back(entry.key());
+    for (const auto& [method, names] : dtypes) {
+      const std::string how = method != "tested"
+                                  ? "proved by " + method
+                                  : fmt::format("tested, in {} trials on {} instances",
+                                                rule["trials"].dump(), rule["instances"].dump());
+      fmt::print("  {}: {}\n", how, fmt::join(names, ", "));
+    }
+  }
 }
 
 void print_sweep(const Json& report) {
@@ -124,6 +143,16 @@ int check_command(const Options& options) {
     return workbench::check_random(options.random, check, std::cref(progress));
   }();
   return conclude(report, options, print_check);
+}
+
+int prove_command(const Options& options) {
+  const Json report = [&] {
+    const ProgressLine progress;
+    return workbench::prove(
+        {options.session.passes, options.seconds, options.solver, options.output},
+        std::cref(progress));
+  }();
+  return conclude(report, options, print_proofs);
 }
 
 int sweep_command(const Options& options) {

@@ -33,6 +33,8 @@ bool is_removable(const Node& node) {
   return (!node.has(kStateful) && !node.has(kBoundary)) || is_restored_variable(node);
 }
 
+bool is_stateful(const Node* node) { return node->has(kStateful); }
+
 void sort_unique(Nodes& nodes) {
   std::ranges::sort(nodes, {}, &Node::id);
   nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
@@ -209,7 +211,7 @@ void Rewriter::for_each_node(const std::function<void(const Node&)>& visit) {
     } catch (...) {
       rethrow_in(node->describe());
     }
-    drop_unused_additions();
+    drop_all_additions();
   }
 }
 
@@ -254,24 +256,70 @@ bool Rewriter::substitute(const Node& node, std::span<const Value> values, Nodes
   check_replacement(editor, node, values);
   sort_unique(stand_ins);
   if (std::ranges::count(stand_ins, &node) > 0) reject("a node cannot replace itself");
-  const bool is_wrapped = std::ranges::any_of(added_, [&](const Node* added) {
-    return std::ranges::count(added->inputs, &node, &Value::node) > 0 ||
-           std::ranges::count(control_inputs_by_id(graph_, *added), &node) > 0;
-  });
-  const auto effects_added =
-      std::ranges::count_if(added_, [](const Node* added) { return added->has(kStateful); });
-  if (!is_wrapped && effects_added == 0 && has_known_effect(module_, node)) {
+  if (node.has(kStateful) && std::ranges::none_of(added_, is_stateful) && !is_wrapped(node) &&
+      has_known_effect(module_, node)) {
     reject("it is stateful, and its replacement would lose the effect");
   }
   if (!may_rewrite(node)) {
-    drop_unused_additions();
+    // Had the rewrite been made, these might have stayed, so the pass may go on to use them.
+    std::ranges::move(std::exchange(added_, {}), std::back_inserter(held_back_));
     return false;
   }
 
-  if (observer_.rewritten) observer_.rewritten(node, stand_ins);
+  if (observer_.rewritten) observer_.rewritten({node, stand_ins, added_});
+  redirect(node, values, stand_ins);
+  drop_unused_additions();
+  ++rewrite_count_;
+  return true;
+}
+
+bool Rewriter::replace_each(std::span<const Node* const> nodes, std::span<const Value> values,
+                            std::string_view rule) {
+  const GraphEditor editor(graph_);
+  if (nodes.empty() || nodes.size() != values.size())
+    reject("{} nodes cannot be replaced by {} values", nodes.size(), values.size());
+  Nodes stand_ins;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    editor.check_owns(*nodes[i]);
+    check_replacement(editor, *nodes[i], values.subspan(i, 1));
+    if (nodes[i]->has(kStateful)) reject("{} is not pure", nodes[i]->describe());
+    if (std::ranges::count(nodes, values[i].node) > 0) reject("a node cannot replace itself");
+    stand_ins.push_back(values[i].node);
+  }
+  const bool is_allowed = may_rewrite(*nodes[0]);
+  if (is_allowed) {
+    if (observer_.rewritten)
+      observer_.rewritten({*nodes[0], stand_ins, added_, nodes.subspan(1), rule});
+    // Until its turn, this keeps each value from being erased along with an earlier node.
+    const Node* keeper =
+        nodes.size() > 1 ? &graph_.add({"IdentityN", {values.begin(), values.end()}}) : nullptr;
+    Nodes later_additions;
+    for (std::size_t i = 0; i < nodes.size(); ++i) {
+      if (!nodes[i]->is_erased) redirect(*nodes[i], values.subspan(i, 1), {values[i].node});
+      if (i == 0) later_additions = std::exchange(added_, {});
+    }
+    added_ = std::move(later_additions);
+    if (keeper) added_.push_back(keeper);
+    ++rewrite_count_;
+  }
+  drop_unused_additions();
+  return is_allowed;
+}
+
+bool Rewriter::is_wrapped(const Node& node) const {
+  return std::ranges::any_of(added_, [&](const Node* added) {
+    return std::ranges::count(added->inputs, &node, &Value::node) > 0 ||
+           std::ranges::count(control_inputs_by_id(graph_, *added), &node) > 0;
+  });
+}
+
+void Rewriter::redirect(const Node& node, std::span<const Value> values, const Nodes& stand_ins) {
+  GraphEditor editor(graph_);
+  const bool stays = is_wrapped(node);
+  const auto effects_added = std::ranges::count_if(added_, is_stateful);
   const int first_added_id = added_.empty() ? graph_.id_limit() : added_.front()->id;
   const auto is_added = [&](const Node* other) { return other->id >= first_added_id; };
-  Removal removal = is_wrapped ? Removal() : plan_removal(graph_, editor, node, stand_ins);
+  Removal removal = stays ? Removal() : plan_removal(graph_, editor, node, stand_ins);
   if (effects_added > 1) join_if_many(graph_, node, removal.waits);
   for (const Node* added : added_) {
     if (!added->has(kStateful)) continue;
@@ -292,23 +340,20 @@ bool Rewriter::substitute(const Node& node, std::span<const Value> values, Nodes
     return is_restored_variable(*stand_in) && editor.control_count(*stand_in) == 0;
   });
   if (awaited.size() > kMostLooseWaits &&
-      std::ranges::count(graph_.uses(node), kControlPort, &Use::port) > 1 && !is_wrapped) {
+      std::ranges::count(graph_.uses(node), kControlPort, &Use::port) > 1 && !stays) {
     join_if_many(graph_, node, awaited);
   }
   editor.redirect_uses(node, values, awaited, removal.waits, first_added_id);
 
   for (const Node* added : added_) editor.origins(*added) = {node.name};
   const Node& heir = *stand_ins.back();
-  if (is_added(&heir) && !is_wrapped) editor.origins(heir).clear();
+  if (is_added(&heir) && !stays) editor.origins(heir).clear();
   for (const Node* going : removal.erased) {
     if (is_added(&heir)) absorb_origins(editor.origins(heir), take_origins(editor, *going));
     editor.erase(*going);
   }
-  if (is_added(&heir) && !is_wrapped) editor.rename(heir, node.name);
+  if (is_added(&heir) && !stays) editor.rename(heir, node.name);
   std::erase_if(added_, [&](const Node* added) { return has_sorted(stand_ins, added); });
-  drop_unused_additions();
-  ++rewrite_count_;
-  return true;
 }
 
 bool Rewriter::replace_all(std::span<const Node* const> nodes, std::span<const Value> values,
@@ -323,7 +368,8 @@ bool Rewriter::replace_all(std::span<const Node* const> nodes, std::span<const V
     return false;
   }
   const std::array stand_ins = {&replacement};
-  if (observer_.rewritten) observer_.rewritten(*nodes.back(), stand_ins);
+  if (observer_.rewritten)
+    observer_.rewritten({*nodes.back(), stand_ins, added_, nodes.first(nodes.size() - 1)});
 
   Nodes waits;
   Nodes producers;
@@ -374,7 +420,7 @@ bool Rewriter::erase_if_dead(const Node& node) {
   GraphEditor editor(graph_);
   editor.check_owns(node);
   if (graph_.use_count(node) > 0 || !is_removable(node) || !may_rewrite(node)) return false;
-  if (observer_.rewritten) observer_.rewritten(node, {});
+  if (observer_.rewritten) observer_.rewritten({node});
   editor.erase(node);
   ++rewrite_count_;
   return true;
@@ -402,8 +448,14 @@ void Rewriter::drop_unused_additions() {
   added_.clear();
 }
 
-void Rewriter::finish() {
+void Rewriter::drop_all_additions() {
+  added_.insert(added_.begin(), held_back_.begin(), held_back_.end());
+  held_back_.clear();
   drop_unused_additions();
+}
+
+void Rewriter::finish() {
+  drop_all_additions();
   if (rewrite_count_ > 0) GraphEditor(graph_).refresh_all();
 }
 

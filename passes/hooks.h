@@ -15,6 +15,17 @@ struct PassEvent {
   std::string op;
   bool is_rewrite;
   std::string detail;  // what the node became, or why it did not
+  std::string rule = {};
+};
+
+/// A rewrite that is about to be made, in the graph as it is then.
+struct RewriteSite {
+  const Pass& pass;
+  const Attrs& options;
+  const std::string& function;
+  const Module& module;
+  const Graph& graph;
+  const detail::Rewrite& rewrite;
 };
 
 /// How the workbench watches and limits a pipeline. Each is optional.
@@ -22,6 +33,8 @@ struct PassHooks {
   /// Asked before each rewrite.
   std::function<bool(const Pass&)> allows;
   std::function<void(const PassEvent&)> on_event;
+  bool wants_near_misses = true;  // among the events
+  std::function<void(const RewriteSite&)> on_rewrite;
   /// Called with no pass at the start, and after each pass that changed the module.
   std::function<void(const Pass*, const Module&)> on_change;
 };

@@ -9,6 +9,7 @@
 #include "core/process/interruption.h"
 #include "passes/dataset_options.h"
 #include "passes/growth.h"
+#include "passes/rules/rule_filter.h"
 #include "passes/support/sensitivities.h"
 
 namespace headrace {
@@ -35,13 +36,14 @@ std::string describe_replacement(const Graph& graph, std::span<const Node* const
 class Manager {
  public:
   Manager(Module& module, const Evaluator& evaluate, const PassHooks& hooks,
-          std::string_view device, const Device* kernels)
+          const Pipeline& pipeline, const Device* kernels)
       : module_(module),
         evaluate_(evaluate),
         hooks_(hooks),
-        device_(device),
+        device_(pipeline.is_for_gpu ? "cuda" : "cpu"),
         kernels_(kernels),
-        limits_(module) {}
+        limits_(module),
+        rule_filter_(pipeline) {}
 
   int run_item(const Pipeline::Item& item) {
     if (!item.pass) return run_to_fixed_point(item.group);
@@ -56,8 +58,11 @@ class Manager {
     const PassContext context{options, evaluate_, &sensitivities, device_, kernels_};
     int rewrites = 0;
     try {
-      rewrites = run_on_graph(pass, context, scope, "", module_.graph);
-      rewrites += run_on_functions(pass, context, scope);
+      if (is_explaining() || rule_filter_.may_fire(pass, module_)) {
+        rewrites = run_on_graph(pass, context, scope, "", module_.graph);
+        rewrites += run_on_functions(pass, context, scope);
+      }
+      if (rewrites > 0) rule_filter_.note_change();
       Interruption::check();
     } catch (...) {
       rethrow_in(fmt::format("pass '{}'", pass.name));
@@ -67,8 +72,9 @@ class Manager {
     } catch (...) {
       rethrow_in(fmt::format("pass '{}' left an invalid graph", pass.name));
     }
-    auto entry = std::ranges::find(report_.passes, pass.name, &PassReport::Entry::name);
-    if (entry == report_.passes.end()) entry = report_.passes.insert(entry, {pass.name});
+    const auto [place, is_new] = entry_of_pass_.try_emplace(pass.name, report_.passes.size());
+    if (is_new) report_.passes.push_back({pass.name});
+    PassReport::Entry* const entry = &report_.passes[place->second];
     ++entry->runs;
     entry->rewrites += rewrites;
     entry->seconds +=
@@ -80,6 +86,8 @@ class Manager {
   const PassReport& report() const { return report_; }
 
  private:
+  bool is_explaining() const { return hooks_.on_event && hooks_.wants_near_misses; }
+
   int run_to_fixed_point(const std::vector<Pipeline::Item>& group) {
     int total = 0;
     std::size_t quiet = 0;  // items in a row that changed nothing
@@ -115,13 +123,18 @@ class Manager {
     const auto choices = scope == Scope::kAll ? std::nullopt : std::optional(DatasetOptions(graph));
     const GrowthLimits::Meter growth(limits_, pass, graph);
     detail::RewriteObserver observer;
-    if (hooks_.on_event) {
+    if (is_explaining()) {
       observer.declined = [&](const Node& node, std::string_view reason) {
         hooks_.on_event({&pass, function, node.name, node.op, false, std::string(reason)});
       };
-      observer.rewritten = [&](const Node& node, std::span<const Node* const> replacement) {
-        hooks_.on_event(
-            {&pass, function, node.name, node.op, true, describe_replacement(graph, replacement)});
+    }
+    if (hooks_.on_event) {
+      observer.rewritten = [&](const detail::Rewrite& rewrite) {
+        hooks_.on_event({&pass, function, rewrite.node.name, rewrite.node.op, true,
+                         describe_replacement(graph, rewrite.replacement),
+                         std::string(rewrite.rule)});
+        if (hooks_.on_rewrite)
+          hooks_.on_rewrite({pass, context.options, function, module_, graph, rewrite});
       };
     }
     observer.allows = [&](const Node& node) {
@@ -148,6 +161,8 @@ class Manager {
   std::string_view device_;
   const Device* kernels_;
   GrowthLimits limits_;
+  RuleFilter rule_filter_;
+  std::map<std::string, std::size_t> entry_of_pass_;
   PassReport report_;
 };
 
@@ -174,7 +189,7 @@ void run_requested_passes(Manager& manager, const Pipeline& pipeline, const Pass
 PassReport run_passes(const Pipeline& pipeline, const PassRegistry& registry, Module& module,
                       const Evaluator& evaluate, const PassHooks& hooks, const Device* kernels) {
   if (hooks.on_change) hooks.on_change(nullptr, module);
-  Manager manager(module, evaluate, hooks, pipeline.is_for_gpu ? "cuda" : "cpu", kernels);
+  Manager manager(module, evaluate, hooks, pipeline, kernels);
   const std::span items(pipeline.items);
   for (const Pipeline::Item& item : items.first(items.size() - pipeline.last_count))
     manager.run_item(item);

@@ -5,8 +5,8 @@ namespace headrace {
 
 Pass pattern_pass(std::string name, std::string op, Pattern pattern) {
   std::string summary = "Rewrites " + op + " nodes.";
-  const auto run = [op = std::move(op), pattern = std::move(pattern)](Rewriter& rewriter,
-                                                                      const PassContext& context) {
+  const auto run = [op, pattern = std::move(pattern)](Rewriter& rewriter,
+                                                      const PassContext& context) {
     if (!may_have_op(rewriter.graph(), {op})) return;
     rewriter.for_each_node([&](const Node& node) {
       if (node.op != op) return;
@@ -18,7 +18,8 @@ Pass pattern_pass(std::string name, std::string op, Pattern pattern) {
         rewriter.decline(node, decline->reason);
     });
   };
-  return {std::move(name), std::move(summary), run};
+  return {
+      .name = std::move(name), .summary = std::move(summary), .run = run, .ops = {std::move(op)}};
 }
 
 }  // namespace headrace

@@ -4,6 +4,8 @@
 #include <cctype>
 #include <charconv>
 
+#include <headrace/rule.h>
+
 #include "core/fail.h"
 
 namespace headrace {
@@ -37,6 +39,13 @@ void remove_pass(Items& items, const Pass* pass) {
   std::erase_if(items, [&](const Pipeline::Item& item) {
     return item.pass ? item.pass == pass : item.group.empty();
   });
+}
+
+void turn_off_rule(Items& items, const Pass& pass, const std::string& rule) {
+  for (Pipeline::Item& item : items) {
+    turn_off_rule(item.group, pass, rule);
+    if (item.pass == &pass) item.options.insert_or_assign(kRuleOffPrefix + rule, true);
+  }
 }
 
 class Parser {
@@ -82,7 +91,17 @@ class Parser {
     const bool is_removal = take('-');
     const std::string_view name = word();
     const auto* preset = std::ranges::find(kPresets, name, &Preset::name);
-    if (is_removal) {
+    if (const std::size_t dot = name.find('.'); is_removal && dot != std::string_view::npos) {
+      const Pass& pass = registry_.find(name.substr(0, dot));
+      const std::string& rule = find_rule(pass, name.substr(dot + 1)).name;
+      turn_off_rule(items, pass, rule);
+      turn_off_rule(last_, pass, rule);
+    } else if (dot != std::string_view::npos && !is_reserved_name(name.substr(0, dot))) {
+      const Pass& pass = find(name.substr(0, dot));
+      const std::string& rule = find_rule(pass, name.substr(dot + 1)).name;
+      items.push_back({&pass, parse_options(pass), {}, is_preset_});
+      items.back().options.insert_or_assign(kOnlyRuleOption, rule);
+    } else if (is_removal) {
       if (is_reserved_name(name)) reject("'{}' is not a pass, so it cannot be removed", name);
       const Pass& pass = find(name);
       remove_pass(items, &pass);
@@ -152,6 +171,16 @@ class Parser {
 };
 
 }  // namespace
+
+const Rule& find_rule(const Pass& pass, std::string_view name) {
+  std::vector<std::string> names;
+  for (const auto& rule : pass.rules ? pass.rules->rules() : RuleSet::Rules()) {
+    if (rule->name == name) return *rule;
+    names.push_back(rule->name);
+  }
+  fail(ErrorCode::kNotFound, "pass '{}' has no rule '{}'{}", pass.name, name,
+       did_you_mean(name, names));
+}
 
 bool is_name_character(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';

@@ -34,6 +34,10 @@ inline constexpr std::array<Preset, 3> kPresets = {{
      "last(tf32)"},
 }};
 
+struct Rule;
+/// Throws with the nearest name.
+const Rule& find_rule(const Pass& pass, std::string_view name);
+
 bool is_name_character(char c);
 bool is_reserved_name(std::string_view name);
 

@@ -4,7 +4,7 @@
 #include <headrace/formats.h>
 
 #include "formats/scanner.h"
-#include "workbench/seeded_inputs.h"
+#include "workbench/inputs/seeded_inputs.h"
 
 namespace headrace::workbench {
 namespace {

@@ -12,8 +12,4 @@ inline constexpr std::string_view kGeneratedPrefix = "generated:";
 /// matrix products), `deep` (a chain of them), `variables` or `filters`.
 Module load_or_generate(const std::string& source);
 
-/// A small graph of arithmetic, comparisons, casts, reductions and products, with shared values,
-/// repeated nodes and the constants that tempt a pass.
-Module random_module(unsigned seed);
-
 }  // namespace headrace::workbench

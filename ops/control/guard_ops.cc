@@ -13,6 +13,11 @@ void add_guard_ops(OpRegistry& ops) {
   ops.add(forwarding("PreventGradient").attr("message", ""));
   ops.add(forwarding("RefIdentity"));
   ops.add(OpDef("CheckNumerics", "tensor: T -> output: T").shape(first_input_shape));
+  // Moves each float by a random share of itself, up to `size`, so that `check` can see its noise.
+  ops.add(OpDef("_Jitter", "x: T -> y: T", kStateful)
+              .attr("size", 0.0)
+              .attr("seed", 0)
+              .shape(first_input_shape));
 }
 
 }  // namespace headrace

@@ -34,10 +34,10 @@ void for_each_elementwise_op(const Define& define) {
   const auto edged_in_second = [](ElementwiseOp op) { return sensitive(kSmooth, kEdge, op); };
   // clang-format off
   const Common add{[]<class V>(const V& x, const V& y) { return x + y; }};
-  define({"Add", kBinary}, kNumbers | kStrings, add);
-  define({"AddV2", kBinary}, kNumbers | kStrings, add);
+  define(commutative({"Add", kBinary}), kNumbers | kStrings, add);
+  define(commutative({"AddV2", kBinary}), kNumbers | kStrings, add);
   define({"Sub", kBinary}, kNumbers, Common{[]<class V>(V x, V y) { return x - y; }});
-  define({"Mul", kBinary}, kNumbers, Common{[]<class V>(V x, V y) { return multiply(x, y); }});
+  define(commutative({"Mul", kBinary}), kNumbers, Common{[]<class V>(V x, V y) { return multiply(x, y); }});
   const Common quotient{[]<class V>(V x, V y) { return divide(x, y); }};
   define(edged_in_second({"Div", kBinary, 0.4, kNonZero}), kNumbers, quotient);
   define(edged_in_second({"RealDiv", kBinary, 0.4, kNonZero}), kNumbers, quotient);
@@ -58,7 +58,7 @@ void for_each_elementwise_op(const Define& define) {
   define({"Minimum", kBinary}, kReals, Common{[]<class V>(V x, V y) { return min(x, y); }});
   define({"ClipByValue", "t: T, clip_value_min: T, clip_value_max: T -> output: T"}, kReals,
          []<class V>(V x, V low, V high) { return at_least(low, at_most(high, x)); });
-  define({"SquaredDifference", kBinary}, kSigned, Common{[]<class V>(V x, V y) { return (x - y) * (x - y); }});
+  define(commutative({"SquaredDifference", kBinary}), kSigned, Common{[]<class V>(V x, V y) { return (x - y) * (x - y); }});
   define(edged({"Pow", kBinary, 6, IntegerRule::kNonNegative}), kFloats, LibraryFunction{"pow"},
          kSignedInts, []<class V>(V x, V y) { return integer_power(x, y); });
   // Ours, for passes that may round differently.
@@ -134,8 +134,8 @@ void for_each_elementwise_op(const Define& define) {
   define({"LessEqual", kComparison}, kReals, Common{[]<class V>(V x, V y) { return x <= y; }});
   define({"Greater", kComparison}, kReals, Common{[]<class V>(V x, V y) { return y < x; }});
   define({"GreaterEqual", kComparison}, kReals, Common{[]<class V>(V x, V y) { return y <= x; }});
-  define({"Equal", kComparison}, kNumbers | kBools | kStrings, Common{[]<class V>(const V& x, const V& y) { return x == y; }});
-  define({"NotEqual", kComparison}, kNumbers | kBools | kStrings, Common{[]<class V>(const V& x, const V& y) { return x != y; }});
+  define(commutative({"Equal", kComparison}), kNumbers | kBools | kStrings, Common{[]<class V>(const V& x, const V& y) { return x == y; }});
+  define(commutative({"NotEqual", kComparison}), kNumbers | kBools | kStrings, Common{[]<class V>(const V& x, const V& y) { return x != y; }});
   define({.name = "ApproximateEqual", .signature = kComparison, .parameter = {"tolerance", 1e-5F}}, kFloats,
          []<class V>(V x, V y, V tolerance) { return abs(x - y) <= tolerance; });
   define(smooth({"IsNan", kTest}), kFloats, []<class V>(V x) { return is_nan(x); });
@@ -144,12 +144,12 @@ void for_each_elementwise_op(const Define& define) {
 
   const auto both = []<class V>(V x, V y) { return x & y; };
   const auto either = []<class V>(V x, V y) { return x | y; };
-  define({"LogicalAnd", kLogic}, kBools, both);
-  define({"LogicalOr", kLogic}, kBools, either);
+  define(commutative({"LogicalAnd", kLogic}), kBools, both);
+  define(commutative({"LogicalOr", kLogic}), kBools, either);
   define({"LogicalNot", "x: bool -> y: bool"}, kBools, []<class V>(V x) { return !x; });
-  define({"BitwiseAnd", kBinary}, kInts, both);
-  define({"BitwiseOr", kBinary}, kInts, either);
-  define({"BitwiseXor", kBinary}, kInts, []<class V>(V x, V y) { return x ^ y; });
+  define(commutative({"BitwiseAnd", kBinary}), kInts, both);
+  define(commutative({"BitwiseOr", kBinary}), kInts, either);
+  define(commutative({"BitwiseXor", kBinary}), kInts, []<class V>(V x, V y) { return x ^ y; });
   define({"Invert", kUnary}, kInts, []<class V>(V x) { return ~x; });
   define({"LeftShift", kBinary}, kInts, []<class V>(V x, V y) { return x << shift_distance(y); });
   define({"RightShift", kBinary}, kInts, []<class V>(V x, V y) { return x >> shift_distance(y); });

@@ -35,7 +35,13 @@ struct ElementwiseOp {
   /// To its first operand and to the others, where that is not what `OpDef` takes by default.
   std::optional<Sensitivity> first = {};
   std::optional<Sensitivity> rest = {};
+  bool commutes = false;
 };
+
+constexpr ElementwiseOp commutative(ElementwiseOp op) {
+  op.commutes = true;
+  return op;
+}
 
 constexpr ElementwiseOp sensitive(Sensitivity first, Sensitivity rest, ElementwiseOp op) {
   op.first = first;

@@ -55,7 +55,7 @@ std::vector<Value> multiply_then_add(const Node& node, Rewriter& rewriter) {
 }
 
 OpDef elementwise_def(const ElementwiseOp& op) {
-  OpDef def(op.name, op.signature, kElementwise);
+  OpDef def(op.name, op.signature, kElementwise | (op.commutes ? kCommutative : 0));
   if (op.parameter.name) def.attr(op.parameter.name, op.parameter.default_value);
   if (def.name == "_MulAdd") def.exported_as(multiply_then_add);
   if (op.first || op.rest) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include <headrace/analysis.h>
+#include <headrace/dtype_sets.h>
+#include <headrace/rule.h>
 
 #include "passes/builtin_passes.h"
 #include "passes/support/sensitivities.h"
@@ -19,12 +21,29 @@ Match checked_for_opaque_values(Match match) {
   return match;
 }
 
-void simplify_node(const Node& node, Simplifier& simplifier) {
+/// Says why two rewrites that one might expect are not among the rules.
+Match explain_omissions(const Node& node, Simplifier& simplifier) {
+  if (!simplifier.rewriter.is_explaining()) return {};
+  if (node.op == "Reciprocal" && node.inputs[0].node->op == node.op)
+    return Decline{"each reciprocal rounds"};
+  const auto is_zero = [](const Value& factor) { return uniform_value(factor) == 0; };
+  if (node.op == "Mul" && !contains(kInts, node.outputs[0].dtype) &&
+      std::ranges::any_of(node.inputs, is_zero))
+    return Decline{"a product with zero may be -0 or NaN"};
+  return {};
+}
+
+void simplify_node(const Node& node, Simplifier& simplifier, const PassContext& context) {
   if (node.has(kStateful) || node.inputs.empty() || node.outputs.size() != 1 ||
       std::ranges::any_of(node.inputs, is_opaque) || !simplifier.has_kernel(node))
     return;
-  for (const auto family : {simplify_arithmetic, simplify_unary, simplify_logic, simplify_casts,
-                            simplify_layout, simplify_shapes}) {
+  static const RuleSet& rules = *simplify_rules();
+  bool is_rewritten = false;
+  // A rewrite that cannot be typed is of a node that is bound to fail, which is left to the run.
+  succeeds([&] { is_rewritten = rules.apply(simplifier.rewriter, context, node); });
+  if (is_rewritten || context.options.contains(kOnlyRuleOption)) return;
+  for (const auto family :
+       {simplify_select, simplify_casts, simplify_layout, simplify_shapes, explain_omissions}) {
     const auto rule = [&] { return checked_for_opaque_values(family(node, simplifier)); };
     if (apply_rule(simplifier.rewriter, node, std::cref(rule))) return;
   }
@@ -35,7 +54,7 @@ void simplify_graph(Rewriter& rewriter, const PassContext& context) {
   rewriter.for_each_node([&](const Node& node) {
     if (node.has(kElementwise) && context.sensitivities->shows_nan_bits(rewriter.graph(), node))
       return rewriter.decline(node, kShowsNanBitsReason);
-    simplify_node(node, simplifier);
+    simplify_node(node, simplifier, context);
   });
 }
 
@@ -102,16 +121,12 @@ Value Simplifier::inherited_shape_source(const Node& node) {
   return {};
 }
 
-Match without_constant(const Value& kept, const Value& constant) {
-  if (broadcasts_into(constant.shape(), kept.shape())) return kept;
-  return Decline{"the constant may broadcast the other operand"};
-}
-
 Pass simplify_pass() {
   Pass pass{"simplify",
             "Makes the algebraic, shape, reshape and transpose rewrites that change no bit.",
             simplify_graph};
   pass.growth = Growth::kComputesConstants;
+  pass.rules = simplify_rules();
   return pass;
 }
 

@@ -8,7 +8,8 @@
 #include <headrace/matching.h>
 #include <headrace/symbolic_shapes.h>
 
-// The `simplify` pass: its families of rules, one a file, and what they know of the graph.
+// The `simplify` pass: its named rules, the rewrites that take more than a rule can say, and what
+// they know of the graph.
 namespace headrace {
 
 /// A node's facts are worked out once, when first asked for, from those of its producers. So the
@@ -51,17 +52,14 @@ class Simplifier {
   std::map<std::tuple<const OpDef*, DType, DType>, bool> kernels_;
 };
 
-Match simplify_arithmetic(const Node& node, Simplifier& simplifier);
+std::shared_ptr<const RuleSet> simplify_rules();
+
 Match simplify_casts(const Node& node, Simplifier& simplifier);
 Match simplify_layout(const Node& node, Simplifier& simplifier);
-Match simplify_logic(const Node& node, Simplifier& simplifier);
+Match simplify_select(const Node& node, Simplifier& simplifier);
 Match simplify_shapes(const Node& node, Simplifier& simplifier);
-Match simplify_unary(const Node& node, Simplifier& simplifier);
 
 /// For a Reshape of a Reshape that is sure to succeed only because of how its sizes are computed.
 Match skip_computed_reshape(const Node& node, Simplifier& simplifier);
-
-/// `kept`, unless the constant that goes might have changed the shape.
-Match without_constant(const Value& kept, const Value& constant);
 
 }  // namespace headrace

@@ -20,8 +20,9 @@ from ._native import DeviceTensor, to_device
 from ._nodes import Node, Value, op
 from ._ops import Op, TensorSpec, composite, numpy_op
 from ._passes import Rewriter, cmake_dir, graph_pass, load_plugin, pattern
+from ._rules import rule
 from ._session import Session
-from ._workbench import check, compare, sweep
+from ._workbench import check, compare, prove, sweep
 
 __version__: str = _native.version
 
@@ -59,6 +60,8 @@ __all__ = [
     "op",
     "optimize",
     "pattern",
+    "prove",
+    "rule",
     "sweep",
     "to_device",
 ]

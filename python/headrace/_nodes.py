@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
-from . import _attrs, _native
+from . import _attrs, _native, _terms
 from ._arrays import as_array
 from ._errors import InvalidArgumentError
 from ._slicing import strided_slice
@@ -223,6 +223,8 @@ def op(
     Inputs that are not Values become constants. Returns the output, a list if there are several, or
     the Node if there is none.
     """
+    if any(isinstance(x, _terms.Term) for x in inputs):
+        return _terms.apply(op_name, inputs, attrs)
     first = next((x for x in inputs if isinstance(x, Value)), None)
     if first is None:
         raise InvalidArgumentError(f"no input of {op_name} is a Value; use Graph.op")

@@ -13,6 +13,7 @@ from . import _attrs, _native, _nodes
 from ._arrays import dtype_name
 from ._errors import InvalidArgumentError
 from ._nodes import Node, Value, constant_in, ports_of
+from ._terms import Later, Term
 from ._tracing import innermost
 
 _Kind = inspect.Parameter
@@ -60,7 +61,7 @@ class Op:
         inputs, attrs = [], {}
         for key, value in self._signature.bind(*args, **kwargs).arguments.items():
             if key in self._attributes:
-                attrs[key] = _attrs.tag_own(key, value)
+                attrs[key] = value if isinstance(value, Term | Later) else _attrs.tag_own(key, value)
             elif self._signature.parameters[key].kind == _Kind.VAR_POSITIONAL:
                 inputs.extend(value)
             else:

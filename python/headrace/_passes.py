@@ -14,12 +14,13 @@ from . import _native
 from ._arrays import dtype_name
 from ._errors import InvalidArgumentError
 from ._graph import Graph
+from ._literals import literals_in
 from ._nodes import Node, Value, add_node, constant_in, ports_of, result_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTION_KINDS = {bool: "bool", int: "int", float: "float", str: "bytes"}
-_defined_here: set[str] = set()
+defined_passes: set[str] = set()
 
 
 def _values_of(given: Any, label: str) -> list[Value]:
@@ -126,8 +127,9 @@ def _register(
     name = name or function.__name__
     summary = (inspect.getdoc(function) or "").partition("\n")[0]
     # Defining a pass again, as a notebook does, replaces it. Built-in passes cannot be replaced.
-    _native.add_pass(name, summary, ops, run, _options_of(function), exact, name in _defined_here)
-    _defined_here.add(name)
+    words = [word for word in literals_in(function, (str,)) if word.isascii()]
+    _native.add_pass(name, summary, ops, run, _options_of(function), exact, words, name in defined_passes)
+    defined_passes.add(name)
     return function
 
 

@@ -1,9 +1,11 @@
-"""`check`, `compare` and `sweep`. Each returns what its command prints with `--json`."""
+"""`check`, `prove`, `compare` and `sweep`. Each returns what its command prints with `--json`."""
 
 from __future__ import annotations
 
 import json
 import os
+import shutil
+import sysconfig
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict, Unpack
 
@@ -95,6 +97,16 @@ def check(
     if graph is None:
         return _parse(_native.check_random(random, *settings))
     return _parse(_native.check(_subject(graph, run, reduce), *settings))
+
+
+def prove(passes: str, *, timeout: float = 60, solver: File | None = None, reduce: File = "") -> Report:
+    """Whether rules are "exact", differ only by "rounding", or are "wrong", and how that was found.
+
+    `timeout` is for each rule. `solver` is Z3's program, which is looked for by default; "" is none.
+    """
+    if solver is None:
+        solver = shutil.which("z3", path=sysconfig.get_path("scripts")) or "z3"
+    return _parse(_native.prove(passes, timeout, os.fspath(solver), os.fspath(reduce)))
 
 
 def compare(

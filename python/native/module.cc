@@ -30,6 +30,7 @@ NB_MODULE(_native, module) {
   python::bind_session(module);
   python::bind_histories(module);
   python::bind_ops(module);
+  python::bind_rules(module);
   python::bind_passes(module);
   python::bind_workbench(module);
   module.def("run_program", python::run_program);

@@ -17,6 +17,7 @@ void bind_histories(nb::module_& module);
 void bind_device_tensors(nb::module_& module);
 void bind_session(nb::module_& module);
 void bind_ops(nb::module_& module);
+void bind_rules(nb::module_& module);
 void bind_passes(nb::module_& module);
 void bind_workbench(nb::module_& module);
 

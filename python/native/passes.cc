@@ -22,10 +22,11 @@ Rewriter& rewriter_of(const NodeHandle& node) {
 }
 
 /// `function(scope, node, options)` is called on each node of `ops` or, with none, once without a
-/// node.
+/// node. `words` are the strings in its source, some of which may name further ops.
 void add_pass(const std::string& name, const std::string& summary,
               const std::vector<std::string>& ops, const nb::callable& function,
-              const nb::dict& options, bool is_exact, bool replaces) {
+              const nb::dict& options, bool is_exact, const std::vector<std::string>& words,
+              bool replaces) {
   // Never released, like the pass itself, which outlives the interpreter.
   const nb::handle callee = nb::object(function).release();
   const auto run = [callee, ops](Rewriter& rewriter, const PassContext& context) {
@@ -43,6 +44,12 @@ void add_pass(const std::string& name, const std::string& summary,
     });
   };
   Pass pass{name, summary, run, attrs_from_python(options), is_exact};
+  pass.ops = ops;
+  for (const std::string& word : words) {
+    if ((op_registry().find(word).traits & kUnknownOp) == 0 &&
+        std::ranges::count(pass.ops, word) == 0)
+      pass.ops.push_back(word);
+  }
   replaces ? pass_registry().replace(std::move(pass)) : pass_registry().add(std::move(pass));
 }
 

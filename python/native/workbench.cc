@@ -11,6 +11,8 @@
 #include "workbench/check/check.h"
 #include "workbench/generated.h"
 #include "workbench/measure/measure.h"
+#include "workbench/prove/prove.h"
+#include "workbench/report/progress_line.h"
 #include "workbench/report/tables.h"
 
 // Reports cross over as JSON text, so that Python gets just what the command line prints.
@@ -37,7 +39,9 @@ template <class Command>
 std::string report_of(Subject subject, const Command& command) {
   std::string text;
   work_on_graphs([&](const std::function<bool()>& should_cancel) {
-    const Progress progress = [&](double /*fraction*/) {
+    const workbench::ProgressLine line;
+    const Progress progress = [&](double fraction) {
+      line(fraction);
       if (should_cancel()) fail(ErrorCode::kCancelled, "interrupted");
     };
     subject.patience.is_interrupted = should_cancel;
@@ -82,6 +86,12 @@ void bind_workbench(nb::module_& module) {
           return workbench::check_random(
               count, {{.passes = passes, .device = device}, baseline, tolerance, reduce}, progress);
         });
+  });
+  module.def("prove", [](Text passes, double seconds, Text solver, Text reduce) {
+    return report_of({Module(op_registry())},
+                     [&](const Subject& /*none*/, const Progress& progress) {
+                       return workbench::prove({passes, seconds, solver, reduce}, progress);
+                     });
   });
   module.def("compare", [](const Subject& subject, Text passes, Text device, Text baseline,
                            double tolerance, int inter, int intra, bool ablate, Text html) {

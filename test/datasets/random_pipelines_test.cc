@@ -1,9 +1,8 @@
-#include "test/support/random_pipelines.h"
-
 #include <cstdlib>
 
 #include "test/support/helpers.h"
 #include "workbench/check/behavior.h"
+#include "workbench/random/random_pipeline.h"
 
 namespace headrace {
 namespace {
@@ -22,7 +21,7 @@ std::string pipeline_difference(const Behavior& wanted, const Behavior& got) {
     const auto& [a, b] = std::pair(wanted.steps[i].error, got.steps[i].error);
     if (a && b && a->code() != b->code()) return std::string(b->what()) + ", not " + a->what();
   }
-  return compare_behaviors(wanted, got, 0).difference;
+  return difference_in_bits(wanted, got);
 }
 
 TEST(RandomPipelines, AgreeWithPassesOffAndOn) {
@@ -31,7 +30,7 @@ TEST(RandomPipelines, AgreeWithPassesOffAndOn) {
   PassHooks hooks;
   hooks.on_event = [&](const PassEvent& event) { rewrites[event.pass->name] += event.is_rewrite; };
   for (unsigned seed = 0; seed < pipeline_count(400); ++seed) {
-    const workbench::Subject subject = random_pipeline(seed);
+    const workbench::Subject subject = workbench::random_pipeline(seed);
     const Behavior wanted = observe(subject, {.passes = "none"});
     failing += std::ranges::any_of(wanted.steps, [](const auto& step) { return !!step.error; });
     for (const char* passes : {"default", "default,-vectorize", "vectorize"}) {
@@ -50,7 +49,7 @@ TEST(RandomPipelines, AgreeWithPassesOffAndOn) {
 TEST(RandomPipelines, AgreeOnceOptimizedAndSaved) {
   const ScratchFolder folder;
   for (unsigned seed = 0; seed < pipeline_count(120); ++seed) {
-    workbench::Subject subject = random_pipeline(seed);
+    workbench::Subject subject = workbench::random_pipeline(seed);
     const Behavior wanted = observe(subject, {.passes = "none"});
     Signature signature = subject.signature();
     signature.targets = subject.inits;

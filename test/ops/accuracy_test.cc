@@ -8,7 +8,7 @@
 
 #include "formats/files/files.h"
 #include "test/support/helpers.h"
-#include "workbench/seeded_inputs.h"
+#include "workbench/inputs/seeded_inputs.h"
 
 // The bounds of docs/accuracy.md, against the C library in long double.
 namespace headrace {

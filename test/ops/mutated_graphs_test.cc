@@ -70,7 +70,7 @@ TEST_F(MutatedGraphs, AnOpGivesOneOutcomeOnConstantsAndOnFeeds) {
     for (const auto& [form, passes] :
          {std::pair(text, "default"), {fed, "none"}, {fed, "default"}}) {
       const workbench::Behavior got = behavior_of_op(form, passes, fault);
-      if ((def.traits & kStateful) == 0) fault += compare_behaviors(wanted, got, 0).difference;
+      if ((def.traits & kStateful) == 0) fault += difference_in_bits(wanted, got);
       if (fault.empty()) continue;
       text = form + "# with the passes " + passes;
       break;

@@ -8,7 +8,7 @@
 #include "ops/cpu/fusion/code_cache.h"
 #include "ops/elementwise/formula.h"
 #include "test/passes/rewrites.h"
-#include "workbench/seeded_inputs.h"
+#include "workbench/inputs/seeded_inputs.h"
 
 namespace headrace {
 namespace {

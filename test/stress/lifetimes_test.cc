@@ -1,8 +1,8 @@
 #include <headrace/datasets.h>
 
 #include "test/stress/trapped_graph.h"
-#include "test/support/random_pipelines.h"
 #include "workbench/check/behavior.h"
+#include "workbench/random/random_pipeline.h"
 
 // Sessions and iterators come and go while others work.
 namespace headrace {
@@ -91,11 +91,9 @@ TEST(Lifetimes, OfRandomPipelinesOverlapFreely) {
     Dice dice(client);
     for (int round = 0; round < rounds(15); ++round) {
       const unsigned seed = 4 * round + client;
-      const workbench::Subject subject = random_pipeline(seed);
+      const workbench::Subject subject = workbench::random_pipeline(seed);
       const SessionOptions options = random_options(dice);
-      EXPECT_EQ(compare_behaviors(observe(subject, {"none", 1, 1}), observe(subject, options), 0)
-                    .difference,
-                "")
+      EXPECT_EQ(difference_in_bits(observe(subject, {"none", 1, 1}), observe(subject, options)), "")
           << "seed " << seed << ", " << to_string(options);
     }
   });

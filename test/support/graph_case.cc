@@ -27,13 +27,7 @@ std::vector<bool> nodes_that_run(const GraphCase& graph, bool with_inits) {
 
 }  // namespace
 
-Signature GraphCase::signature() const {
-  Signature signature{{}, fetches, targets};
-  for (const auto& feed : runs[0]) signature.feeds.push_back(feed.first);
-  return signature;
-}
-
-std::ostream& operator<<(std::ostream& out, const GraphCase& graph) {
+std::ostream& workbench::operator<<(std::ostream& out, const GraphCase& graph) {
   Signature shown = graph.signature();
   shown.targets.insert(shown.targets.end(), graph.inits.begin(), graph.inits.end());
   const std::vector<bool> is_run = nodes_that_run(graph, true);
@@ -116,7 +110,7 @@ workbench::Behavior behavior_of(const GraphCase& graph, const SessionOptions& op
 }
 
 std::string difference_between(const workbench::Behavior& wanted, const workbench::Behavior& got) {
-  return workbench::compare_behaviors(wanted, got, 0).difference;
+  return workbench::difference_in_bits(wanted, got);
 }
 
 }  // namespace headrace

@@ -9,26 +9,16 @@
 #include <headrace/session.h>
 
 #include "workbench/check/behavior.h"
+#include "workbench/random/random_graph.h"
 
 namespace headrace {
 
-/// A graph with all that it takes to run it a few times. Its results do not depend on scheduling.
-struct GraphCase {
-  using Feeds = std::map<std::string, Tensor>;
-
-  Signature signature() const;
-
-  std::shared_ptr<const Module> module;
-  std::vector<std::string> inits;  // targets of one run before the others
-  std::vector<std::string> fetches;
-  std::vector<std::string> targets;
-  std::vector<Feeds> runs;  // all with the same names
-  /// Inner values that may be fed without causing a race, and what the first run computes for them.
-  Feeds cuts;
-};
-
+namespace workbench {
 /// The part of the graph that runs, as `.hr` text, and then the signature and the feeds.
 std::ostream& operator<<(std::ostream& out, const GraphCase& graph);
+}  // namespace workbench
+
+using workbench::GraphCase;
 
 /// Cases that each run less: with fewer runs, fetches or targets, or with an inner value fed.
 std::vector<GraphCase> simpler_cases(const GraphCase& graph);

@@ -6,7 +6,7 @@
 #include <headrace/datasets.h>
 
 #include "core/fail.h"
-#include "workbench/seeded_inputs.h"
+#include "workbench/inputs/seeded_inputs.h"
 
 namespace headrace {
 namespace {
@@ -112,7 +112,7 @@ std::string fault_in_running(const Module& module) {
   const bool has_state = workbench::has_node(module, [](const Node* node) {
     return node->has(kStateful) && node->op != "Assert" && called_functions(*node).empty();
   });
-  return has_state ? "" : compare_behaviors(plain.behavior, optimized.behavior, 0).difference;
+  return has_state ? "" : difference_in_bits(plain.behavior, optimized.behavior);
 }
 
 }  // namespace headrace

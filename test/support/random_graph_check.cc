@@ -9,15 +9,15 @@ namespace headrace {
 namespace {
 
 /// Shrinks by leaving out steps, and then by running less of the graph that is left.
-rc::Gen<GraphCase> graph_cases() {
+rc::Gen<GraphCase> graph_cases(const GraphTaste& taste) {
   constexpr double kStepsPerSize = 0.25;  // sizes go up to 100
   const auto seed =
       rc::gen::noShrink(rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<std::uint32_t>()));
   const auto steps =
       rc::gen::scale(kStepsPerSize, rc::gen::container<std::vector<std::uint32_t>>(seed));
   const auto graphs = rc::gen::apply(
-      [](std::uint32_t theme, const std::vector<std::uint32_t>& more) {
-        return random_graph(theme, more);
+      [taste](std::uint32_t theme, const std::vector<std::uint32_t>& more) {
+        return random_graph(theme, more, taste);
       },
       seed, rc::gen::withSize([=](int size) { return rc::gen::resize(30 + size, steps); }));
   return rc::gen::shrink(
@@ -39,8 +39,8 @@ rc::detail::TestParams test_parameters(int count) {
 }  // namespace
 
 testing::AssertionResult holds_for_random_graphs(
-    int count, const std::function<std::string(const GraphCase&)>& fault) {
-  const rc::Gen<GraphCase> graphs = graph_cases();
+    int count, const std::function<std::string(const GraphCase&)>& fault, const GraphTaste& taste) {
+  const rc::Gen<GraphCase> graphs = graph_cases(taste);
   const auto property = [&] {
     if (const std::string found = fault(*graphs); !found.empty()) RC_FAIL(found);
   };

@@ -10,8 +10,8 @@
 
 namespace headrace {
 
-/// `theme` picks the usual dtype, shape and values. Each of `steps` seeds a few more nodes.
-GraphCase random_graph(std::uint32_t theme, std::span<const std::uint32_t> steps);
+using workbench::GraphTaste;
+using workbench::random_graph;
 
 /// Checks `count` random graphs with RapidCheck. `fault` says what is wrong with one, or returns
 /// "". The message of a failure shows the smallest graph found that has a fault.
@@ -19,6 +19,7 @@ GraphCase random_graph(std::uint32_t theme, std::span<const std::uint32_t> steps
 /// Each test has a fixed seed of its own. RC_PARAMS="seed=7 max_success=5000" overrides the seed
 /// and the count.
 testing::AssertionResult holds_for_random_graphs(
-    int count, const std::function<std::string(const GraphCase&)>& fault);
+    int count, const std::function<std::string(const GraphCase&)>& fault,
+    const GraphTaste& taste = {});
 
 }  // namespace headrace

@@ -9,7 +9,7 @@
 #include "test/ops/recorded_cases.h"
 #include "test/support/helpers.h"
 #include "test/support/random_graphs.h"
-#include "test/support/random_pipelines.h"
+#include "workbench/random/random_pipeline.h"
 
 namespace headrace {
 namespace {
@@ -53,7 +53,7 @@ std::vector<std::string> sample_program_graphs() {
     const std::array steps = {seed * 7919, seed * 104'729 + 1, seed * 1'299'709 + 2};
     const GraphCase graph = random_graph(seed * 2'654'435'761U, steps);
     succeeds([&] { add(optimize(*graph.module, graph.signature())); });
-    const workbench::Subject pipeline = random_pipeline(seed);
+    const workbench::Subject pipeline = workbench::random_pipeline(seed);
     succeeds([&] { add(optimize(pipeline.module, pipeline.signature())); });
   }
   constexpr std::size_t kLongest = 6000;

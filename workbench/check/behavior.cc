@@ -1,11 +1,16 @@
 #include "workbench/check/behavior.h"
 
+#include <cstring>
+
+#include <headrace/analysis.h>
 #include <headrace/datasets.h>
+#include <headrace/variable_uses.h>
 
 #include "core/dispatch.h"
 #include "core/elements.h"
 #include "graph/initial_values.h"
 #include "ops/runtime/random_streams.h"
+#include "session/binding.h"
 
 namespace headrace::workbench {
 namespace {
@@ -19,11 +24,29 @@ constexpr double kPipelineSeconds = 2;
 int runs_to_observe(const Graph& graph) {
   int runs = 1;
   for (const Node* node : graph.nodes()) {
-    if (node->has(kUnbounded)) return 100;
+    if (node->has(kUnbounded) && call_kind(*node) != CallKind::kLoop) return 100;
     if (node->has(kStateful)) runs = kStatefulRuns;
   }
   return runs;
 }
+
+bool leaves_nothing_behind(const Node* node) {
+  if (node->op.find("Dataset") != std::string::npos) return false;
+  return !node->has(kStateful) || is_variable(*node) || reads_variable(*node) ||
+         call_kind(*node) != CallKind::kNone || node->op.starts_with("TensorArray") ||
+         node->op == "Assert" || node->op == "Snapshot" || node->op == "_Jitter";
+}
+
+bool runs_leave_nothing(const Subject& subject) {
+  const Module needed = bind_signature(subject.module, subject.signature()).module;
+  bool is_clean = true;
+  for_each_called_graph(needed, needed.graph, false, [&](const Graph& graph) {
+    is_clean = is_clean && std::ranges::all_of(graph.nodes(), leaves_nothing_behind);
+  });
+  return is_clean;
+}
+
+std::string value_label(const std::string& name) { return fmt::format("'{}'", name); }
 
 /// Adds a step for each call of `next`, until it returns false.
 template <class Next>
@@ -77,7 +100,65 @@ std::string element_text(const Tensor& tensor, std::int64_t index) {
   return text.substr(text.find('{') + 1, text.size() - text.find('{') - 2);
 }
 
-/// A complex number gives two.
+}  // namespace
+
+void Behavior::throw_if_it_fails() const {
+  if (const std::optional<Error>& error = steps.front().error) throw Error(*error);
+}
+
+Observer::Observer(Subject subject, SessionOptions options, PassHooks hooks)
+    : subject_(std::move(subject)), options_(std::move(options)), instruments_{std::move(hooks)} {}
+
+void Observer::start_session() {
+  instance_.reset();
+  if (on_new_session) on_new_session();
+  instruments_.resources = std::make_shared<ResourceManager>();
+  make_random_ops_repeatable(*instruments_.resources);
+  instance_.emplace(subject_, options_, instruments_);
+}
+
+Behavior Observer::observe(const Feeds& feeds, std::optional<double> seconds) {
+  const auto name = [](const auto& feed) -> const std::string& { return feed.first; };
+  const bool is_new = !instance_ || !std::ranges::equal(feeds, subject_.feeds, {}, name, name);
+  subject_.feeds = feeds;
+  if (is_new || !is_repeatable_) start_session();
+  if (is_new) {
+    is_repeatable_ = runs_leave_nothing(subject_);
+    patience_ = subject_.run_patience();
+  }
+  Patience patience = patience_;
+  if (seconds && std::isfinite(patience.seconds))
+    patience.seconds = std::min(patience.seconds, *seconds);
+
+  Behavior behavior;
+  Tensor dataset;
+  record_steps(behavior, "run", is_repeatable_ ? 1 : runs_to_observe(subject_.module.graph),
+               patience, subject_.fetches,
+               [&](std::vector<Tensor>& results, const std::function<bool()>& should_cancel) {
+                 if (dataset.has_value()) return false;
+                 results = instance_->run({should_cancel});
+                 if (is_dataset(results)) dataset = results[0];
+                 return true;
+               });
+  if (dataset.has_value()) {
+    behavior = {};
+    DatasetIterator iterator(dataset);
+    record_steps(behavior, "element", kMostElements, subject_.patience, {},
+                 [&](std::vector<Tensor>& element, const std::function<bool()>& should_cancel) {
+                   return iterator.next(element, should_cancel);
+                 });
+  }
+  if (behavior.was_cut_short) return behavior;
+  const auto variables = changed_variables(subject_.module, *instruments_.resources);
+  Behavior::Step& state = behavior.steps.emplace_back(Behavior::Step{"the variables"});
+  for (const auto& [name, value] : variables) state.values.emplace_back(value_label(name), value);
+  return behavior;
+}
+
+Behavior observe(const Subject& subject, const SessionOptions& options, const PassHooks& hooks) {
+  return Observer(subject, options, hooks).observe(subject.feeds);
+}
+
 std::vector<double> as_doubles(const Tensor& tensor) {
   const Tensor wide =
       cast(tensor, contains(kComplexes, tensor.dtype()) ? DType::kComplex128 : DType::kFloat64);
@@ -85,136 +166,64 @@ std::vector<double> as_doubles(const Tensor& tensor) {
   return {first, first + wide.byte_size() / sizeof(double)};
 }
 
-/// The position of the first element that is too far off, or -1.
-std::int64_t compare_floats(const Tensor& wanted, const Tensor& got, double tolerance,
-                            double least_scale, double& worst_error) {
-  const bool is_complex = contains(kComplexes, wanted.dtype());
-  const std::vector<double> a = as_doubles(wanted);
-  const std::vector<double> b = as_doubles(got);
-  const double scale =
-      std::max({std::numeric_limits<double>::min(), least_scale, largest_magnitude(wanted)});
-  constexpr double kLeastForHalves = 0.02;  // a few of their roundings
-  const double allowed =
-      is_half(wanted.dtype()) && tolerance > 0 ? std::max(tolerance, kLeastForHalves) : tolerance;
-  std::int64_t first = -1;
-  for (std::size_t i = 0; i < a.size(); ++i) {
-    if ((a[i] == b[i] && std::signbit(a[i]) == std::signbit(b[i])) ||
-        (std::isnan(a[i]) && std::isnan(b[i])))
-      continue;
-    const double error = std::abs(a[i] - b[i]) / scale;
-    if (std::isfinite(error)) worst_error = std::max(worst_error, error);
-    if (first < 0 && (allowed == 0 || std::isnan(error) || error > allowed))
-      first = static_cast<std::int64_t>(is_complex ? i / 2 : i);
-  }
-  return first;
+bool is_same_element(const Tensor& a, const Tensor& b, std::int64_t index) {
+  if (a.dtype() == DType::kString)
+    return a.values<std::string>()[index] == b.values<std::string>()[index];
+  return std::memcmp(element_at(a.data(), a.dtype(), index), element_at(b.data(), b.dtype(), index),
+                     size_of(a.dtype())) == 0;
 }
 
-std::string compare_tensors(const Tensor& wanted, const Tensor& got, double tolerance,
-                            double least_scale, double& worst_error) {
-  if (Type::of(wanted) != Type::of(got)) {
+std::optional<std::int64_t> first_other_element(const Tensor& wanted, const Tensor& got) {
+  if (Type::of(wanted) != Type::of(got)) return 0;
+  if (is_handle(wanted.dtype()) || wanted == got) return std::nullopt;
+  if (!is_floating(wanted.dtype())) {
+    std::int64_t index = 0;
+    while (is_same_element(wanted, got, index)) ++index;
+    return index;
+  }
+  const std::vector<double> a = as_doubles(wanted);
+  const std::vector<double> b = as_doubles(got);
+  const auto [other, ignored] = std::ranges::mismatch(a, b, [](double x, double y) {
+    return (x == y && std::signbit(x) == std::signbit(y)) || (std::isnan(x) && std::isnan(y));
+  });
+  if (other == a.end()) return std::nullopt;
+  return (other - a.begin()) / (std::ssize(a) / wanted.size());
+}
+
+std::string describe_difference(const Tensor& wanted, const Tensor& got, std::int64_t index) {
+  if (Type::of(wanted) != Type::of(got))
     return fmt::format("is {}, not {}", to_string(Type::of(got)), to_string(Type::of(wanted)));
-  }
-  const DType dtype = wanted.dtype();
-  if (is_handle(dtype) || wanted == got) return "";
-  std::int64_t index = 0;
-  if (contains(kFloats | kHalves | kComplexes, dtype)) {
-    index = compare_floats(wanted, got, tolerance, least_scale, worst_error);
-  } else {
-    while (element_text(wanted, index) == element_text(got, index)) ++index;
-  }
-  if (index < 0) return "";
   return fmt::format("has {} at index {}, not {}", element_text(got, index), index,
                      element_text(wanted, index));
 }
 
-std::string compare_steps(const Behavior::Step& wanted, const Behavior::Step& got, double tolerance,
-                          const Scales& scales, double& worst_error) {
+std::string difference_in_outcome(const Behavior::Step& wanted, const Behavior::Step& got) {
   const auto outcome = [](const Behavior::Step& step) {
     if (!step.error) return fmt::format("{} with {} values", step.label, step.values.size());
     return step.label +
            (step.error->code() == ErrorCode::kOutOfRange ? " reaching the end" : " failing");
   };
-  if (outcome(wanted) != outcome(got)) {
-    const auto& error = got.error ? got.error : wanted.error;
-    return fmt::format("there is {} in place of {}{}{}", outcome(got), outcome(wanted),
-                       error ? ": " : "", error ? error->what() : "");
-  }
-  std::string first;
-  for (std::size_t i = 0; i < wanted.values.size(); ++i) {
-    const auto scale = scales.find(wanted.values[i].first);
-    const std::string difference =
-        compare_tensors(wanted.values[i].second, got.values[i].second, tolerance,
-                        scale == scales.end() ? 0 : scale->second, worst_error);
-    if (first.empty() && !difference.empty())
-      first = fmt::format("{}: {} {}", wanted.label, wanted.values[i].first, difference);
-  }
-  return first;
+  if (outcome(wanted) == outcome(got)) return "";
+  const auto& error = got.error ? got.error : wanted.error;
+  return fmt::format("there is {} in place of {}{}{}", outcome(got), outcome(wanted),
+                     error ? ": " : "", error ? error->what() : "");
 }
 
-}  // namespace
-
-void Behavior::throw_if_it_fails() const {
-  if (const std::optional<Error>& error = steps.front().error) throw Error(*error);
-}
-
-Behavior observe(const Subject& subject, const SessionOptions& options, const PassHooks& hooks) {
-  const Instruments instruments{hooks, nullptr, std::make_shared<ResourceManager>()};
-  make_random_ops_repeatable(*instruments.resources);
-  const Instance instance(subject, options, instruments);
-  Behavior behavior;
-  Tensor dataset;
-  record_steps(behavior, "run", runs_to_observe(subject.module.graph), subject.run_patience(),
-               subject.fetches,
-               [&](std::vector<Tensor>& results, const std::function<bool()>& should_cancel) {
-                 if (dataset.has_value()) return false;
-                 results = instance.run({should_cancel});
-                 if (is_dataset(results)) dataset = results[0];
-                 return true;
-               });
-  if (dataset.has_value()) {
-    behavior = {};
-    DatasetIterator iterator(dataset);
-    record_steps(behavior, "element", kMostElements, subject.patience, {},
-                 [&](std::vector<Tensor>& element, const std::function<bool()>& should_cancel) {
-                   return iterator.next(element, should_cancel);
-                 });
-  }
-  if (behavior.was_cut_short) return behavior;
-  const auto variables = changed_variables(subject.module, *instruments.resources);
-  Behavior::Step& state = behavior.steps.emplace_back(Behavior::Step{"the variables"});
-  for (const auto& [name, value] : variables) state.values.emplace_back(value_label(name), value);
-  return behavior;
-}
-
-double tolerance_for(const Pass& pass, double tolerance) {
-  constexpr double kFewTf32Roundings = 5e-3;
-  return pass.name == "tf32" && tolerance > 0 ? std::max(tolerance, kFewTf32Roundings) : tolerance;
-}
-
-void check_tolerance(double tolerance) {
-  if (std::isnan(tolerance) || tolerance < 0) reject("the tolerance cannot be {}", tolerance);
-}
-
-std::string value_label(const std::string& name) { return fmt::format("'{}'", name); }
-
-double largest_magnitude(const Tensor& tensor) {
-  double largest = 0;
-  for (const double value : as_doubles(tensor)) {
-    if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
-  }
-  return largest;
-}
-
-Comparison compare_behaviors(const Behavior& wanted, const Behavior& got, double tolerance,
-                             const Scales& scales) {
+std::string difference_in_bits(const Behavior& wanted, const Behavior& got) {
   // A side that ends sooner says so in a step, unless it was cut short.
-  Comparison comparison;
   for (std::size_t i = 0; i < std::min(wanted.steps.size(), got.steps.size()); ++i) {
-    const std::string difference =
-        compare_steps(wanted.steps[i], got.steps[i], tolerance, scales, comparison.worst_error);
-    if (comparison.difference.empty()) comparison.difference = difference;
+    const Behavior::Step& step = wanted.steps[i];
+    if (std::string outcome = difference_in_outcome(step, got.steps[i]); !outcome.empty())
+      return outcome;
+    for (std::size_t v = 0; v < step.values.size(); ++v) {
+      const auto& [label, value] = step.values[v];
+      const Tensor& other = got.steps[i].values[v].second;
+      if (const auto index = first_other_element(value, other))
+        return fmt::format("{}: {} {}", step.label, label,
+                           describe_difference(value, other, *index));
+    }
   }
-  return comparison;
+  return "";
 }
 
 }  // namespace headrace::workbench

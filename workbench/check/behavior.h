@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include <headrace/dtype_sets.h>
+
 #include "workbench/subject.h"
 
 namespace headrace::workbench {
@@ -25,34 +27,55 @@ struct Behavior {
   bool hangs = false;          // already in the first step, which then fails
 };
 
-/// Throws only if the subject cannot be prepared or initialized, or if the user interrupts.
+/// Runs one subject on any feeds. It keeps its session if a run can leave nothing behind.
+class Observer {
+ public:
+  Observer(Subject subject, SessionOptions options, PassHooks hooks = {});
+  Observer(const Observer&) = delete;
+  Observer& operator=(const Observer&) = delete;
+
+  /// Throws only if the subject cannot be prepared or initialized, or if the user interrupts.
+  /// `seconds`, if given, shortens its patience.
+  Behavior observe(const Feeds& feeds, std::optional<double> seconds = {});
+
+  /// Whether the last observation used a session that the next can use too.
+  bool is_repeatable() const { return is_repeatable_; }
+
+  std::function<void()> on_new_session;
+
+ private:
+  void start_session();
+
+  Subject subject_;
+  SessionOptions options_;
+  Instruments instruments_;
+  std::optional<Instance> instance_;
+  Patience patience_;  // for one run
+  bool is_repeatable_ = false;
+};
+
+/// The same once, on the subject's own feeds.
 Behavior observe(const Subject& subject, const SessionOptions& options,
                  const PassHooks& hooks = {});
 
-struct Comparison {
-  std::string difference;  // the first; empty if there is none
-  /// The largest error, relative to the largest magnitude in its tensor.
-  double worst_error = 0;
-};
+/// Empty if all bits are the same, except that any NaN equals any other. Else the first difference.
+std::string difference_in_bits(const Behavior& wanted, const Behavior& got);
 
-/// The error to allow once this inexact pass has made a rewrite, where the user allows `tolerance`.
-double tolerance_for(const Pass& pass, double tolerance);
+/// Empty if both steps succeed with as many values, or fail alike.
+std::string difference_in_outcome(const Behavior::Step& wanted, const Behavior::Step& got);
 
-/// Throws unless it is a number, and not negative.
-void check_tolerance(double tolerance);
+/// "has 3 at index 7, not 4", or "is float32[2], not float32[3]".
+std::string describe_difference(const Tensor& wanted, const Tensor& got, std::int64_t index);
 
-/// For a value, by its label in a step: errors are relative to this, if it is more than the
-/// value's own largest magnitude.
-using Scales = std::map<std::string, double>;
+/// Any NaN equals any other. It is 0 where the types differ.
+std::optional<std::int64_t> first_other_element(const Tensor& wanted, const Tensor& got);
 
-/// How a fetch or a variable is labelled in a step.
-std::string value_label(const std::string& name);
+/// Whether the element has the same bits in both tensors, which have one type.
+bool is_same_element(const Tensor& a, const Tensor& b, std::int64_t index);
 
-/// Of the finite elements, or 0. For real and complex floats.
-double largest_magnitude(const Tensor& tensor);
+/// Of real or complex floats. A complex number gives two.
+std::vector<double> as_doubles(const Tensor& tensor);
 
-/// With a tolerance of 0, floats must have the same bits, except that any NaN equals any other.
-Comparison compare_behaviors(const Behavior& wanted, const Behavior& got, double tolerance,
-                             const Scales& scales = {});
+inline bool is_floating(DType dtype) { return contains(kFloats | kHalves | kComplexes, dtype); }
 
 }  // namespace headrace::workbench

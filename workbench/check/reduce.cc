@@ -1,7 +1,7 @@
 #include <ranges>
 
 #include "session/optimize.h"
-#include "workbench/check/check.h"
+#include "workbench/check/blame.h"
 
 // Three moves shrink a subject: fetch one node instead of its outputs; turn a node into a feed or a
 // constant with the value that it had, which cuts off all before it; and bypass a node.
@@ -9,37 +9,6 @@ namespace headrace::workbench {
 namespace {
 
 constexpr double kReduceSeconds = 30;
-
-/// Only what the subject needs, with each feed a placeholder that carries its value.
-Subject extracted(const Subject& subject) {
-  Signature signature = subject.signature();
-  signature.targets.insert(signature.targets.end(), subject.inits.begin(), subject.inits.end());
-  const Module needed = optimize(subject.module, signature, "none");
-  Subject result{Module(needed.graph.ops()), subject.fetches, subject.targets, {}, subject.inits};
-  result.module.functions = needed.functions;
-  result.module.producer = needed.producer;
-  std::map<std::string, Value> fed;
-  for (const std::string& name : signature.feeds) fed[name] = needed.graph.value(name);
-  std::vector<const Node*> copies(needed.graph.id_limit());
-  for (const Node* node : needed.graph.nodes()) {
-    NodeSpec spec = needed.graph.spec_of(*node, copies);
-    const auto feed =
-        std::ranges::find(fed, node, [](const auto& entry) { return entry.second.node; });
-    if (feed != fed.end()) {
-      if (needed.graph.use_count(*node) == 0) continue;
-      spec.attrs.insert_or_assign("shape", subject.module.graph.value(feed->first).shape());
-      spec.attrs.insert_or_assign(kSampleAttr,
-                                  result.feeds[node->name] = subject.feeds.at(feed->first));
-    }
-    copies[node->id] = &result.module.graph.add(std::move(spec));
-  }
-  result.patience = subject.patience;
-  result.init_feeds = subject.init_feeds;
-  std::erase_if(result.init_feeds, [&](const auto& feed) {
-    return !result.module.graph.find(parse_tensor_name(feed.first).node);
-  });
-  return result;
-}
 
 /// With `node` made a constant or, where there is none, left out in favour of its first input.
 Subject without_node(Subject subject, const std::string& name, const Tensor* constant) {
@@ -100,10 +69,11 @@ class Reducer {
   /// Keeps the candidate if it still shows a difference, and no other fault has taken its place.
   bool attempt(const std::function<Subject()>& make_candidate) {
     try {
-      Subject small = extracted(make_candidate());
+      Subject small = with_samples(make_candidate());
       const Behavior wanted = observe_baseline(small, options_);
       if (wanted.fails() && !baseline_fails_) return false;
-      const Trial::Result result = trial_.run(small, wanted, options_);
+      Judge judge(small);
+      const Trial::Result result = trial_.run(small, wanted, options_, judge);
       if (result.comparison.difference.empty() ||
           std::ranges::count(result.rewrites, culprit_, &PassEvent::pass) == 0)
         return false;
@@ -159,6 +129,36 @@ class Reducer {
 };
 
 }  // namespace
+
+Subject with_samples(const Subject& subject) {
+  Signature signature = subject.signature();
+  signature.targets.insert(signature.targets.end(), subject.inits.begin(), subject.inits.end());
+  const Module needed = optimize(subject.module, signature, "none");
+  Subject result{Module(needed.graph.ops()), subject.fetches, subject.targets, {}, subject.inits};
+  result.module.functions = needed.functions;
+  result.module.producer = needed.producer;
+  std::map<std::string, Value> fed;
+  for (const std::string& name : signature.feeds) fed[name] = needed.graph.value(name);
+  std::vector<const Node*> copies(needed.graph.id_limit());
+  for (const Node* node : needed.graph.nodes()) {
+    NodeSpec spec = needed.graph.spec_of(*node, copies);
+    const auto feed =
+        std::ranges::find(fed, node, [](const auto& entry) { return entry.second.node; });
+    if (feed != fed.end()) {
+      if (needed.graph.use_count(*node) == 0) continue;
+      spec.attrs.insert_or_assign("shape", subject.module.graph.value(feed->first).shape());
+      spec.attrs.insert_or_assign(kSampleAttr,
+                                  result.feeds[node->name] = subject.feeds.at(feed->first));
+    }
+    copies[node->id] = &result.module.graph.add(std::move(spec));
+  }
+  result.patience = subject.patience;
+  result.init_feeds = subject.init_feeds;
+  std::erase_if(result.init_feeds, [&](const auto& feed) {
+    return !result.module.graph.find(parse_tensor_name(feed.first).node);
+  });
+  return result;
+}
 
 Subject reduce(Subject subject, const Trial& trial, const PassEvent& culprit,
                const CheckOptions& options) {

@@ -3,10 +3,11 @@
 #include "core/block_pool.h"
 #include "formats/files/pending_files.h"
 #include "workbench/check/behavior.h"
+#include "workbench/inputs/seeded_inputs.h"
+#include "workbench/judge/judge.h"
 #include "workbench/measure/measure.h"
 #include "workbench/measure/stepper.h"
 #include "workbench/report/html_report.h"
-#include "workbench/seeded_inputs.h"
 
 namespace headrace::workbench {
 namespace {
@@ -101,12 +102,12 @@ Json compare(Subject subject, const CompareOptions& options, const Progress& pro
   Side candidate{options.session};
 
   bool is_exact = true;
-  double tolerance = options.tolerance;
+  Leeway leeway{options.tolerance};
   std::map<std::string, int> rewrites;
-  PassHooks hooks;
+  PassHooks hooks{.wants_near_misses = false};
   hooks.on_event = [&](const PassEvent& event) {
     is_exact &= !event.is_rewrite || event.pass->is_exact;
-    if (event.is_rewrite) tolerance = tolerance_for(*event.pass, tolerance);
+    if (event.is_rewrite) leeway.allow_for(*event.pass);
   };
   const Behavior wanted = observe(subject, {options.baseline, 1, 0, options.session.device}, hooks);
   wanted.throw_if_it_fails();
@@ -116,7 +117,9 @@ Json compare(Subject subject, const CompareOptions& options, const Progress& pro
   };
   const Behavior got =
       observe(subject, {options.session.passes, 1, 0, options.session.device}, hooks);
-  const Comparison comparison = compare_behaviors(wanted, got, is_exact ? 0 : tolerance);
+  const Comparison comparison = is_exact
+                                    ? Comparison{difference_in_bits(wanted, got)}
+                                    : Judge(subject).compare(subject.feeds, wanted, got, leeway);
   if (!comparison.difference.empty()) {
     return {{"ok", false},
             {"speedup", nullptr},

@@ -4,11 +4,11 @@
 #include "executor/thread_pool.h"
 #include "formats/files/pending_files.h"
 #include "workbench/check/behavior.h"
+#include "workbench/inputs/seeded_inputs.h"
 #include "workbench/measure/measure.h"
 #include "workbench/measure/profile.h"
 #include "workbench/measure/stepper.h"
 #include "workbench/report/html_report.h"
-#include "workbench/seeded_inputs.h"
 
 namespace headrace::workbench {
 namespace {
@@ -144,8 +144,7 @@ Json sweep(Subject subject, SweepOptions options, const Progress& progress) {
                  {"inputs", describe_feeds(subject.feeds)},
                  {"rows", Json::array()}};
   for (Cell& cell : grid) {
-    const std::string difference =
-        compare_behaviors(wanted, observe(subject, cell.options), 0).difference;
+    const std::string difference = difference_in_bits(wanted, observe(subject, cell.options));
     if (!difference.empty()) report.update({{"ok", false}, {"difference", difference}});
     const auto steps = static_cast<double>(cell.latencies.size());
     Json row = {{"threads", cell.options.inter_op_threads},

@@ -42,7 +42,8 @@ std::string diff_listings(const Listing& before, const Listing& after) {
 std::string describe_event(const PassEvent& event) {
   const std::string place = event.function.empty() ? "" : fmt::format("in {}, ", event.function);
   if (!event.is_rewrite) return fmt::format("{}{}: {}", place, event.node, event.detail);
-  return fmt::format("{}{} ({}) -> {}", place, event.node, event.op, event.detail);
+  return fmt::format("{}{} ({}) -> {}{}", place, event.node, event.op, event.detail,
+                     event.rule.empty() ? "" : fmt::format(", by rule '{}'", event.rule));
 }
 
 PassHooks Explanation::hooks(bool wants_diffs) {

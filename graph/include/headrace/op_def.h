@@ -34,10 +34,11 @@ enum Trait : std::uint16_t {  // NOLINT(performance-enum-size): room for more tr
   kElementwise = 1 << 1,      // each output element depends on one element of each broadcast input
   kForwardsInput = 1 << 2,    // output i is input i
   kReadsOnlyShape = 1 << 3,
-  kBoundary = 1 << 4,   // an input or output of its graph, which passes leave in place
-  kUnbounded = 1 << 5,  // may run for ever, until it is cancelled
-  kUnknownOp = 1 << 6,  // not registered: nothing is known of it
-  kReadsBits = 1 << 7,  // its result shows the sign and the payload of a NaN
+  kBoundary = 1 << 4,     // an input or output of its graph, which passes leave in place
+  kUnbounded = 1 << 5,    // may run for ever, until it is cancelled
+  kUnknownOp = 1 << 6,    // not registered: nothing is known of it
+  kReadsBits = 1 << 7,    // its result shows the sign and the payload of a NaN
+  kCommutative = 1 << 8,  // its two inputs can change places, unless they are strings
 };
 
 /// What a node can be in a fused region.

@@ -11,12 +11,20 @@ namespace headrace {
 
 namespace detail {
 
+/// A change that is about to be made.
+struct Rewrite {
+  const Node& node;
+  std::span<const Node* const> replacement = {};  // empty where a dead node is erased
+  std::span<const Node* const> added = {};
+  std::span<const Node* const> others = {};  // that are replaced along with `node`
+  std::string_view rule = {};
+};
+
 /// Told of each rewrite and of each reason why a node was left alone.
 struct RewriteObserver {
   std::function<bool(const Node&)> allows;  // if set, may veto the rewrite of a node
   std::function<void(const Node&, std::string_view reason)> declined;
-  /// Called just before the change. The replacement is empty where a dead node is erased.
-  std::function<void(const Node&, std::span<const Node* const> replacement)> rewritten;
+  std::function<void(const Rewrite&)> rewritten;
 };
 
 }  // namespace detail
@@ -52,6 +60,11 @@ class Rewriter {
   /// The same, by a node with the same outputs, or none.
   bool replace(const Node& node, const Node& replacement);
 
+  /// Replaces several pure nodes of one output each, as one rewrite. No value may depend on any of
+  /// the nodes. `rule` names the rewrite for `--explain`.
+  bool replace_each(std::span<const Node* const> nodes, std::span<const Value> values,
+                    std::string_view rule = {});
+
   /// Puts one new node in the place of several pure ones, which are given producers first. Its
   /// output i takes over the other uses of `values[i]`, and it waits for all that they waited for.
   /// Throws if any other value of theirs is used elsewhere.
@@ -68,6 +81,8 @@ class Rewriter {
   bool may_rewrite(const Node& node) const;
   /// Records why a node that nearly matched was left alone.
   void decline(const Node& node, std::string_view reason) const;
+  /// Whether anyone reads those reasons, for a pass to which finding them is work.
+  bool is_explaining() const { return bool{observer_.declined}; }
 
   /// Drops what was added for a rewrite that was not made, and brings all shapes up to date.
   void finish();
@@ -76,12 +91,17 @@ class Rewriter {
  private:
   bool substitute(const Node& node, std::span<const Value> values,
                   std::vector<const Node*> stand_ins);
+  void redirect(const Node& node, std::span<const Value> values,
+                const std::vector<const Node*>& stand_ins);
+  bool is_wrapped(const Node& node) const;
   void drop_unused_additions();
+  void drop_all_additions();
 
   Module& module_;
   Graph& graph_;
   detail::RewriteObserver observer_;
-  std::vector<const Node*> added_;  // since the last rewrite
+  std::vector<const Node*> added_;      // since the last rewrite
+  std::vector<const Node*> held_back_;  // for rewrites that were vetoed
   int rewrite_count_ = 0;
 };
 

@@ -14,6 +14,15 @@ enum class CompilePolicy : std::uint8_t {
 
 void set_compile_policy(CompilePolicy policy);
 
+/// While one lives, loops are compiled at once, unless the policy is kNever.
+class EagerCompilation {
+ public:
+  EagerCompilation();
+  EagerCompilation(const EagerCompilation&) = delete;
+  EagerCompilation& operator=(const EagerCompilation&) = delete;
+  ~EagerCompilation();
+};
+
 /// Whether this build has LLVM.
 bool can_compile();
 

@@ -34,8 +34,12 @@ std::atomic<CompilePolicy>& compile_policy() {
 }
 
 constinit std::atomic<int> loops_compiled = 0;
+constinit std::atomic<int> eager_callers = 0;
 
 }  // namespace
+
+EagerCompilation::EagerCompilation() { ++eager_callers; }
+EagerCompilation::~EagerCompilation() { --eager_callers; }
 
 #ifdef HEADRACE_WITHOUT_LLVM
 bool can_compile() { return false; }
@@ -95,7 +99,7 @@ FusedLoop::FusedLoop(LoopBody body, std::vector<bool> is_scalar)
 void FusedLoop::consider_compiling(std::int64_t elements) {
   const CompilePolicy policy = compile_policy();
   if (policy == CompilePolicy::kNever) return;
-  const bool is_forced = policy == CompilePolicy::kAlways;
+  const bool is_forced = policy == CompilePolicy::kAlways || eager_callers > 0;
   lost_ns_ += (tile_ns_ - native_ns_) * static_cast<double>(elements);
   if (lost_ns_ < compile_ns_ && !is_forced) return;
   // While another thread compiles, this one goes on with tiles.

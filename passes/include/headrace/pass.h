@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <string>
@@ -13,6 +14,7 @@
 namespace headrace {
 
 class Device;
+class RuleSet;
 
 namespace detail {
 class Sensitivities;
@@ -48,6 +50,11 @@ struct Pass {
   /// Whether results, errors and effects stay exactly as they were.
   bool is_exact = true;
   Growth growth = Growth::kNone;
+  /// The ops that it looks for, around which `check --random` grows its graphs.
+  std::vector<std::string> ops = {};
+  /// The named rules among its rewrites, which can be listed, turned off and proved.
+  std::shared_ptr<const RuleSet> rules = {};
+  bool has_only_rules = false;  // so that it need not run where none of them can match
 };
 
 /// Thread-safe.

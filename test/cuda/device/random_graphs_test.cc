@@ -62,24 +62,31 @@ bool leave_out_roundings(GraphCase& graph) {
 
 // Constants are folded on the CPU, and so with its roundings.
 TEST_P(RandomGraphs, FusionChangesNoBit) {
-  EXPECT_TRUE(holds_for_random_graphs(count(), [](const GraphCase& graph) {
-    return difference_between(behavior_of(graph, on_gpu("none")),
-                              behavior_of(graph, on_gpu("default,-constant_folding")));
-  }));
+  EXPECT_TRUE(holds_for_random_graphs(
+      count(),
+      [](const GraphCase& graph) {
+        return difference_between(behavior_of(graph, on_gpu("none")),
+                                  behavior_of(graph, on_gpu("default,-constant_folding")));
+      },
+      {.keeps_to_kernels = true}));
 }
 
 // No tolerance holds for a whole random graph, where Floor or Less may follow a rounding. So what
 // each side may round in its own way is fed, and all the rest must agree to the bit.
 TEST_P(RandomGraphs, GiveTheBitsOfTheCpuAlsoWhenReplayed) {
-  EXPECT_TRUE(holds_for_random_graphs(count(), [](GraphCase graph) {
-    if (!leave_out_roundings(graph)) return std::string();
-    const workbench::Behavior wanted = behavior_of(graph, {"none", 1, 1});
-    for (const char* passes : {"none", "default"}) {
-      const std::string difference = difference_between(wanted, behavior_of(graph, on_gpu(passes)));
-      if (!difference.empty()) return std::string("with ") + passes + ", " + difference;
-    }
-    return std::string();
-  }));
+  EXPECT_TRUE(holds_for_random_graphs(
+      count(),
+      [](GraphCase graph) {
+        if (!leave_out_roundings(graph)) return std::string();
+        const workbench::Behavior wanted = behavior_of(graph, {"none", 1, 1});
+        for (const char* passes : {"none", "default"}) {
+          const std::string difference =
+              difference_between(wanted, behavior_of(graph, on_gpu(passes)));
+          if (!difference.empty()) return std::string("with ") + passes + ", " + difference;
+        }
+        return std::string();
+      },
+      {.keeps_to_kernels = true}));
 }
 
 INSTANTIATE_TEST_SUITE_P(, RandomGraphs, testing::Range(0, 8));

@@ -1,11 +1,11 @@
-#include "test/support/random_graphs.h"
+#include "workbench/random/random_graph.h"
 
 #include "core/dispatch.h"
-#include "test/support/graph_grower.h"
-#include "test/support/helpers.h"
+#include "workbench/random/graph_grower.h"
+#include "workbench/random/plausible.h"
 
 // The steps that a random graph grows by. One that throws is tried again, with other choices.
-namespace headrace {
+namespace headrace::workbench {
 namespace {
 
 const std::vector<const OpDef*>& elementwise_defs() {
@@ -33,9 +33,20 @@ std::optional<std::string> free_type_attr(const OpDef& def) {
   return is_free ? std::optional(name) : std::nullopt;
 }
 
+bool has_kernel_for(const OpDef& def, const std::vector<Tensor>& inputs, const Attrs& attrs) {
+  return succeeds([&] {
+    Module module(op_registry());
+    Builder builder(module);
+    std::vector<Expr> constants;
+    for (const Tensor& input : inputs) constants.push_back(builder.constant(input));
+    const std::string name = builder.op(def.name, constants, attrs).name();
+    Session(std::move(module), {"none", 1, 1}).run({name});
+  });
+}
+
 /// Only an op's kernel knows which dtypes it takes, so each is tried once.
 const std::vector<DType>& accepted_dtypes(const OpDef& def) {
-  static std::map<std::string, std::vector<DType>> known;
+  static thread_local std::map<std::string, std::vector<DType>> known;
   const auto [entry, is_new] = known.try_emplace(def.name);
   if (!is_new) return entry->second;
   Attrs attrs;
@@ -45,7 +56,7 @@ const std::vector<DType>& accepted_dtypes(const OpDef& def) {
     inputs.reserve(def.inputs.size());
     for (const ArgDef& arg : def.inputs)
       inputs.push_back(Tensor::zeros(arg.type_attr.empty() ? arg.dtype : dtype, {0}));
-    if (inputs.back().dtype() == dtype && succeeds([&] { run_op(def.name, inputs, attrs, 1); }))
+    if (inputs.back().dtype() == dtype && has_kernel_for(def, inputs, attrs))
       entry->second.push_back(dtype);
   }
   return entry->second;
@@ -76,8 +87,15 @@ void grow_any_elementwise(GraphGrower& g) {
   const std::vector<DType>& dtypes = accepted_dtypes(def);
   if (dtypes.empty()) reject("{} has no kernel", def.name);
   const Grown x = g.pick();
+  const DType usual = std::ranges::count(dtypes, DType::kInt32) > 0 && dtypes[0] != DType::kFloat32
+                          ? DType::kInt32
+                          : dtypes[0];
+  if (g.taste().is_tame && contains(kComplexes, usual))
+    reject("{} is for complex numbers", def.name);
   apply_elementwise(g, def,
-                    std::ranges::count(dtypes, x.dtype()) > 0 ? x : g.pick(g.one_of(dtypes)));
+                    std::ranges::count(dtypes, x.dtype()) > 0
+                        ? x
+                        : g.pick(g.taste().is_tame ? usual : g.one_of(dtypes)));
 }
 
 Grown arithmetic_on(GraphGrower& g, const Grown& x) {
@@ -354,6 +372,7 @@ void grow_variable_access(GraphGrower& g) { g.access_variable(); }
 
 /// A node that fails in some run. Later steps may use only its shape, or multiply it by zero.
 void grow_failure(GraphGrower& g) {
+  if (g.taste().is_tame) reject("it is not to fail");
   if (g.percent(50)) {
     const Grown x = g.pick(g.one_of<DType>({DType::kInt32, DType::kInt64, DType::kUInt8}));
     Tensor divisor(DType::kInt32, x.shape());
@@ -378,7 +397,92 @@ void grow_failure(GraphGrower& g) {
   arithmetic_on(g, g.apply(op, inputs));
 }
 
+/// Any op, on `x` if that suits it. Its other operands and its attributes follow from its schema.
+Grown apply_any(GraphGrower& g, const OpDef& def, Grown x) {
+  if (def.traits & kStateful) reject("{} needs a state", def.name);
+  if (def.traits & kElementwise) {
+    const std::vector<DType>& dtypes = accepted_dtypes(def);
+    if (!dtypes.empty() && std::ranges::count(dtypes, x.dtype()) == 0) x = g.pick(dtypes[0]);
+    return apply_elementwise(g, def, x);
+  }
+  const std::size_t count = plausible_operand_count(def, g.engine());
+  const std::size_t first = first_data_operand(def, count);
+  const ArgDef& main = arg_at(def, count, first);
+  const DType dtype =
+      is_index_arg(main) ? DType::kInt32 : (main.type_attr.empty() ? main.dtype : x.dtype());
+  const Shape shape = plausible_first_shape(def, x.shape(), g.engine());
+  if (dtype != x.dtype() || shape != x.shape()) x = g.input(dtype, shape);
+  if (x.example.size() > 5000) reject("too large to grow from");
+  const Attrs attrs = plausible_attrs(def, x.shape(), g.engine());
+  std::vector<Grown> inputs;
+  for (std::size_t i = 0; i < count; ++i) {
+    const ArgDef& arg = arg_at(def, count, i);
+    if (i == first) {
+      inputs.push_back(x);
+    } else if (is_index_arg(arg)) {
+      inputs.push_back(g.constant(plausible_indices(def, arg, x.shape(), g.engine())));
+    } else {
+      const DType own = arg.type_attr.empty()
+                            ? arg.dtype
+                            : (arg.type_attr == main.type_attr ? dtype : DType::kFloat32);
+      inputs.push_back(g.like(own, plausible_shape(def, arg, x.shape(), attrs, g.engine())));
+    }
+  }
+  return g.apply(def.name, inputs, attrs);
+}
+
+void grow_other_family(GraphGrower& g) {
+  static const std::vector<std::string> ops = {"ArgMax",
+                                               "ArgMin",
+                                               "AsString",
+                                               "AvgPool",
+                                               "BatchMatMulV2",
+                                               "BiasAddGrad",
+                                               "BroadcastTo",
+                                               "Cumprod",
+                                               "Cumsum",
+                                               "DepthToSpace",
+                                               "DepthwiseConv2dNative",
+                                               "Einsum",
+                                               "FusedBatchNormV3",
+                                               "GatherV2",
+                                               "L2Loss",
+                                               "LRN",
+                                               "LogSoftmax",
+                                               "MaxPool",
+                                               "MirrorPad",
+                                               "OneHot",
+                                               "Pad",
+                                               "PadV2",
+                                               "ResizeBilinear",
+                                               "ResizeNearestNeighbor",
+                                               "ReverseV2",
+                                               "SoftmaxCrossEntropyWithLogits",
+                                               "SpaceToDepth",
+                                               "StringLength",
+                                               "Tile",
+                                               "TopKV2",
+                                               "Unpack",
+                                               "UnsortedSegmentSum"};
+  const OpDef& def = op_registry().find(g.one_of(ops));
+  const Grown result = apply_any(g, def, pick_float(g));
+  if (g.percent(40)) arithmetic_on(g, result);
+}
+
+void grow_control_flow(GraphGrower& g) { g.enclose(g.pick()); }
+
+/// The first favourite is the op that a pass starts from, so it mostly comes last.
+void grow_favourites(GraphGrower& g) {
+  const std::vector<std::string>& ops = g.taste().favourite_ops;
+  Grown x = g.pick();
+  for (int left = 1 + g.below(std::min<std::int64_t>(std::ssize(ops) + 1, 4)); left > 0; --left)
+    x = apply_any(g, op_registry().find(left == 1 && g.percent(70) ? ops[0] : g.one_of(ops)), x);
+}
+
 void grow_by_one_step(GraphGrower& g) {
+  if (!g.taste().favourite_ops.empty() && g.percent(55)) return grow_favourites(g);
+  if (!g.taste().keeps_to_kernels && g.percent(18))
+    return g.percent(80) ? grow_other_family(g) : grow_control_flow(g);
   using Step = void (*)(GraphGrower&);
   static const std::vector<Step> steps = [] {
     const std::vector<std::pair<int, Step>> weighted = {{50, grow_any_elementwise},
@@ -411,9 +515,16 @@ void grow_by_one_step(GraphGrower& g) {
 
 }  // namespace
 
-GraphCase random_graph(std::uint32_t theme, std::span<const std::uint32_t> steps) {
+Signature GraphCase::signature() const {
+  Signature signature{{}, fetches, targets};
+  for (const auto& feed : runs[0]) signature.feeds.push_back(feed.first);
+  return signature;
+}
+
+GraphCase random_graph(std::uint32_t theme, std::span<const std::uint32_t> steps,
+                       const GraphTaste& taste) {
   constexpr int kMostTries = 3;
-  GraphGrower grower(theme);
+  GraphGrower grower(theme, taste);
   for (const std::uint32_t seed : steps) {
     grower.reseed(seed);
     for (int tries = 0; tries < kMostTries; ++tries) {
@@ -423,4 +534,4 @@ GraphCase random_graph(std::uint32_t theme, std::span<const std::uint32_t> steps
   return grower.finish();
 }
 
-}  // namespace headrace
+}  // namespace headrace::workbench

@@ -1,4 +1,4 @@
-#include "test/support/random_pipelines.h"
+#include "workbench/random/random_pipeline.h"
 
 #include <random>
 
@@ -6,10 +6,18 @@
 #include <headrace/ops.h>
 
 #include "core/fail.h"
-#include "test/support/helpers.h"
 
-namespace headrace {
+namespace headrace::workbench {
 namespace {
+
+/// Eighths from -4 to 4, whose sums and products are exact.
+Tensor random_eighths(const Shape& shape, unsigned seed = 1) {
+  std::mt19937 engine(seed);
+  Tensor values(DType::kFloat32, shape);
+  for (float& value : values.mutable_values<float>())
+    value = static_cast<float>(engine() % 64) / 8 - 4;
+  return values;
+}
 
 class PipelineGrower {
  public:
@@ -21,8 +29,8 @@ class PipelineGrower {
         has_effects_(seed % 4 == 0),
         counter_(builder.op("VarHandleOp", {}, {{"dtype", DType::kInt64}})),
         captures_({builder.constant(std::int64_t{3}), builder.placeholder("fed", DType::kInt64, {}),
-                   builder.constant(cast(random_tensor(DType::kFloat32, {100}), DType::kInt64)),
-                   builder.constant(random_tensor(DType::kFloat32, {3}))}) {}
+                   builder.constant(cast(random_eighths({100}), DType::kInt64)),
+                   builder.constant(random_eighths({3}))}) {}
 
   Expr counter() const { return counter_; }
 
@@ -44,10 +52,10 @@ class PipelineGrower {
     const std::int64_t rows = std::array{0, 1, 7, 60, 300, 300}[below(6)];
     if (below(2) == 0) return DatasetExpr::range(builder_, -5, rows - 5);
     const Shape shape = std::array<Shape, 3>{{{rows}, {rows, 3}, {rows, 2, 3}}}[below(3)];
-    Exprs components = {builder_.constant(random_tensor(DType::kFloat32, shape, random_()))};
+    Exprs components = {builder_.constant(random_eighths(shape, random_()))};
     if (below(2) == 0) {
-      components.push_back(builder_.constant(
-          cast(random_tensor(DType::kFloat32, {rows}, random_()), DType::kInt64)));
+      components.push_back(
+          builder_.constant(cast(random_eighths({rows}, random_()), DType::kInt64)));
     }
     return DatasetExpr::from_tensor_slices(components);
   }
@@ -159,8 +167,8 @@ class PipelineGrower {
 
 }  // namespace
 
-workbench::Subject random_pipeline(unsigned seed) {
-  workbench::Subject subject{Module(op_registry())};
+Subject random_pipeline(unsigned seed) {
+  Subject subject{Module(op_registry())};
   Builder builder(subject.module);
   PipelineGrower grower(builder, seed);
   subject.fetches = {grower.pipeline().handle().name()};
@@ -170,4 +178,4 @@ workbench::Subject random_pipeline(unsigned seed) {
   return subject;
 }
 
-}  // namespace headrace
+}  // namespace headrace::workbench

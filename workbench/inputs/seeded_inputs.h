@@ -17,8 +17,8 @@ enum class Values : std::uint8_t {
 
 Tensor seeded_tensor(DType dtype, const Shape& shape, Values values, std::mt19937& engine);
 
-/// Feeds each placeholder that is not fed with ordinary values. Where shapes are left open, it
-/// tries some until the graph runs, and throws if none does.
+/// Feeds each placeholder that is not fed with ordinary values. It tries other open sizes, and
+/// smaller integers, until the graph runs. Throws if shapes are open and nothing does.
 void feed_placeholders(Subject& subject);
 
 /// "float32[8,4]" for each feed.

@@ -1,8 +1,10 @@
-#include "workbench/seeded_inputs.h"
+#include "workbench/inputs/seeded_inputs.h"
 
+#include <cmath>
 #include <limits>
 
 #include "core/dispatch.h"
+#include "workbench/inputs/landmarks.h"
 
 namespace headrace::workbench {
 namespace {
@@ -43,6 +45,44 @@ Shape guessed_shape(Shape shape, Guess guess) {
   return shape;
 }
 
+std::vector<Guess> shape_guesses(const Module& module) {
+  std::vector<Guess> guesses = {{2, 8}, {1, 32}, {2, 28}, {3, 4}, {4, 224}, {2, 784}, {4, 3}};
+  // An open size often has to fit one of the graph's own.
+  constexpr std::size_t kMostGuesses = 24;
+  for (const std::int64_t size : Landmarks(module).sizes) {
+    if (size <= 1024 && guesses.size() < kMostGuesses) guesses.push_back({2, size});
+  }
+  guesses.push_back({0, 1});  // last, since it broadcasts with anything and shows least
+  return guesses;
+}
+
+/// What is left to try where ordinary values fail, as they do for labels of a few classes.
+enum class Fallback : std::uint8_t { kNone, kBinaryIntegers, kBinaryNumbers, kZeros };
+
+Tensor first_values(DType dtype, const Shape& shape, Fallback fallback, std::mt19937& engine) {
+  const bool is_binary =
+      fallback >= (contains(kInts, dtype) ? Fallback::kBinaryIntegers : Fallback::kBinaryNumbers);
+  if (!is_binary || !is_plain(dtype)) return seeded_tensor(dtype, shape, Values::kOrdinary, engine);
+  if (fallback == Fallback::kZeros) return Tensor::zeros(dtype, shape);
+  return cast(seeded_tensor(DType::kBool, shape, Values::kOrdinary, engine), dtype);
+}
+
+void feed_guess(Subject& subject, const std::vector<const Node*>& placeholders, Guess guess,
+                Fallback fallback) {
+  constexpr double kMostElements = 1 << 24;
+  std::mt19937 engine(1);
+  for (const Node* node : placeholders) {
+    const Type& type = node->outputs[0];
+    // An image's size suits only the dimensions of a known rank.
+    Guess fitting{guess.rank,
+                  type.shape.has_rank() ? guess.size : std::min<std::int64_t>(guess.size, 32)};
+    const auto open_axes = static_cast<double>(std::ranges::count(type.shape, kUnknownDim));
+    if (std::pow(fitting.size, open_axes - 1) > kMostElements) fitting.size = 2;
+    subject.feeds[node->name] =
+        first_values(type.dtype, guessed_shape(type.shape, fitting), fallback, engine);
+  }
+}
+
 }  // namespace
 
 Tensor seeded_tensor(DType dtype, const Shape& shape, Values values, std::mt19937& engine) {
@@ -74,36 +114,32 @@ Tensor seeded_tensor(DType dtype, const Shape& shape, Values values, std::mt1993
 }
 
 void feed_placeholders(Subject& subject) {
-  constexpr auto kGuesses =
-      std::to_array<Guess>({{2, 8}, {1, 32}, {2, 28}, {3, 4}, {4, 224}, {0, 1}, {2, 784}, {4, 3}});
   const std::vector<const Node*> unfed = subject.unfed_placeholders();
+  if (unfed.empty()) return;
   const bool is_open = std::ranges::any_of(
       unfed, [](const Node* node) { return !node->outputs[0].shape.is_fully_known(); });
+  const std::vector<Guess> guesses = is_open ? shape_guesses(subject.module) : std::vector{Guess{}};
+  std::optional<Instance> instance;
   std::string first_error;
-  for (const Guess guess : kGuesses) {
-    std::mt19937 engine(1);
-    for (const Node* node : unfed) {
-      const Type& type = node->outputs[0];
-      // An image's size suits only the dimensions of a known rank.
-      const Guess fitting{
-          guess.rank, type.shape.has_rank() ? guess.size : std::min<std::int64_t>(guess.size, 32)};
-      subject.feeds[node->name] =
-          seeded_tensor(type.dtype, guessed_shape(type.shape, fitting), Values::kOrdinary, engine);
-    }
-    if (!is_open) return;
-    try {
-      const Instance instance(subject, {.passes = "none"});
-      Watchdog(subject.run_patience()).watch([&](const std::function<bool()>& should_cancel) {
-        instance.run({should_cancel});
-      });
-      return;
-    } catch (const Error& error) {
-      if (error.code() == ErrorCode::kDeadlineExceeded || error.code() == ErrorCode::kCancelled)
-        throw;
-      if (error.code() != ErrorCode::kInvalidArgument) return;  // no other shape would help
-      if (first_error.empty()) first_error = error.what();
+  for (const Fallback fallback :
+       {Fallback::kNone, Fallback::kBinaryIntegers, Fallback::kBinaryNumbers, Fallback::kZeros}) {
+    for (const Guess guess : guesses) {
+      feed_guess(subject, unfed, guess, fallback);
+      try {
+        if (!instance) instance.emplace(subject, SessionOptions{.passes = "none"});
+        Watchdog(subject.run_patience()).watch([&](const std::function<bool()>& should_cancel) {
+          instance->run({should_cancel});
+        });
+        return;
+      } catch (const Error& error) {
+        if (error.code() == ErrorCode::kDeadlineExceeded || error.code() == ErrorCode::kCancelled)
+          throw;
+        if (error.code() != ErrorCode::kInvalidArgument) return;  // no other input would help
+        if (first_error.empty()) first_error = error.what();
+      }
     }
   }
+  if (!is_open) return feed_guess(subject, unfed, guesses[0], Fallback::kNone);
   reject("no seeded input of a guessed shape runs, so feed the placeholders yourself: {}",
          first_error);
 }

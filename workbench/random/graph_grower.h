@@ -5,11 +5,12 @@
 #include <random>
 
 #include <headrace/builder.h>
+#include <headrace/ops.h>
 
-#include "test/support/graph_case.h"
-#include "workbench/seeded_inputs.h"
+#include "workbench/inputs/seeded_inputs.h"
+#include "workbench/random/random_graph.h"
 
-namespace headrace {
+namespace headrace::workbench {
 
 inline constexpr std::array kGrownDTypes = {
     DType::kFloat32, DType::kFloat64,   DType::kFloat16,    DType::kBFloat16,
@@ -32,7 +33,10 @@ struct Grown {
 class GraphGrower {
  public:
   /// The seed picks the dtype, the shape and the kind of values that most inputs have.
-  explicit GraphGrower(std::uint32_t seed);
+  GraphGrower(std::uint32_t seed, GraphTaste taste);
+
+  const GraphTaste& taste() const { return taste_; }
+  std::mt19937& engine() { return engine_; }
 
   /// Each step of growth has its own seed, so that it changes little when another is left out.
   void reseed(std::uint32_t seed) { engine_.seed(seed); }
@@ -70,6 +74,10 @@ class GraphGrower {
   std::vector<Grown> apply_for_all(const std::string& op, const std::vector<Grown>& inputs,
                                    const Attrs& attrs = {}, const std::vector<Expr>& after = {});
 
+  /// Offers the same value again, from a call, a conditional or a loop that computes its last
+  /// steps.
+  void enclose(const Grown& value);
+
   /// Reads or writes a variable, old or new, after the last access to it.
   void access_variable();
 
@@ -88,10 +96,11 @@ class GraphGrower {
   void read(GrownVariable& variable, const Expr& after);
   void write(GrownVariable& variable, const Expr& after);
 
+  GraphTaste taste_;
   std::mt19937 engine_;
   DType dtype_;
   Shape shape_;
-  workbench::Values values_;
+  Values values_;
   int unknown_percent_;
   std::pair<std::int64_t, std::int64_t> resized_;  // an unknown dimension, in each run
   std::uint32_t final_seed_;
@@ -104,4 +113,4 @@ class GraphGrower {
   GraphCase case_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::workbench

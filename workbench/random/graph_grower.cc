@@ -1,34 +1,38 @@
-#include "test/support/graph_grower.h"
+#include "workbench/random/graph_grower.h"
+
+#include <headrace/datasets.h>
 
 #include "core/dispatch.h"
 #include "core/elements.h"
 #include "ops/shapes/array_shapes.h"
 
-namespace headrace {
+namespace headrace::workbench {
 namespace {
-
-using workbench::Values;
 
 // Broadcasting may not grow a value past this, or a few steps would take all the time.
 constexpr std::int64_t kMostBroadcastElements = 20'000;
 
 /// Rows lie on both sides of a vector, of a block of vectors and of a tile.
 Shape usual_shape(GraphGrower& grower) {
-  if (grower.percent(4)) {  // enough work for two threads
+  const bool is_tame = grower.taste().is_tame;
+  if (grower.percent(4) && !is_tame) {  // enough work for two threads
     return grower.one_of<Shape>({{301, 260}, {70'001}, {9, 8200}, {20'011, 4}, {5, 130, 100}});
   }
-  if (grower.percent(8)) return grower.one_of<Shape>({{4097}, {2, 4100}, {1, 9001}, {4099, 2}});
+  if (grower.percent(8) && !is_tame)
+    return grower.one_of<Shape>({{4097}, {2, 4100}, {1, 9001}, {4099, 2}});
   Shape shape;
   const int rank = grower.one_of<int>({0, 1, 1, 2, 2, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5});
   if (rank > 0) {
     shape.push_back(grower.one_of<int>(
         {1, 2, 3, 4, 5, 7, 8, 12, 15, 16, 17, 24, 33, 63, 64, 65, 100, 128, 129, 250, 1000}));
   }
+  if (rank > 0 && is_tame)
+    shape[0] = std::min<std::int64_t>(shape[0], grower.one_of<int>({4, 6, 8, 70}));
   while (shape.rank() < rank) {
     const int dim = grower.one_of<int>({1, 2, 2, 3, 3, 4, 5, 7, 16, 19, 70});
-    shape.insert(0, shape.num_elements() * dim <= 4000 ? dim : 1);
+    shape.insert(0, shape.num_elements() * dim <= (is_tame ? 400 : 4000) ? dim : 1);
   }
-  if (rank > 0 && grower.percent(5)) shape[grower.below(rank)] = 0;
+  if (rank > 0 && grower.percent(5) && !is_tame) shape[grower.below(rank)] = 0;
   return shape;
 }
 
@@ -53,9 +57,10 @@ bool broadcasts_modestly(const Shape& a, const Shape& b) {
 
 }  // namespace
 
-GraphGrower::GraphGrower(std::uint32_t seed)
-    : engine_(seed),
-      dtype_(percent(40) ? DType::kFloat32 : any_dtype()),
+GraphGrower::GraphGrower(std::uint32_t seed, GraphTaste taste)
+    : taste_(std::move(taste)),
+      engine_(seed),
+      dtype_(percent(taste_.is_tame ? 65 : 40) ? DType::kFloat32 : any_dtype()),
       shape_(usual_shape(*this)),
       values_(one_of<Values>({Values::kOrdinary, Values::kOrdinary, Values::kOrdinary,
                               Values::kSpecial, Values::kSparse, Values::kHuge})),
@@ -67,6 +72,8 @@ GraphGrower::GraphGrower(std::uint32_t seed)
 }
 
 DType GraphGrower::any_dtype() {
+  if (taste_.is_tame)
+    return one_of<DType>({DType::kFloat32, DType::kFloat64, DType::kInt32, DType::kFloat16});
   constexpr int kCommon = 5;  // the floats and int32
   return kGrownDTypes[below(percent(40) ? kCommon : std::ssize(kGrownDTypes))];
 }
@@ -130,8 +137,9 @@ Grown GraphGrower::partner(const Grown& other, DType dtype) {
   if (!broadcasts_modestly(shape, other.shape())) shape = other.shape();
   if (is_plain(dtype) && percent(30)) {
     // What a rewrite may take for neutral, absorbing or exactly invertible.
-    return filled(dtype, percent(60) ? Shape() : shape,
-                  one_of<double>({0, 0, -0.0, 1, 1, 1, -1, 2, 0.5, 3, 41, INFINITY}));
+    return filled(
+        dtype, percent(60) ? Shape() : shape,
+        one_of<double>({0, 0, -0.0, 1, 1, 1, -1, 2, 0.5, 3, 41, taste_.is_tame ? 1e-3 : INFINITY}));
   }
   return input(dtype, shape);
 }
@@ -140,11 +148,12 @@ Tensor GraphGrower::values(DType dtype, const Shape& shape) {
   Values kind = percent(50) ? values_ : Values::kOrdinary;
   // Ordinary integers are all positive.
   if (contains(kInts, dtype) && percent(40)) kind = percent(50) ? Values::kWide : Values::kHuge;
+  if (taste_.is_tame) kind = Values::kOrdinary;
   // Drawing every value of a large tensor would take most of the time. A prime period fits no
   // stride.
   constexpr std::int64_t kPeriod = 4999;
-  if (shape.num_elements() <= kPeriod) return workbench::seeded_tensor(dtype, shape, kind, engine_);
-  const Tensor period = workbench::seeded_tensor(dtype, {kPeriod}, kind, engine_);
+  if (shape.num_elements() <= kPeriod) return seeded_tensor(dtype, shape, kind, engine_);
+  const Tensor period = seeded_tensor(dtype, {kPeriod}, kind, engine_);
   Tensor tensor(dtype, shape);
   for (std::int64_t done = 0; done < tensor.size(); done += kPeriod) {
     copy_elements(dtype, period.data(), element_at(tensor.mutable_data(), dtype, done),
@@ -170,7 +179,7 @@ Grown GraphGrower::input(DType dtype, const Shape& shape) {
       if (shape[axis] == resized_.first) second[axis] = resized_.second;
       if (shape[axis] == resized_.first || percent(30)) declared[axis] = kUnknownDim;
     }
-    if (percent(25)) declared = Shape::unknown();
+    if (percent(25) && !taste_.is_tame) declared = Shape::unknown();
   }
   return placeholder(first, values(dtype, second), declared);
 }
@@ -186,7 +195,8 @@ Grown GraphGrower::filled(DType dtype, const Shape& shape, double value) {
 Grown GraphGrower::indices(const Dims& values, bool is_scalar) {
   Tensor tensor = cast(Tensor::of(std::vector(values.begin(), values.end())), DType::kInt32);
   if (is_scalar) tensor = tensor.reshaped({});
-  return percent(5) ? placeholder(tensor, tensor, tensor.shape()) : constant(tensor);
+  return percent(5) && !taste_.is_tame ? placeholder(tensor, tensor, tensor.shape())
+                                       : constant(tensor);
 }
 
 Grown GraphGrower::spoiled(const Tensor& good, const Tensor& bad) {
@@ -225,6 +235,58 @@ std::vector<Grown> GraphGrower::apply_for_all(const std::string& op,
     results.push_back(pool_.emplace_back(Grown{node[port], examples[port]}));
   if (examples.size() == 1 && controls.empty()) case_.cuts[node.name()] = examples[0];
   return results;
+}
+
+void GraphGrower::enclose(const Grown& value) {
+  const Value outer = value.expr.value();
+  const auto is_copied = [](const Node& node) {
+    const auto is_ref = [](const Value& input) { return input.type().is_ref; };
+    return !node.has(kStateful) && !node.has(kBoundary) &&
+           std::ranges::none_of(node.inputs, is_ref);
+  };
+  if (!is_copied(*outer.node)) reject("there is nothing to enclose");
+  const std::function<Expr(Builder&, const Value&, int)> again = [&](Builder& body,
+                                                                     const Value& step, int depth) {
+    if (!is_copied(*step.node) || (depth == 0 && !step.constant())) return Expr(builder_, step);
+    std::vector<Expr> inputs;
+    for (const Value& input : step.node->inputs) inputs.push_back(again(body, input, depth - 1));
+    return body.op(step.node->op, inputs, step.node->attrs)[step.port];
+  };
+  const int depth = 1 + below(3);
+  const auto compute = [&](Builder& body, const std::vector<Expr>& /*none*/) {
+    return std::vector{again(body, outer, depth)};
+  };
+  const Builder::Closure inner = builder_.function("enclosed", {}, compute);
+  const Attrs call = {{"f", inner.function}, {"Tout", std::vector{outer.dtype()}}};
+  const auto call_in = [&](Builder& body, const std::vector<Expr>& captures) {
+    return body.op("PartitionedCall", captures, call);
+  };
+  const auto branch = [&](Builder& body, const std::vector<Expr>& captures) {
+    return std::vector{call_in(body, captures)};
+  };
+
+  std::vector<Expr> operands = inner.captures;
+  if (percent(35)) {
+    pool_.push_back({call_in(builder_, operands), value.example});
+  } else if (percent(50)) {
+    pool_.push_back(
+        {cond(input(DType::kBool, {}).expr, operands, branch, branch)[0], value.example});
+  } else {
+    operands.insert(operands.begin(), {builder_.constant(0), value.expr});
+    std::vector<Type> types;
+    for (const Expr& operand : operands) types.push_back(operand.value().type());
+    const auto is_early = [](Builder& /*body*/, const std::vector<Expr>& in) {
+      return std::vector{in[0] < 2};
+    };
+    const auto round = [&](Builder& body, std::vector<Expr> in) {
+      in[0] = in[0] + 1;
+      in[1] = call_in(body, {in.begin() + 2, in.end()});
+      return in;
+    };
+    const Attrs loop = {{"cond", builder_.function("is_early", types, is_early).function},
+                        {"body", builder_.function("round", types, round).function}};
+    pool_.push_back({builder_.op("While", operands, loop)[1], value.example});
+  }
 }
 
 GraphGrower::GrownVariable GraphGrower::new_variable(const Grown& model) {
@@ -319,7 +381,8 @@ GraphCase GraphGrower::finish() {
                                [](const Use& use) { return use.port == kControlPort; });
   });
   for (const auto& [name, example] : case_.cuts) {
-    if (contains(kInts, example.dtype()) || !percent(1)) continue;  // an integer may be a size
+    if (contains(kInts, example.dtype()) || !percent(1) || taste_.is_tame)
+      continue;  // an integer may be a size
     const Tensor other = values(example.dtype(), example.shape());
     for (GraphCase::Feeds& feeds : case_.runs) feeds[name] = other;
   }
@@ -327,4 +390,4 @@ GraphCase GraphGrower::finish() {
   return case_;
 }
 
-}  // namespace headrace
+}  // namespace headrace::workbench

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "workbench/subject.h"
+
+namespace headrace::workbench {
+
+struct ProveOptions {
+  /// Passes of rules, or single rules as `pass.rule`, with commas between them.
+  std::string passes;
+  double seconds = 60;        // for each rule
+  std::string solver = "z3";  // a program; empty for none
+  std::string reduce;         // where to write the first counterexample
+};
+
+/// Tells of each rule, with no graph, whether it is exact, only rounds differently, or is wrong.
+/// {"ok", "verdict", "proved", "rules": [...]}, as docs/rules.md describes.
+Json prove(const ProveOptions& options, const Progress& progress);
+
+}  // namespace headrace::workbench
