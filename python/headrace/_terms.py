@@ -169,11 +169,13 @@ def native_of(operand: Any) -> _native.Term | None:
     return _native.Term.literal(np.asarray(operand))
 
 
-def apply(op: str, inputs: Sequence[Any], attrs: dict[str, Any] | None = None) -> Any:
+def apply(op: str, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
     """As `hr.op`, on terms."""
     operands = [native_of(operand) for operand in inputs]
-    variables = {key: x.name for key, x in (attrs or {}).items() if isinstance(x, Parameter)}
-    given = {key: x for key, x in (attrs or {}).items() if key not in variables}
+    variables = {key: x.name for key, x in attrs.items() if isinstance(x, Parameter)}
+    for key in variables:
+        attrs[key].is_inspected = True  # the second side may compute with its value
+    given = {key: x for key, x in attrs.items() if key not in variables}
     if _has(Matched, list(given.values())):
         raise InvalidArgumentError("a parameter cannot be both an operand and an attribute")
     known = {k: _attrs.tag_for(op, k, x) for k, x in given.items() if not _has(Later | Term, x)}
@@ -186,7 +188,7 @@ def apply(op: str, inputs: Sequence[Any], attrs: dict[str, Any] | None = None) -
 
 
 def _method(op: str, *, reflected: bool = False) -> Callable[..., Any]:
-    return lambda *operands: apply(op, operands[::-1] if reflected else operands)
+    return lambda *operands: apply(op, operands[::-1] if reflected else operands, {})
 
 
 def _later_method(self: Later, other: Any = None) -> Any:

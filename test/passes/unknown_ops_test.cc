@@ -63,6 +63,7 @@ enum class MysteryHome : std::uint8_t { kMain, kCall, kBranch, kLoop, kMap };
 Module with_mysteries(const GraphCase& graph, MysteryHome home) {
   MysteryCopier copier(graph, graph.module->graph.size());
   Module module(op_registry());
+  module.functions = graph.module->functions;
   Builder builder(module);
   std::vector<Expr> operands;
   for (const auto& [name, value] : copier.inputs) {

@@ -25,7 +25,7 @@ MADE_FOR_YOU = (
     hr.data.Elements,
 )
 # Their keys are names from the graph or of passes.
-MAPS = {"ops", "rewrites", "options"}
+MAPS = {"ops", "rewrites", "options", "methods"}
 
 
 def expect(kind, found):
@@ -74,7 +74,7 @@ def test_python_names_and_signatures():
 
 def test_flags(headrace):
     found = []
-    for command in ["run", "opt", "info", "compare", "check", "sweep", "passes", "ops"]:
+    for command in ["run", "opt", "info", "compare", "check", "prove", "sweep", "passes", "ops"]:
         lines = re.findall(r"^  (-\S+)", headrace(command, "--help").stdout, re.MULTILINE)
         found.append(f"flags {command}: {' '.join(sorted(','.join(lines).split(',')))}")
     expect("flags", found)
@@ -90,7 +90,7 @@ def keys_of(path, value):
         if name == "signatures":
             for item in value.values():
                 yield from keys_of(f"{path}.*", item)
-        elif path == name or name not in {*MAPS, "inputs"}:
+        elif path == name or (name not in {*MAPS, "inputs"} and path != "passes[].rules"):
             yield f"json {path}: {' '.join(sorted(value))}"
             for key, item in value.items():
                 yield from keys_of(f"{path}.{key}", item)
@@ -116,6 +116,8 @@ def commands(root, tmp_path):
         "check": (0, "check", formula),
         "check(random)": (0, "check", "--random", "1"),
         "check(differs)": (1, "check", formula, *wrong, "--reduce", "small.hr"),
+        "check(untested)": (3, "check", formula, "--passes", "tf32"),
+        "prove": (0, "prove", "--passes", "simplify.not_not"),
         "compare": (0, "compare", formula, "--passes", "elementwise_fusion", "--ablate"),
         "compare(dataset)": (0, "compare", "generated:filters:2"),
         "compare(differs)": (1, "compare", "zeros.hr", "--feed", "x=zeros.npy", *wrong),

@@ -75,7 +75,9 @@ void record_steps(Behavior& behavior, std::string_view kind, int limit, Patience
     behavior.hangs = is_late && index == 0;
     behavior.was_cut_short = is_late || (is_pipeline && stopwatch.seconds() > kPipelineSeconds);
     behavior.is_partial = behavior.was_cut_short || index + 1 == kMostElements;
-    if (behavior.was_cut_short) return;
+    // Which of a failed run's effects took place is open, and so is all that follows.
+    behavior.has_open_state = !is_pipeline && behavior.steps.back().error;
+    if (behavior.was_cut_short || behavior.has_open_state) return;
   }
 }
 
@@ -148,7 +150,7 @@ Behavior Observer::observe(const Feeds& feeds, std::optional<double> seconds) {
                    return iterator.next(element, should_cancel);
                  });
   }
-  if (behavior.was_cut_short) return behavior;
+  if (behavior.was_cut_short || behavior.has_open_state) return behavior;
   const auto variables = changed_variables(subject_.module, *instruments_.resources);
   Behavior::Step& state = behavior.steps.emplace_back(Behavior::Step{"the variables"});
   for (const auto& [name, value] : variables) state.values.emplace_back(value_label(name), value);

@@ -22,9 +22,10 @@ struct Behavior {
   void throw_if_it_fails() const;
 
   std::vector<Step> steps;
-  bool is_partial = false;     // a pipeline had not ended when we stopped
-  bool was_cut_short = false;  // we stopped for lack of time
-  bool hangs = false;          // already in the first step, which then fails
+  bool is_partial = false;      // a pipeline had not ended when we stopped
+  bool was_cut_short = false;   // we stopped for lack of time
+  bool has_open_state = false;  // we stopped at a run that failed
+  bool hangs = false;           // already in the first step, which then fails
 };
 
 /// Runs one subject on any feeds. It keeps its session if a run can leave nothing behind.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "core/dispatch.h"
 #include "workbench/inputs/landmarks.h"
@@ -69,15 +70,18 @@ Tensor first_values(DType dtype, const Shape& shape, Fallback fallback, std::mt1
 
 void feed_guess(Subject& subject, const std::vector<const Node*>& placeholders, Guess guess,
                 Fallback fallback) {
-  constexpr double kMostElements = 1 << 24;
+  constexpr double kMostElements = 1 << 21;
   std::mt19937 engine(1);
   for (const Node* node : placeholders) {
     const Type& type = node->outputs[0];
     // An image's size suits only the dimensions of a known rank.
     Guess fitting{guess.rank,
                   type.shape.has_rank() ? guess.size : std::min<std::int64_t>(guess.size, 32)};
-    const auto open_axes = static_cast<double>(std::ranges::count(type.shape, kUnknownDim));
-    if (std::pow(fitting.size, open_axes - 1) > kMostElements) fitting.size = 2;
+    const auto elements = [&] {
+      const Shape shape = guessed_shape(type.shape, fitting);
+      return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies());
+    };
+    while (fitting.size > 1 && elements() > kMostElements) fitting.size /= 2;
     subject.feeds[node->name] =
         first_values(type.dtype, guessed_shape(type.shape, fitting), fallback, engine);
   }
@@ -121,9 +125,9 @@ void feed_placeholders(Subject& subject) {
   const std::vector<Guess> guesses = is_open ? shape_guesses(subject.module) : std::vector{Guess{}};
   std::optional<Instance> instance;
   std::string first_error;
-  for (const Fallback fallback :
-       {Fallback::kNone, Fallback::kBinaryIntegers, Fallback::kBinaryNumbers, Fallback::kZeros}) {
-    for (const Guess guess : guesses) {
+  for (const Guess guess : guesses) {
+    for (const Fallback fallback :
+         {Fallback::kNone, Fallback::kBinaryIntegers, Fallback::kBinaryNumbers, Fallback::kZeros}) {
       feed_guess(subject, unfed, guess, fallback);
       try {
         if (!instance) instance.emplace(subject, SessionOptions{.passes = "none"});

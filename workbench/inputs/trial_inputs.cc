@@ -97,18 +97,18 @@ Domain TrialInputs::probe_domain(const std::string& name) {
   const bool is_float = is_floating(model.dtype());
   const bool has_sign = !contains(kUnsignedInts, model.dtype());
   const bool may_be_sizes = landmarks_.takes_sizes && model.rank() <= 1 && model.size() <= 4;
-  if (may_be_sizes) return {has_sign && !is_float && takes(-3) ? -3 : 0, 9, is_float};
 
   std::vector<std::int64_t> limits = landmarks_.sizes;
-  limits.insert(limits.end(), {1, 2, 3, 5, 13});
+  limits.insert(limits.end(), {1, 2, 3, 5, 10});
   for (const auto& feed : own_)
     limits.insert(limits.end(), feed.second.shape().begin(), feed.second.shape().end());
   const std::int64_t largest = largest_of(model.dtype());
-  std::erase_if(limits,
-                [&](std::int64_t limit) { return limit < 1 || (!is_float && limit > largest); });
+  std::erase_if(limits, [&](std::int64_t limit) {
+    return limit < 1 || (!is_float && limit > (may_be_sizes ? 10 : largest));
+  });
   std::ranges::sort(limits);
   limits.erase(std::unique(limits.begin(), limits.end()), limits.end());
-  if (is_float ? takes(std::max(largest, limits.back()))
+  if (is_float ? may_be_sizes || takes(std::max(largest, limits.back()))
                : !landmarks_.takes_sizes && takes(largest))
     return {has_sign ? -limits.back() : 0, limits.back(), true};
   const auto refused =

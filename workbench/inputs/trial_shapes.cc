@@ -1,5 +1,7 @@
 #include "workbench/inputs/trial_shapes.h"
 
+#include <numeric>
+
 #include "core/elements.h"
 
 namespace headrace::workbench {
@@ -100,6 +102,10 @@ class ShapeChooser {
   }
 
   void add_choice(const char* label, std::map<std::string, Shape> shapes) {
+    for (const auto& [name, shape] : shapes) {
+      const double count = std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies());
+      if (count > std::max(0x1p20, 2.0 * static_cast<double>(own_.at(name).num_elements()))) return;
+    }
     if (shapes != own_ && std::ranges::count(choices_, shapes, &ShapeChoice::shapes) == 0)
       choices_.push_back({label, std::move(shapes)});
   }
