@@ -114,6 +114,7 @@ fixtures: $(TF_ENV)
 	$(TF_ENV)/bin/python test/data/record_control_flow.py
 	$(TF_ENV)/bin/python test/data/record_pipelines.py
 	$(TF_ENV)/bin/python test/data/record_saved_models.py
+	$(TF_ENV)/bin/python test/data/record_encoder.py
 
 # Writes the op reference again. A test fails while it is stale.
 op-docs: program

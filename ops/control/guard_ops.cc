@@ -14,6 +14,7 @@ void add_guard_ops(OpRegistry& ops) {
   ops.add(forwarding("RefIdentity"));
   ops.add(OpDef("CheckNumerics", "tensor: T -> output: T").shape(first_input_shape));
   // Moves each float by a random share of itself, up to `size`, so that `check` can see its noise.
+  // With a size of 0, it flushes those that are about to underflow.
   ops.add(OpDef("_Jitter", "x: T -> y: T", kStateful)
               .attr("size", 0.0)
               .attr("seed", 0)

@@ -61,7 +61,9 @@ class Op:
         inputs, attrs = [], {}
         for key, value in self._signature.bind(*args, **kwargs).arguments.items():
             if key in self._attributes:
-                attrs[key] = value if isinstance(value, Term | Later) else _attrs.tag_own(key, value)
+                attrs[key] = (
+                    value if isinstance(value, Term | Later) else _attrs.tag_own(key, value)
+                )
             elif self._signature.parameters[key].kind == _Kind.VAR_POSITIONAL:
                 inputs.extend(value)
             else:

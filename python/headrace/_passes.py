@@ -128,7 +128,9 @@ def _register(
     summary = (inspect.getdoc(function) or "").partition("\n")[0]
     # Defining a pass again, as a notebook does, replaces it. Built-in passes cannot be replaced.
     words = [word for word in literals_in(function, (str,)) if word.isascii()]
-    _native.add_pass(name, summary, ops, run, _options_of(function), exact, words, name in defined_passes)
+    _native.add_pass(
+        name, summary, ops, run, _options_of(function), exact, words, name in defined_passes
+    )
     defined_passes.add(name)
     return function
 

@@ -99,10 +99,12 @@ def check(
     return _parse(_native.check(_subject(graph, run, reduce), *settings))
 
 
-def prove(passes: str, *, timeout: float = 60, solver: File | None = None, reduce: File = "") -> Report:
+def prove(
+    passes: str, *, timeout: float = 60, solver: File | None = None, reduce: File = ""
+) -> Report:
     """Whether rules are "exact", differ only by "rounding", or are "wrong", and how that was found.
 
-    `timeout` is for each rule. `solver` is Z3's program, which is looked for by default; "" is none.
+    `timeout` is for each rule. `solver` is Z3's program, which is found by default; "" is none.
     """
     if solver is None:
         solver = shutil.which("z3", path=sysconfig.get_path("scripts")) or "z3"

@@ -1,6 +1,6 @@
 """What is released stays: the Python names and signatures, the flags and the JSON keys.
 
-public_interface.txt lists them. Add a line for something new, and never remove or change one.
+public_interface.txt lists them. Add what is new, and never remove or change a name.
 """
 
 import inspect

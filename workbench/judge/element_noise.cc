@@ -44,6 +44,13 @@ void ElementNoise::add_jittered(const Tensor& wanted, const Tensor& sample) {
   }
 }
 
+void ElementNoise::add_flushed(const Tensor& wanted, const Tensor& sample) {
+  add_jittered(wanted, sample);
+  if (changes_shape_ || !is_floating(wanted.dtype())) return;
+  for (const double value : as_doubles(sample))
+    hangs_on_underflow_.push_back(!std::isfinite(value));
+}
+
 void ElementNoise::add_wide(const Tensor& wanted, const Tensor& wide) {
   add_jittered(wanted, wide);
   if (!changes_shape_ && is_floating(wanted.dtype())) wide_ = as_doubles(wide);
@@ -60,7 +67,9 @@ bool ElementNoise::explains(std::size_t index, double wanted, double got, DType 
     return std::copysign(1.0, wanted) * got > kLeastForInfinity || is_half(dtype);
   }
   if (!std::isfinite(got)) {
-    if (is_near_overflow(wanted, dtype)) return true;
+    if (is_near_overflow(wanted, dtype) ||
+        (!hangs_on_underflow_.empty() && hangs_on_underflow_[index]))
+      return true;
     // Noise can defeat a guard too. So a result that the baseline gets right must stay finite.
     constexpr double kMostErrorOfRight = 1e-3;
     if (!wide_.empty() && std::abs(wide_[index] - wanted) <= kMostErrorOfRight * std::abs(wanted))

@@ -11,6 +11,7 @@ namespace headrace::workbench {
 class ElementNoise {
  public:
   void add_jittered(const Tensor& wanted, const Tensor& sample);
+  void add_flushed(const Tensor& wanted, const Tensor& sample);
   void add_wide(const Tensor& wanted, const Tensor& wide);
 
   struct Terms {
@@ -30,6 +31,7 @@ class ElementNoise {
   std::vector<double> noise_;  // by element; for integers and their like, 1 if it ever changed
   std::vector<double> wide_;
   std::vector<bool> was_finite_;  // in some run
+  std::vector<bool> hangs_on_underflow_;
   bool changes_shape_ = false;
 };
 

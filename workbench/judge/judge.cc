@@ -97,8 +97,9 @@ bool Judge::gather_evidence(const Behavior& wanted, const Leeway& leeway) {
     if (!succeeds([&] { sample = wide_->observe(subject_.feeds); }) ||
         sample.fails() != wanted.fails())
       return true;
+  } else if (++evidence.samples == kMostSamples) {
+    sample = observe(flushed(subject_), plain);
   } else {
-    ++evidence.samples;
     // A fresh session would draw the same numbers again.
     if (!jittered_ || !jittered_->is_repeatable())
       jittered_ =
@@ -108,7 +109,9 @@ bool Judge::gather_evidence(const Behavior& wanted, const Leeway& leeway) {
   const auto add = [&](std::size_t step, std::size_t value, const Tensor& base,
                        const Tensor& other) {
     ElementNoise& noise = evidence.values[{step, value}];
-    is_wide ? noise.add_wide(base, other) : noise.add_jittered(base, other);
+    if (is_wide) return noise.add_wide(base, other);
+    evidence.samples == kMostSamples ? noise.add_flushed(base, other)
+                                     : noise.add_jittered(base, other);
   };
   if (const auto step = for_each_pair(wanted, sample, add))
     evidence.firm_steps = std::min(evidence.firm_steps, *step);

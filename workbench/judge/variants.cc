@@ -119,7 +119,8 @@ class VariantWriter {
 
 class JitterWriter final : public VariantWriter {
  public:
-  JitterWriter(const Graph& source, std::set<std::string> fed, int& seed, double rounding)
+  JitterWriter(const Graph& source, std::set<std::string> fed, int& seed,
+               std::optional<double> rounding)
       : VariantWriter(source, std::move(fed)), seed_(seed), rounding_(rounding) {}
 
  private:
@@ -138,7 +139,8 @@ class JitterWriter final : public VariantWriter {
       if (!is_float_value(input.type()) || masks_.contains(input.node) || is_weights) continue;
       Value& moved = jittered_[{input.node, input.port}];
       if (!moved.node) moved = jitter(spec.inputs[i], 1);
-      spec.inputs[i] = moved;
+      // Else `x - x` would have no noise, though `x - (x + y)` is a fair way to write `x - x - y`.
+      spec.inputs[i] = i > 0 && input == node.inputs[0] ? jitter(moved, 1) : moved;
     }
     const Node& copy = add(std::move(spec));
     std::vector<Value> results;
@@ -182,12 +184,13 @@ class JitterWriter final : public VariantWriter {
 
   Value jitter(const Value& value, double times) {
     constexpr double kRoundings = 3;
-    const double size = kRoundings * times * std::max(rounding_, epsilon_of(value.dtype()));
+    const double size =
+        rounding_ ? kRoundings * times * std::max(*rounding_, epsilon_of(value.dtype())) : 0;
     return add({"_Jitter", {value}, {{"size", size}, {"seed", ++seed_}}}).output();
   }
 
   int& seed_;
-  double rounding_;
+  std::optional<double> rounding_;  // with none, it only flushes
   std::map<ValueKey, Value> jittered_;
   std::set<const Node*> masks_;
 };
@@ -266,6 +269,13 @@ Subject jittered(const Subject& subject, int seed, double rounding) {
   seed *= kSeedsOfOneCopy;
   return variant_of(subject, [&](const Graph& graph, const std::set<std::string>& fed) {
     return JitterWriter(graph, fed, seed, rounding).write();
+  });
+}
+
+Subject flushed(const Subject& subject) {
+  int seed = 0;
+  return variant_of(subject, [&](const Graph& graph, const std::set<std::string>& fed) {
+    return JitterWriter(graph, fed, seed, std::nullopt).write();
   });
 }
 

@@ -10,6 +10,9 @@ namespace headrace::workbench {
 /// roundings, differently in each run. `rounding` is the least relative size of one.
 Subject jittered(const Subject& subject, int seed, double rounding);
 
+/// The subject with those of the same values that are about to underflow taken for 0.
+Subject flushed(const Subject& subject);
+
 /// The subject with its pure nodes computed in float64. Its inputs, results, variables and the
 /// arguments of its functions keep their dtypes.
 Subject in_float64(const Subject& subject);

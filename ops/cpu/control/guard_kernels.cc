@@ -42,6 +42,7 @@ Kernel make_jitter(const KernelSetup& setup) {
     const auto jitter = [&]<class Real>(std::span<Real> values) {
       for (Real& value : values) {
         const auto share = static_cast<Real>(static_cast<std::int64_t>(engine())) * Real(0x1p-63);
+        if (size == 0 && std::abs(value) < 64 * std::numeric_limits<Real>::min()) value = 0;
         if (std::isfinite(value)) value += value * (share * size);
       }
     };

@@ -25,3 +25,15 @@ def test_the_plugin_runs_the_graph(tmp_path):
 
 def test_the_elementwise_line_is_in_the_source():
     assert ELEMENTWISE in (ROOT / "ops/elementwise/elementwise.h").read_text("utf-8")
+
+
+def test_the_rule_in_cpp_is_proved(tmp_path):
+    page = (ROOT / "docs/rules.md").read_text("utf-8")
+    (tmp_path / "factor.cc").write_text(re.findall(r"```cpp\n(.*?)```", page, re.DOTALL)[0])
+    includes = [f"-I{folder}" for folder in ROOT.glob("*/include")]
+    prove = ["prove", "--plugin", "libfactor.so", "--passes", "factor", "--timeout", "1"]
+    for command in (
+        ["c++", "-std=c++20", "-shared", "-fPIC", *includes, "factor.cc", "-o", "libfactor.so"],
+        [ROOT / "build/bin/headrace", *prove],
+    ):
+        subprocess.run(command, cwd=tmp_path, check=True)

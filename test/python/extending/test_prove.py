@@ -39,7 +39,11 @@ def turned(x):
         (lambda x: (op("Log", op("Softmax", x)), op("LogSoftmax", x)), INEXACT, "rounding"),
         (lambda x: (x + x, x * 2), INEXACT, "exact"),
         (sum_apart, {**INEXACT, "where": lambda a, b: a.shape == b.shape}, "rounding"),
-        (lambda x, c: (x / c, x * (1 / c.constant)), {**INEXACT, "where": lambda c: c.constant > 0}, "rounding"),
+        (
+            lambda x, c: (x / c, x * (1 / c.constant)),
+            {**INEXACT, "where": lambda c: c.constant > 0},
+            "rounding",
+        ),
         (lambda x: (-x, 0 - x), {"where": lambda x: x.shape == (12345, 7)}, "untested"),
     ],
 )

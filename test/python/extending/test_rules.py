@@ -100,7 +100,12 @@ def test_the_second_side_can_use_shapes_and_constants():
     def mean_over(x, c):
         return hr.op("Mean", x, [-1]) / c, hr.op("Sum", x, [-1]) * (1 / c.constant / x.shape[-1])
 
-    for shape, axis, means in [([None, 5], 1, 0), ([3, 5], [-1], 0), ([3, None], -1, 1), ([3, 5], 0, 1)]:
+    for shape, axis, means in [
+        ([None, 5], 1, 0),
+        ([3, 5], [-1], 0),
+        ([3, None], -1, 1),
+        ([3, 5], 0, 1),
+    ]:
         graph = hr.Graph()
         y = hr.op("Mean", *inputs(graph, "x", shape), axis) / 3
         assert ops_after(graph, "mean_over", fetches=y)["Mean"] == means
@@ -137,11 +142,23 @@ def test_explain_says_where_a_near_match_failed(headrace, tmp_path):
     graph = hr.Graph()
     a, b, c, d = inputs(graph, "abcd")
     [i] = inputs(graph, "i", dtype="int32")
-    for name, x, y in [("p", a * b, c * d), ("q", a * b, a - c), ("r", i * i, i * i), ("s", a * b, c * a)]:
+    for name, x, y in [
+        ("p", a * b, c * d),
+        ("q", a * b, a - c),
+        ("r", i * i, i * i),
+        ("s", a * b, c * a),
+    ]:
         hr.op("AddV2", x, y, name=name)
     graph.save(tmp_path / "graph.hr")
-    output = headrace("opt", tmp_path / "graph.hr", "--plugin", plugin, "--passes", "f", "--explain").stdout
-    for text in ["a would be both 'a' and 'c'", "is Sub, and not Mul(a, c)", "not for int32", "by rule 'f'"]:
+    output = headrace(
+        "opt", tmp_path / "graph.hr", "--plugin", plugin, "--passes", "f", "--explain"
+    ).stdout
+    for text in [
+        "a would be both 'a' and 'c'",
+        "is Sub, and not Mul(a, c)",
+        "not for int32",
+        "by rule 'f'",
+    ]:
         assert text in output
 
 
@@ -151,9 +168,16 @@ def test_rules_of_a_group_and_of_simplify_can_be_listed_and_turned_off(headrace)
     graph = hr.Graph()
     [x] = inputs(graph, "x")
     _ = x + x, x * x, -(-x) * 1  # noqa: B002
-    assert (ops_after(graph, "mine")["AddV2"], ops_after(graph, "mine,-mine.twice")["AddV2"]) == (0, 1)
+    assert (ops_after(graph, "mine")["AddV2"], ops_after(graph, "mine,-mine.twice")["AddV2"]) == (
+        0,
+        1,
+    )
     assert ops_after(graph, "mine.twice")["Square"] == 0
-    assert ops_after(graph, "default")["Neg"] == 0 < ops_after(graph, "default,-simplify.neg_neg")["Neg"]
+    assert (
+        ops_after(graph, "default")["Neg"]
+        == 0
+        < ops_after(graph, "default,-simplify.neg_neg")["Neg"]
+    )
     with pytest.raises(hr.NotFoundError, match="did you mean 'neg_neg'"):
         hr.optimize(graph, "default,-simplify.negneg")
     listed = {x["name"]: x["rules"] for x in json.loads(headrace("passes", "--json").stdout)}
