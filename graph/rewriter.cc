@@ -132,6 +132,39 @@ std::vector<std::vector<Value>> group_replacements(const Graph& graph, const Gra
   return replacements;
 }
 
+/// Puts the nodes of `old_values` into `nodes`. Returns for each, by port, what takes over its
+/// uses.
+std::vector<std::vector<Value>> replacements_by_node(const Graph& graph, const GraphEditor& editor,
+                                                     std::span<const Value> old_values,
+                                                     std::span<const Value> values, Nodes& nodes) {
+  if (values.empty() || old_values.size() != values.size())
+    reject("{} values cannot be replaced by {}", old_values.size(), values.size());
+  std::vector<std::vector<Value>> by_port;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const Node& node = *old_values[i].node;
+    editor.check_owns(node);
+    if (!values[i].node) reject("a replacement is empty");
+    editor.check_owns(*values[i].node);
+    check_replacement(old_values[i], values[i]);
+    if (node.has(kStateful) || node.has(kBoundary)) reject("{} is not pure", node.describe());
+    if (std::ranges::count(values, &node, &Value::node) > 0) reject("a node cannot replace itself");
+    const auto place = std::ranges::find(nodes, &node) - nodes.begin();
+    if (place == std::ssize(nodes)) {
+      nodes.push_back(&node);
+      by_port.emplace_back(node.outputs.size());
+    }
+    by_port[place][old_values[i].port] = values[i];
+  }
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    if (by_port[i].size() == 1) continue;
+    for (const Use& use : graph.uses(*nodes[i])) {
+      if (use.port != kControlPort && !by_port[i][use.port].node)
+        reject("{} is still used by {}", nodes[i]->describe(), use.consumer->describe());
+    }
+  }
+  return by_port;
+}
+
 /// What goes when a node does, and what its replacement must still wait for.
 struct Removal {
   Nodes erased;  // consumers first
@@ -273,29 +306,27 @@ bool Rewriter::substitute(const Node& node, std::span<const Value> values, Nodes
   return true;
 }
 
-bool Rewriter::replace_each(std::span<const Node* const> nodes, std::span<const Value> values,
+bool Rewriter::replace_each(std::span<const Value> old_values, std::span<const Value> values,
                             std::string_view rule) {
-  const GraphEditor editor(graph_);
-  if (nodes.empty() || nodes.size() != values.size())
-    reject("{} nodes cannot be replaced by {} values", nodes.size(), values.size());
+  Nodes nodes;
   Nodes stand_ins;
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    editor.check_owns(*nodes[i]);
-    check_replacement(editor, *nodes[i], values.subspan(i, 1));
-    if (nodes[i]->has(kStateful)) reject("{} is not pure", nodes[i]->describe());
-    if (std::ranges::count(nodes, values[i].node) > 0) reject("a node cannot replace itself");
-    stand_ins.push_back(values[i].node);
-  }
+  const auto by_port = replacements_by_node(graph_, GraphEditor(graph_), old_values, values, nodes);
+  for (const Value& value : values) stand_ins.push_back(value.node);
   const bool is_allowed = may_rewrite(*nodes[0]);
   if (is_allowed) {
     if (observer_.rewritten)
-      observer_.rewritten({*nodes[0], stand_ins, added_, nodes.subspan(1), rule});
+      observer_.rewritten({*nodes[0], stand_ins, added_, std::span(nodes).subspan(1), rule});
     // Until its turn, this keeps each value from being erased along with an earlier node.
     const Node* keeper =
         nodes.size() > 1 ? &graph_.add({"IdentityN", {values.begin(), values.end()}}) : nullptr;
     Nodes later_additions;
     for (std::size_t i = 0; i < nodes.size(); ++i) {
-      if (!nodes[i]->is_erased) redirect(*nodes[i], values.subspan(i, 1), {values[i].node});
+      Nodes own;
+      for (const Value& value : by_port[i]) {
+        if (value.node) own.push_back(value.node);
+      }
+      sort_unique(own);
+      if (!nodes[i]->is_erased) redirect(*nodes[i], by_port[i], own);
       if (i == 0) later_additions = std::exchange(added_, {});
     }
     added_ = std::move(later_additions);

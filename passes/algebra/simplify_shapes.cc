@@ -84,7 +84,7 @@ Match state_sizes(const Node& node, Simplifier& simplifier) {
 Match skip_computed_reshape(const Node& node, Simplifier& simplifier) {
   const Node& first = *node.inputs[0].node;
   const Value& source = first.inputs[0];
-  const Decline may_fail{"the first reshape may fail"};
+  Match may_fail = Decline{"the first reshape may fail"};
   if (first.op != "Reshape" || !source.shape().has_rank() || source.type().is_ref) return may_fail;
   SymbolicShapes& symbolic = simplifier.symbolic;
   // With no -1 in them, both go by the number of elements alone.

@@ -31,9 +31,9 @@ const ArgDef& arg_at(const OpDef& def, std::size_t count, std::size_t index) {
 }
 
 bool is_index_arg(const ArgDef& arg) {
-  constexpr std::array kIndexTypes = {"Index",  "TI",         "Taxis",      "Tdim",
-                                      "Tidx",   "Tindices",   "Tlen",       "Tperm",
-                                      "Tshape", "index_type", "Tmultiples", "Tpaddings"};
+  constexpr std::array kIndexTypes = {
+      "Index",   "TI",           "Taxis", "Tdim",   "Tidx",       "Tindices",   "Tlen",
+      "Tlabels", "Tnumsegments", "Tperm", "Tshape", "index_type", "Tmultiples", "Tpaddings"};
   return arg.dtype == DType::kInt32 || arg.dtype == DType::kInt64 ||
          std::ranges::count(kIndexTypes, arg.type_attr) > 0;
 }
@@ -57,7 +57,7 @@ Tensor typed_literal(const Term& term, std::size_t index, std::span<const DType>
   const Tensor typed = cast(value, dtype);
   if (contains(kInts | kBools, dtype) &&
       cast(typed, DType::kFloat64) != cast(value, DType::kFloat64) &&
-      !(value.size() == 1 && cast(value, DType::kFloat64).item<double>() == 0)) {
+      (value.size() != 1 || cast(value, DType::kFloat64).item<double>() != 0)) {
     throw Error(ErrorCode::kInvalidArgument,
                 to_string(value) + " does not fit " + to_string(dtype));
   }

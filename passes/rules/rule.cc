@@ -37,9 +37,6 @@ void check_first_side(const std::vector<Term>& before) {
   std::set<std::string> bound;
   for (const Term& term : before) {
     if (term.kind() != Term::Kind::kOp) refuse("what it matches must be an op");
-    const std::vector<ArgDef>& outputs = def_of(term).outputs;
-    if (outputs.size() != 1 || !outputs[0].count_attr.empty())
-      refuse(fmt::format("it cannot replace {}, which has several outputs", term.name()));
     const std::set<std::string> own = TermNames({term}).variables;
     const auto is_bound = [&](const std::string& name) { return bound.contains(name); };
     if (&term != &before[0] && std::ranges::none_of(own, is_bound))

@@ -90,7 +90,7 @@ void detail::RuleIndex::search(int state, std::vector<Value>& pending,
 
 std::vector<int> detail::RuleIndex::candidates(const Node& node) const {
   std::vector<int> found;
-  if (node.outputs.size() != 1 || node.inputs.empty()) return found;
+  if (node.outputs.empty() || node.inputs.empty()) return found;
   std::vector<Value> pending = {node.output()};
   search(0, pending, found);
   std::ranges::sort(found);

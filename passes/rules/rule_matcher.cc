@@ -32,6 +32,14 @@ DType computing_dtype(const Term& term, const Bindings& bindings) {
                                          : node.inputs[0].dtype();
 }
 
+/// ": SAME", for the kinds of attribute that are short.
+std::string shown(const Attr& attr) {
+  if (const auto* text = attr.get_if<std::string>()) return ": " + *text;
+  if (const auto* flag = attr.get_if<bool>()) return fmt::format(": {}", *flag);
+  if (const auto* whole = attr.get_if<std::int64_t>()) return fmt::format(": {}", *whole);
+  return attr.get_if<float>() ? fmt::format(": {}", *attr.get_if<float>()) : "";
+}
+
 bool mentions(const Term& term, const std::string& variable) {
   if (term.kind() == Term::Kind::kVariable) return term.name() == variable;
   return std::ranges::any_of(term.operands(),
@@ -67,10 +75,11 @@ bool RuleMatcher::match_at(const Node& root, const Taker& take) {
 }
 
 bool RuleMatcher::match_root(std::size_t index, const Node& root, const Taker& take) {
-  if (root.outputs.size() != 1 || std::ranges::count(bindings_.roots, &root) > 0) return false;
-  bindings_.roots.push_back(&root);
-  if (match_value(rule_.before[index], root.output(),
-                  [&] { return match_results(index + 1, take); }))
+  const Value result{&root, rule_.before[index].port()};
+  if (result.port >= std::ssize(root.outputs) || std::ranges::count(bindings_.roots, result) > 0)
+    return false;
+  bindings_.roots.push_back(result);
+  if (match_value(rule_.before[index], result, [&] { return match_results(index + 1, take); }))
     return true;
   bindings_.roots.pop_back();
   return false;
@@ -124,7 +133,18 @@ std::vector<const Node*> RuleMatcher::possible_roots(const Term& term) const {
 }
 
 const char* RuleMatcher::obstacle_to_rewrite() const {
-  const std::vector<const Node*>& roots = bindings_.roots;
+  std::vector<const Node*> roots;
+  for (const Value& result : bindings_.roots) {
+    if (std::ranges::count(roots, result.node) > 0) continue;
+    roots.push_back(result.node);
+    const auto is_left_out = [&](const Use& use) {
+      return use.port != kControlPort &&
+             std::ranges::count(bindings_.roots, Value{result.node, use.port}) == 0;
+    };
+    if (result.node->outputs.size() > 1 &&
+        std::ranges::any_of(graph_.uses(*result.node), is_left_out))
+      return "another of its outputs is used";
+  }
   if (!rule_.needs_sole_use && roots.size() == 1) return nullptr;
   std::set<const Node*> matched;
   for (const auto& entry : bindings_.nodes) matched.insert(entry.second);
@@ -186,7 +206,11 @@ bool RuleMatcher::match_variable(const Term& term, const Value& value, const Nex
 
 bool RuleMatcher::bind_attrs(const Term& term, const Node& node) {
   const auto differs = [&](const std::string& attr) {
-    return miss([&] { return fmt::format("'{}' has another {}", node.name, attr); });
+    return miss([&] {
+      const auto own = node.attrs.find(attr);
+      return fmt::format("'{}' has another {}{}", node.name, attr,
+                         own == node.attrs.end() ? "" : shown(own->second));
+    });
   };
   const auto has = [&](const std::string& attr, const Attr& wanted) {
     const auto found = node.attrs.find(attr);
@@ -243,8 +267,9 @@ bool RuleMatcher::match_operands(const Term& term, const Node& node, bool is_swa
   const int nearness = node.inputs[input].constant() ? 1 : 0;
   progress_ += nearness;
   miss([&] {
-    return fmt::format("'{}' should be {}, but {}", node.inputs[input].name(), to_string(operand),
-                       mismatch);
+    const Tensor* constant = node.inputs[input].constant();
+    return fmt::format("'{}' should be {}, but {}{}", node.inputs[input].name(), to_string(operand),
+                       mismatch, constant ? ": " + to_string(*constant, 6) : "");
   });
   progress_ -= nearness;
   return false;

@@ -22,8 +22,8 @@ class TermBuilder {
  public:
   TermBuilder(const Bindings& bindings, Rewriter& rewriter)
       : bindings_(bindings), rewriter_(rewriter), nodes_(bindings.nodes) {
-    for (const Node* root : bindings.roots)
-      std::erase_if(nodes_, [&](const auto& entry) { return entry.second == root; });
+    for (const Value& root : bindings.roots)
+      std::erase_if(nodes_, [&](const auto& entry) { return entry.second == root.node; });
   }
 
   Value build(const Term& term) {
@@ -110,7 +110,7 @@ std::vector<Value> Bindings::build(Rewriter& rewriter, const std::vector<Term>& 
   std::vector<Value> results;
   for (std::size_t i = 0; i < terms.size(); ++i) {
     results.push_back(terms[i].kind() == Term::Kind::kLiteral
-                          ? rewriter.constant(cast(terms[i].value(), roots[i]->outputs[0].dtype))
+                          ? rewriter.constant(cast(terms[i].value(), roots[i].dtype()))
                           : builder.build(terms[i]));
   }
   return results;

@@ -12,6 +12,9 @@ from ._errors import InvalidArgumentError
 _SHAPES = {"shape", "element_shape", "element_shape_except0"}
 _SHAPE_LISTS = {"shapes", "output_shapes", "_output_shapes", "dense_shapes"}
 
+#: The names of the ops that are defined in Python.
+python_ops: set[str] = set()
+
 
 class Tagged(NamedTuple):
     """A value whose kind is not to be guessed."""
@@ -36,18 +39,23 @@ def _shape(name: str, dims: Any) -> tuple[str, Any]:
 
 def tag_for(op: str, name: str, value: Any) -> tuple[str, Any]:
     """The schema overrules a name that only sounds like a dtype's, as `executor_type` does."""
+    if op in python_ops and not name.startswith(("T", "_")):
+        return tag_own(name, value)
     if isinstance(value, str) and _native.defaults_to_text(op, name):
         value = value.encode(errors="surrogateescape")
     return tag(name, value)
 
 
-def tag_own(name: str, value: Any) -> Tagged:
+def tag_own(name: str, value: Any) -> tuple[str, Any]:
     """For an op defined in Python, whose attributes' names say nothing of their kinds."""
     if isinstance(value, list | tuple):
-        return Tagged("list", [tag_own(name, item) for item in value])
+        return "list", [tag_own(name, item) for item in value]
     if value is None:
         raise InvalidArgumentError(f"attribute '{name}' cannot be None")
-    return Tagged("tensor", value) if isinstance(value, np.ndarray) else Tagged(*tag("", value))
+    # A plain float attribute is a float32, which would round it.
+    if isinstance(value, float | np.ndarray):
+        return "tensor", np.asarray(value)
+    return tag("", value)
 
 
 def tag(name: str, value: Any) -> tuple[str, Any]:

@@ -164,6 +164,8 @@ class Value:
 def constant_in(scope: _native.Scope, value: Any, dtype: str | None = None) -> Value:
     if isinstance(value, Value):
         return value
+    if value is None:
+        raise InvalidArgumentError("an input is None, as a size is where it is open")
     array = as_array(value, dtype, f"the constant {value!r:.40}")
     return add_node(scope, "Const", [], {"value": array}).outputs[0]
 

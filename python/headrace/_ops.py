@@ -11,13 +11,12 @@ import numpy as np
 
 from . import _attrs, _native, _nodes
 from ._arrays import dtype_name
-from ._errors import InvalidArgumentError
+from ._errors import Error, InvalidArgumentError
 from ._nodes import Node, Value, constant_in, ports_of
-from ._terms import Later, Term
+from ._terms import Later, Parameter, Term, apply
 from ._tracing import innermost
 
 _Kind = inspect.Parameter
-_defined_here: set[str] = set()
 
 
 class TensorSpec(NamedTuple):
@@ -30,8 +29,11 @@ class TensorSpec(NamedTuple):
 class Op:
     """What `composite` and `numpy_op` return. Calling it on Values adds a node."""
 
-    def __init__(self, function: Callable[..., Any], name: str | None) -> None:
+    def __init__(
+        self, function: Callable[..., Any], name: str | None, describe: Callable[..., list[Any]]
+    ) -> None:
         functools.update_wrapper(self, function)
+        self._describe = describe  # gives an item for each output
         self.name = name or function.__name__
         if not (self.name.isascii() and self.name.isidentifier()):
             raise InvalidArgumentError(f"'{self.name}' cannot be the name of an op")
@@ -61,13 +63,13 @@ class Op:
         inputs, attrs = [], {}
         for key, value in self._signature.bind(*args, **kwargs).arguments.items():
             if key in self._attributes:
-                attrs[key] = (
-                    value if isinstance(value, Term | Later) else _attrs.tag_own(key, value)
-                )
+                attrs[key] = value
             elif self._signature.parameters[key].kind == _Kind.VAR_POSITIONAL:
                 inputs.extend(value)
             else:
                 inputs.append(value)
+        if any(isinstance(x, Term) for x in inputs):
+            return apply(self.name, inputs, attrs, self._count_outputs(inputs, attrs))
         first = next((x for x in inputs if isinstance(x, Value)), None)
         if first is not None and "float" in first.dtype:
             scope = innermost(first._handle.scope)
@@ -77,26 +79,35 @@ class Op:
     def _keywords(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if missing := [key for key in self._attributes if key not in attrs]:
             raise InvalidArgumentError(f"attribute '{missing[0]}' is missing")
-        # A node holds a float as a float32, which would round a default such as 0.1.
-        return {
-            key: default if _holds(attrs[key], default) else attrs[key]
-            for key, default in self._attributes.items()
-        }
+        return {key: _plain(attrs[key]) for key in self._attributes}
+
+    def _count_outputs(self, inputs: list[Any], attrs: dict[str, Any]) -> int:
+        """In a rule, where no node is made that would tell."""
+        stand_ins = [Parameter(f"x{index}") for index in range(len(inputs))]
+        given = {key: Later() if isinstance(x, Term) else x for key, x in attrs.items()}
+        try:
+            results = self._describe(*stand_ins, **{**self._attributes, **given})
+        except (Error, TypeError, ValueError):  # it needs real shapes; most ops have one output
+            return 1
+        return len(results)
 
     def _register(self, add: Callable[..., None], *rules: Any) -> Op:
+        # Defining an op again, as a notebook does, replaces it. Built-in ops cannot be replaced.
+        replaces = self.name in _attrs.python_ops
         defaults = {
             key: _attrs.tag_own(key, default)
             for key, default in self._attributes.items()
             if default is not _Kind.empty
         }
-        # Defining an op again, as a notebook does, replaces it. Built-in ops cannot be replaced.
-        add(self.name, ", ".join(self._inputs), defaults, *rules, self.name in _defined_here)
-        _defined_here.add(self.name)
+        add(self.name, ", ".join(self._inputs), defaults, *rules, replaces)
+        _attrs.python_ops.add(self.name)
         return self
 
 
-def _holds(attribute: Any, default: Any) -> bool:
-    return type(default) is float and attribute == float(np.float32(default))
+def _plain(attribute: Any) -> Any:
+    if isinstance(attribute, list):
+        return [_plain(item) for item in attribute]
+    return float(attribute) if isinstance(attribute, np.float64) else attribute
 
 
 def _several(results: Any) -> list[Any]:
@@ -114,7 +125,7 @@ def composite(function: Any = None, /, *, name: str | None = None) -> Any:
     """
 
     def decorate(function: Callable[..., Any]) -> Op:
-        op = Op(function, name)
+        op = Op(function, name, lambda *xs, **attrs: _several(function(*xs, **attrs)))
 
         def formula(ports: list[tuple[_native.Node, int]], attrs: dict[str, Any]) -> Any:
             results = _several(function(*(Value(*x) for x in ports), **op._keywords(attrs)))
@@ -125,12 +136,6 @@ def composite(function: Any = None, /, *, name: str | None = None) -> Any:
         return op._register(_native.add_composite, formula)
 
     return decorate if function is None else decorate(function)
-
-
-def _specs(outputs: Any) -> list[tuple[str, Any]]:
-    is_one = isinstance(outputs, tuple) and not isinstance(outputs[0], tuple | list)
-    specs = [outputs] if is_one else outputs
-    return [(dtype_name(dtype), _attrs.tag("shape", shape)[1]) for dtype, shape in specs]
 
 
 @overload
@@ -154,12 +159,17 @@ def numpy_op(
     """
 
     def decorate(function: Callable[..., Any]) -> Op:
-        op = Op(function, name)
+        def describe(*inputs: Any, **attrs: Any) -> list[Any]:
+            specs = [TensorSpec(x.dtype, x.shape) for x in inputs]
+            given = outputs(*specs, **attrs) if outputs else specs[0]
+            is_one = isinstance(given, tuple) and not isinstance(given[0], tuple | list)
+            return [given] if is_one else list(given)
+
+        op = Op(function, name, describe)
 
         def types(inputs: list[tuple[str, Any]], attrs: dict[str, Any]) -> Any:
-            specs = [TensorSpec(*spec) for spec in inputs]
-            keywords = op._keywords(attrs)
-            return _specs(outputs(*specs, **keywords) if outputs else specs[0])
+            specs = describe(*(TensorSpec(*spec) for spec in inputs), **op._keywords(attrs))
+            return [(dtype_name(dtype), _attrs.tag("shape", shape)[1]) for dtype, shape in specs]
 
         def kernel(arrays: list[Any], attrs: dict[str, Any]) -> Any:
             results = function(*arrays, **op._keywords(attrs))

@@ -51,6 +51,9 @@ class Later:
             raise AttributeError(name)
         return self
 
+    def __array__(self, *_: Any, **__: Any) -> Any:
+        return np.ones(2)
+
     def __iter__(self) -> Any:
         return iter([self])
 
@@ -169,8 +172,8 @@ def native_of(operand: Any) -> _native.Term | None:
     return _native.Term.literal(np.asarray(operand))
 
 
-def apply(op: str, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
-    """As `hr.op`, on terms."""
+def apply(op: str, inputs: Sequence[Any], attrs: dict[str, Any], count: int | None = None) -> Any:
+    """As `hr.op`, on terms. `count` is the number of outputs, where the schema leaves that open."""
     operands = [native_of(operand) for operand in inputs]
     variables = {key: x.name for key, x in attrs.items() if isinstance(x, Parameter)}
     for key in variables:
@@ -183,7 +186,9 @@ def apply(op: str, inputs: Sequence[Any], attrs: dict[str, Any]) -> Any:
     stand_in = _native.Term.variable("")
     native = _native.Term.op(op, [x or stand_in for x in operands], known, variables)
     is_whole = None not in operands and len(known) == len(given)
-    outputs = [Term(native.output(i) if is_whole else None) for i in range(native.output_count())]
+    outputs = [
+        Term(native.output(i) if is_whole else None) for i in range(count or native.output_count())
+    ]
     return outputs[0] if len(outputs) == 1 else outputs
 
 

@@ -112,6 +112,10 @@ void add_numpy_op(const std::string& name, const std::string& inputs, const nb::
       [rule = kept_for_ever(types)](const Node& node) { return types_from_python(rule, node); });
   // It may do anything with the last bit of an input.
   def.sensitivity([](const Node& /*node*/, int /*input*/) { return Sensitivity::kStep; });
+  def.exported_as([](const Node& /*node*/, Rewriter& /*rewriter*/) -> std::vector<Value> {
+    fail(ErrorCode::kUnimplemented,
+         "it has only a NumPy kernel, which a GraphDef cannot hold; write .hr");
+  });
   register_op(std::move(def), replaces);
   kernels_may_need_gil = true;
   cpu_device().add(name, [callee = kept_for_ever(kernel)](const KernelSetup& setup) {

@@ -201,13 +201,13 @@ std::string describe_difference(const Tensor& wanted, const Tensor& got, std::in
 
 std::string difference_in_outcome(const Behavior::Step& wanted, const Behavior::Step& got) {
   const auto outcome = [](const Behavior::Step& step) {
-    if (!step.error) return fmt::format("{} with {} values", step.label, step.values.size());
+    if (!step.error) return fmt::format("{} gives {} values", step.label, step.values.size());
     return step.label +
-           (step.error->code() == ErrorCode::kOutOfRange ? " reaching the end" : " failing");
+           (step.error->code() == ErrorCode::kOutOfRange ? " reaches the end" : " fails");
   };
   if (outcome(wanted) == outcome(got)) return "";
   const auto& error = got.error ? got.error : wanted.error;
-  return fmt::format("there is {} in place of {}{}{}", outcome(got), outcome(wanted),
+  return fmt::format("{}, where in the baseline {}{}{}", outcome(got), outcome(wanted),
                      error ? ": " : "", error ? error->what() : "");
 }
 

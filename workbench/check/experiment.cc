@@ -133,7 +133,7 @@ std::optional<Finding> Experiment::try_inputs(const Inputs& inputs, bool is_firs
   if (only_notes_bits || (!is_inexact_ && !is_baseline_inexact_)) {
     std::string difference = difference_in_bits(wanted, got);
     if (difference.empty()) return {};
-    const Finding finding{inputs, {true}, std::move(difference)};
+    Finding finding{inputs, {true}, std::move(difference)};
     if (!only_notes_bits) return finding;
     if (!first_changed_bit) first_changed_bit = finding;
   } else if (!is_baseline_inexact_ && std::ranges::any_of(rewrites_, is_by_exact_pass)) {

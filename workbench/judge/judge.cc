@@ -125,8 +125,11 @@ std::string Judge::first_offence(const Behavior& wanted, const Behavior& got,
   const auto judge = [&](std::size_t step, std::size_t value, const Tensor& base,
                          const Tensor& other) {
     if (!offence.empty() || step >= evidence.firm_steps) return;
-    const double flat =
-        leeway.tolerance > kDefaultTolerance ? leeway.tolerance * largest_magnitude(base) : 0;
+    // An approximation need not be as good, relatively, where all results are tiny.
+    const auto scale = [&] {
+      return std::max(largest_magnitude(base), leeway.are_inputs_ordinary ? 0.0 : 1.0);
+    };
+    const double flat = leeway.tolerance > kDefaultTolerance ? leeway.tolerance * scale() : 0;
     const ElementNoise::Terms terms{flat, leeway.rounding, evidence.are_inputs_moderate,
                                     evidence.has_tried_wide};
     if (const auto index = evidence.values[{step, value}].first_outlier(base, other, terms))

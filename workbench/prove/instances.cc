@@ -51,7 +51,10 @@ class InstanceWriter {
     if (!is_plain(dtype) || chance(30))
       return seeded_tensor(dtype, shape, Values::kOrdinary, engine_);
     std::vector<double> numbers = {0, -0.0, 1, -1, 2, 0.5, 3, -2, 0.1, 4, -0.25, 7, 100, 1e-3};
-    if (!rule_.examples.empty() && chance(70)) numbers = rule_.examples;
+    if (!rule_.examples.empty() && chance(50)) numbers = rule_.examples;
+    // The product of two of these overflows.
+    if (size_of(dtype) >= 4 && contains(kInts, dtype) && chance(30))
+      numbers = {65'537, 0x1p30 + 3, 0x1p31 - 2};
     const double number = numbers[below(std::ssize(numbers))] + (chance(80) ? 0 : 2 * below(2) - 1);
     return cast(Tensor::of(shape, std::vector(shape.num_elements(),
                                               number == 0 && chance(30) ? -0.0 : number)),
@@ -83,7 +86,8 @@ class InstanceWriter {
     for (const auto& [attr, variable] : term.attr_variables()) {
       const Attrs& source = drawn.contains(attr) ? drawn : def.defaults;
       if (!source.contains(attr)) reject("no value is known for the attribute '{}'", attr);
-      attrs.emplace(attr, attrs_.try_emplace(variable, source.at(attr)).first->second);
+      const Attr value = chance(35) ? other_value(attr, source.at(attr), engine_) : source.at(attr);
+      attrs.emplace(attr, attrs_.try_emplace(variable, value).first->second);
     }
     std::erase_if(drawn, [&](const auto& attr) { return def.defaults.contains(attr.first); });
     attrs.merge(drawn);

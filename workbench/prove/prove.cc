@@ -63,6 +63,14 @@ bool is_covered_by_vectors(const Rule& rule, const Subject& instance) {
   return before == after && leaders.size() <= 1;
 }
 
+/// By op and attribute, the hashes of the values that were tried.
+using AttrValues = std::map<std::pair<std::string, std::string>, std::set<std::size_t>>;
+
+void add_open_attributes(const Term& term, AttrValues& values) {
+  for (const auto& entry : term.attr_variables()) values.try_emplace({term.name(), entry.first});
+  for (const Term& operand : term.operands()) add_open_attributes(operand, values);
+}
+
 class RuleProver {
  public:
   RuleProver(const Pass& pass, const Rule& rule, const ProveOptions& options,
@@ -74,6 +82,7 @@ class RuleProver {
         progress_(progress) {}
 
   Json prove() {
+    for (const Term& term : rule_.before) add_open_attributes(term, attr_values_);
     test_instances();
     for (auto& [dtype, method] : methods_) {
       if (!wrong_ && !changed_bit_) method = attempt_proof(dtype);
@@ -115,6 +124,7 @@ class RuleProver {
                            ? round / kTriesOfEachSize
                            : round / 2 % (kLargestInstanceSize + 1);
       const std::optional<Subject> instance = random_instance(rule_, dtype, size, engine);
+      if (instance) note_attributes(*instance);
       if (!instance || !test(*instance, {.seconds = 1})) continue;
       ++instances_;
       const bool has_dtype = has_node(instance->module, [&](const Node* node) {
@@ -122,6 +132,15 @@ class RuleProver {
       });
       if (has_dtype && std::ranges::count(methods_, dtype, &Method::first) == 0)
         methods_.emplace_back(dtype, kTested);
+    }
+  }
+
+  void note_attributes(const Subject& instance) {
+    for (const Node* node : instance.module.graph.nodes()) {
+      for (auto& [attr, values] : attr_values_) {
+        if (node->op == attr.first && node->attrs.contains(attr.second))
+          values.insert(node->attrs.at(attr.second).hash());
+      }
     }
   }
 
@@ -199,6 +218,12 @@ class RuleProver {
       verdict = "untested";
       reason = "it fired on no instance that was made for it";
     }
+    for (const auto& [attr, values] : attr_values_) {
+      if (shown || instances_ == 0 || values.size() > 1) continue;
+      verdict = "untested";
+      reason = fmt::format("only one value is known for the {} of {}; write a rule for each",
+                           attr.second, attr.first);
+    }
     Json methods = Json::object();
     for (const auto& [dtype, method] : methods_)
       methods[to_string(dtype)] = changed_bit_ || wrong_ ? kTested : method;
@@ -225,6 +250,7 @@ class RuleProver {
   Stopwatch stopwatch_;
   Tally tally_;
   int instances_ = 0;
+  AttrValues attr_values_;
   std::vector<Method> methods_;
   std::optional<Counterexample> wrong_;
   std::optional<Counterexample> changed_bit_;

@@ -1,6 +1,7 @@
 #include "workbench/random/plausible.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include <headrace/shape_rules.h>
@@ -92,6 +93,10 @@ Shape plausible_first_shape(const OpDef& def, const Shape& wish, std::mt19937& e
   Shape shape = wish;
   while (shape.rank() > most) shape.erase(0);
   while (shape.rank() < least) shape.insert(0, 2 + draw_below(engine, 3));
+  if (has_word(def, {"Gather"}) && engine() % 4 == 0)
+    shape = {300, 3};  // more than a byte can index
+  if (has_word(def, {"Conv2"}) && engine() % 2 == 0)
+    shape = {shape[0], shape[1] + 4, shape[2] + 4, shape[3]};
   if (def.name == "Squeeze" && std::ranges::count(shape, 1) == 0)
     shape.insert(draw_below(engine, shape.rank()), 1);
   if (has_word(def, {"ToSpace", "ToDepth"})) shape = {shape[0], 2, 4, 4};
@@ -133,6 +138,25 @@ Attrs plausible_attrs(const OpDef& def, const Shape& first, std::mt19937& engine
   return attrs;
 }
 
+Attr other_value(const std::string& name, const Attr& usual, std::mt19937& engine) {
+  constexpr std::array kReals = {0.01, 0.3, 2.0, -1.0, 0.0};
+  if (usual.get_if<bool>()) return engine() % 2 == 0;
+  if (const auto* whole = usual.get_if<std::int64_t>()) return *whole + draw_below(engine, 4) - 1;
+  if (usual.get_if<float>()) return kReals[engine() % kReals.size()];
+  if (const auto* tensor = usual.get_if<Tensor>();
+      tensor && tensor->rank() == 0 && tensor->dtype() == DType::kFloat64)
+    return Tensor::scalar(kReals[engine() % kReals.size()]);
+  if (usual.get_if<DType>()) return engine() % 2 == 0 ? DType::kInt32 : DType::kInt64;
+  if (name == "data_format") return "NCHW";
+  if (!usual.get_if<Attr::List>()) return usual;
+  Attr::List items = *usual.get_if<Attr::List>();
+  if (!items.empty()) {
+    Attr& item = items[engine() % items.size()];
+    item = other_value(name, item, engine);
+  }
+  return items;
+}
+
 Shape plausible_shape(const OpDef& def, const ArgDef& arg, const Shape& first, const Attrs& attrs,
                       std::mt19937& engine) {
   if (has_word(def, {"MatMul"}) && first.rank() >= 2) {
@@ -144,10 +168,15 @@ Shape plausible_shape(const OpDef& def, const ArgDef& arg, const Shape& first, c
       std::swap(shape.end()[-2], shape.back());
     return shape;
   }
-  const std::int64_t channels = first.rank() > 0 ? first.back() : 1;
-  if (arg.name == "filter")
-    return {1 + draw_below(engine, 2), 1 + draw_below(engine, 3), channels,
+  const bool is_channels_first =
+      attrs.contains("data_format") && attrs.at("data_format") == Attr("NCHW") && first.rank() > 1;
+  const std::int64_t channels =
+      first.rank() > 0 ? first[is_channels_first ? 1 : first.rank() - 1] : 1;
+  if (arg.name == "filter") {
+    const int rows = 1 + draw_below(engine, 3);
+    return {rows, engine() % 3 == 0 ? 1 + draw_below(engine, 3) : rows, channels,
             1 + draw_below(engine, 3)};
+  }
   if (arg.name == "bias" || has_word(def, {"BatchNorm"})) return {channels};
   return arg.name.ends_with("_value") || arg.name == "constant_values" ? Shape() : first;
 }
@@ -181,8 +210,11 @@ Tensor plausible_indices(const OpDef& def, const ArgDef& arg, const Shape& first
     return per_axis(first,
                     [&](std::int64_t dim) { return engine() % 2 == 0 ? -1 : (dim + 1) / 2; });
   if (name == "paddings") return positions({first.rank(), 2}, 2, engine);
-  if (name == "indices")
-    return positions(engine() % 2 == 0 ? Shape{3} : Shape{2, 2}, shortest, engine);
+  if (name == "indices") {
+    const std::int64_t rows = first.rank() > 0 ? first[0] : 1;
+    return positions(engine() % 2 == 0 ? Shape{3} : Shape{std::min<std::int64_t>(rows, 8), 2},
+                     engine() % 2 == 0 ? rows : shortest, engine);
+  }
   if (name == "segment_ids" || name == "labels")
     return positions({first.rank() > 0 ? first[0] : 1}, 2, engine);
   return Tensor::scalar(name == "k" ? 1 + draw_below(engine, shortest) : 2 + draw_below(engine, 4));

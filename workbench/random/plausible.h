@@ -22,6 +22,9 @@ Shape plausible_first_shape(const OpDef& def, const Shape& wish, std::mt19937& e
 /// Those that the op needs, and some that it merely takes.
 Attrs plausible_attrs(const OpDef& def, const Shape& first, std::mt19937& engine);
 
+/// A value of the same kind for an attribute, and mostly another one.
+Attr other_value(const std::string& name, const Attr& usual, std::mt19937& engine);
+
 /// For a further operand that holds data.
 Shape plausible_shape(const OpDef& def, const ArgDef& arg, const Shape& first, const Attrs& attrs,
                       std::mt19937& engine);

@@ -60,9 +60,9 @@ class Rewriter {
   /// The same, by a node with the same outputs, or none.
   bool replace(const Node& node, const Node& replacement);
 
-  /// Replaces several pure nodes of one output each, as one rewrite. No value may depend on any of
-  /// the nodes. `rule` names the rewrite for `--explain`.
-  bool replace_each(std::span<const Node* const> nodes, std::span<const Value> values,
+  /// Replaces several values of pure nodes as one rewrite, which `rule` names for `--explain`. No
+  /// new value may depend on an old one. Throws if another output of those nodes is used.
+  bool replace_each(std::span<const Value> old_values, std::span<const Value> new_values,
                     std::string_view rule = {});
 
   /// Puts one new node in the place of several pure ones, which are given producers first. Its

@@ -25,7 +25,7 @@ struct Bindings {
 
   std::map<std::string, Value> values;
   Attrs attrs;
-  std::vector<const Node*> roots;            // one for each term of the first side
+  std::vector<Value> roots;                  // one for each term of the first side
   std::map<const void*, const Node*> nodes;  // by the identity of a term
   DType dtype = DType::kUnknown;             // that the outermost op computes in
 };

@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 import headrace as hr
@@ -23,6 +24,10 @@ def total(x):
 
 def sum_apart(a, b):
     return total(a + b), total(a) + total(b)
+
+
+def convolved(x, w, **attrs):
+    return op("Conv2D", x, w, strides=[1, 1, 1, 1], padding="SAME", **attrs)
 
 
 def turned(x):
@@ -68,6 +73,16 @@ def test_sound_rules(function, options, verdict):
         (lambda x: (op("Softplus", x), op("Log", op("Exp", x) + 1)), INEXACT),
         (lambda x: (x * 2 // 2, x), {"dtypes": ["int32"]}),
         (lambda x: (x // x, op("OnesLike", x)), {"dtypes": ["int32"]}),
+        (lambda x, b, f: (op("BiasAdd", x, b, data_format=f), x + b), FLOAT),
+        (lambda x, i, n: (op("GatherV2", x, i, 1, batch_dims=n), op("GatherV2", x, i, 1)), FLOAT),
+        (lambda x, w, d: (convolved(x, w, dilations=d), convolved(x, w)), FLOAT),
+        (
+            lambda x, a, b: (x // a // b, x // (a.constant * b.constant)),
+            {
+                "dtypes": ["int32"],
+                "where": lambda a, b: np.all(a.constant > 0) and np.all(b.constant > 0),
+            },
+        ),
         (lambda x, axes: (op("Max", -x, axes), -op("Max", x, axes)), INEXACT),
         (lambda x, alpha: (op("LeakyRelu", x, alpha=alpha), op("Maximum", x, x * alpha)), INEXACT),
     ],
@@ -82,6 +97,12 @@ def test_a_wrong_rule_gets_a_small_counterexample_that_runs(function, options, t
         assert hr.check(path, "on_trial")["verdict"] == "differs"
     except hr.InvalidArgumentError as error:  # the Rewriter has seen the fault already
         assert "rule 'on_trial'" in str(error)
+
+
+def test_an_attribute_that_cannot_be_varied_leaves_the_rule_untested():
+    signed = hr.composite(lambda x, mode="plus": x + 0 if mode == "plus" else -x, name="signed")
+    report = proof_of(lambda x, mode: (signed(x, mode=mode), x + 0), **FLOAT)
+    assert (report["verdict"], "the mode of signed" in report["reason"]) == ("untested", True)
 
 
 def test_few_inputs_are_proved_by_every_bit_pattern():

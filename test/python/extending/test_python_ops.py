@@ -202,3 +202,17 @@ left_running = iter(same.elements())
 next(left_running)
 """
     subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
+
+
+@pytest.mark.parametrize("define", [hr.composite, hr.numpy_op])
+@pytest.mark.parametrize("factor", [np.pi, 1e-50, 16777217.0])
+def test_a_float_attribute_keeps_all_its_bits(define, factor):
+    times = define(lambda x, *, by=1.0: x * by, name="times")
+    for build in (lambda x: times(x, by=factor), lambda x: hr.op("times", x, by=factor)):
+        graph = hr.Graph.from_text(str(graph_of(build, "float64")))
+        np.testing.assert_array_equal(y_of(graph, x=np.ones((1, 6))), factor)
+
+
+def test_a_numpy_op_is_not_exported():
+    with pytest.raises(hr.UnimplementedError, match="only a NumPy kernel"):
+        graph_of(cube_root).to_graph_def()

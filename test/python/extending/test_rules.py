@@ -213,3 +213,29 @@ def test_many_rules_fire_in_the_order_given():
 def test_a_malformed_rule_is_refused_when_it_is_defined(function, message):
     with pytest.raises((hr.Error, TypeError), match=message):
         hr.rule(function, name="malformed")
+
+
+def test_an_op_with_several_outputs_can_be_replaced():
+    @hr.rule(where=lambda a, b: a.shape == b.shape)
+    def split_of_concat(a, b):
+        return hr.op("Split", 0, hr.op("ConcatV2", a, b, 0), num_split=2), (a, b)
+
+    @hr.rule(dtypes=["int32"])
+    def top_one(x):
+        return hr.op("TopKV2", x, 1)[0], hr.op("Max", x, [-1], keep_dims=True)
+
+    graph = hr.Graph()
+    a, b = inputs(graph, "ab", [2, 3], "int32")
+    first, second = hr.op("Split", 0, hr.op("ConcatV2", a, b, 0), num_split=2)
+    values, places = hr.op("TopKV2", first - second, 1)
+    passes = "split_of_concat,top_one"
+    assert ops_after(graph, passes, fetches=-values).keys().isdisjoint({"Split", "TopKV2"})
+    assert ops_after(graph, "top_one", fetches=[values, places])["TopKV2"] == 1
+    assert hr.prove(passes, timeout=0.5)["verdict"] == "exact"
+
+
+def test_a_composite_has_its_several_outputs_in_a_rule():
+    halves = hr.composite(lambda x: (x * 0.5, x - x * 0.5), name="halves")
+    hr.rule(lambda x: (halves(x)[0], x * 0.5), name="first_half")
+    graph = hr.Graph()
+    assert ops_after(graph, "first_half", fetches=-halves(*inputs(graph, "x"))[0])["halves"] == 0
