@@ -1,22 +1,15 @@
-#include "workbench/judge/variants.h"
-
 #include <cmath>
 #include <set>
 
-#include <fmt/core.h>
-
-#include <headrace/analysis.h>
 #include <headrace/fusion_role.h>
 #include <headrace/matching.h>
 
-#include "graph/infer.h"
-#include "session/optimize.h"
 #include "workbench/check/behavior.h"
+#include "workbench/judge/variant_writer.h"
+#include "workbench/judge/variants.h"
 
 namespace headrace::workbench {
 namespace {
-
-using ValueKey = std::pair<const Node*, int>;
 
 bool is_float_value(const Type& type) { return is_floating(type.dtype) && !type.is_ref; }
 
@@ -69,53 +62,6 @@ bool never_rounds(const Node& node) {
                           "TopKV2",
                           "Transpose"});
 }
-
-/// Copies a graph, and lets `compute` put other nodes in the place of each pure one.
-class VariantWriter {
- public:
-  VariantWriter(const Graph& source, std::set<std::string> fed)
-      : source_(source), fed_(std::move(fed)), graph_(source.ops()), copies_(source.id_limit()) {}
-  VariantWriter(const VariantWriter&) = delete;
-  VariantWriter& operator=(const VariantWriter&) = delete;
-  virtual ~VariantWriter() = default;
-
-  Graph write() && {
-    for (const Node* node : source_.nodes()) {
-      NodeSpec spec = source_.spec_of(*node, copies_);
-      const auto is_opaque = [](const Value& input) {
-        return input.type().is_ref || is_handle(input.dtype()) || input.dtype() == DType::kUnknown;
-      };
-      const bool is_plain = !node->has(kStateful) && !node->has(kBoundary) &&
-                            !node->has(kReadsBits) && !fed_.contains(node->name) &&
-                            called_functions(*node).empty() &&
-                            std::ranges::none_of(node->inputs, is_opaque) &&
-                            std::ranges::none_of(node->outputs, is_handle, &Type::dtype);
-      // The name goes to what has the node's own results, for those who fetch it or wait for it.
-      if (auto results = is_plain ? compute(*node, spec) : std::vector<Value>(); !results.empty())
-        spec = {"IdentityN", std::move(results), {}, node->name};
-      copies_[node->id] = &graph_.add(std::move(spec));
-    }
-    return std::move(graph_);
-  }
-
- protected:
-  /// Nothing to leave the node as it is.
-  virtual std::vector<Value> compute(const Node& node, NodeSpec spec) = 0;
-
-  const Node& add(NodeSpec spec) {
-    do {
-      spec.name = fmt::format("_variant_{}", ++added_);
-    } while (source_.find(spec.name));
-    return graph_.add(std::move(spec));
-  }
-
- private:
-  const Graph& source_;
-  std::set<std::string> fed_;
-  Graph graph_;
-  std::vector<const Node*> copies_;
-  int added_ = 0;
-};
 
 class JitterWriter final : public VariantWriter {
  public:
@@ -195,67 +141,6 @@ class JitterWriter final : public VariantWriter {
   std::set<const Node*> masks_;
 };
 
-class WideWriter final : public VariantWriter {
- public:
-  using VariantWriter::VariantWriter;
-
- private:
-  std::vector<Value> compute(const Node& node, NodeSpec spec) override {
-    const auto is_complex = [](DType dtype) { return contains(kComplexes, dtype); };
-    if (node.inputs.empty() || node.outputs.empty() ||
-        std::ranges::any_of(node.inputs, is_complex, &Value::dtype) ||
-        std::ranges::any_of(node.outputs, is_complex, &Type::dtype) ||
-        !widen_types(*node.def, spec.attrs))
-      return {};
-    const std::vector<Type> declared = declared_inputs({.def = node.def, .attrs = spec.attrs});
-    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      if (declared[i].dtype == node.inputs[i].dtype()) continue;
-      Value& wide = wide_[{node.inputs[i].node, node.inputs[i].port}];
-      if (!wide.node) wide = converted(spec.inputs[i], DType::kFloat64);
-      spec.inputs[i] = wide;
-    }
-    const Node& copy = add(std::move(spec));
-    std::vector<Value> results;
-    for (int port = 0; port < std::ssize(node.outputs); ++port) {
-      if (copy.outputs[port].dtype == DType::kFloat64) wide_[{&node, port}] = copy.output(port);
-      results.push_back(converted(copy.output(port), node.outputs[port].dtype));
-    }
-    return results;
-  }
-
-  static bool widen_types(const OpDef& def, Attrs& attrs) {
-    bool has_changed = false;
-    for (const auto* args : {&def.inputs, &def.outputs}) {
-      for (const ArgDef& arg : *args) {
-        const auto attr = attrs.find(arg.type_attr);
-        const DType* dtype = attr == attrs.end() ? nullptr : attr->second.get_if<DType>();
-        if (!dtype || widened(*dtype) != DType::kFloat32) continue;
-        attr->second = DType::kFloat64;
-        has_changed = true;
-      }
-    }
-    return has_changed;
-  }
-
-  Value converted(const Value& value, DType dtype) {
-    return value.dtype() == dtype ? value : add({"Cast", {value}, {{"DstT", dtype}}}).output();
-  }
-
-  std::map<ValueKey, Value> wide_;
-};
-
-template <class Write>
-Subject variant_of(Subject subject, const Write& write) {
-  expand_ops_without_kernels(subject.module);
-  std::set<std::string> fed;
-  for (const Feeds* feeds : {&subject.feeds, &subject.init_feeds}) {
-    for (const auto& feed : *feeds) fed.emplace(parse_tensor_name(feed.first).node);
-  }
-  subject.module.graph = write(subject.module.graph, fed);
-  for (auto& entry : subject.module.functions) entry.second.body = write(entry.second.body, {});
-  return subject;
-}
-
 }  // namespace
 
 double epsilon_of(DType dtype) {
@@ -276,12 +161,6 @@ Subject flushed(const Subject& subject) {
   int seed = 0;
   return variant_of(subject, [&](const Graph& graph, const std::set<std::string>& fed) {
     return JitterWriter(graph, fed, seed, std::nullopt).write();
-  });
-}
-
-Subject in_float64(const Subject& subject) {
-  return variant_of(subject, [](const Graph& graph, const std::set<std::string>& fed) {
-    return WideWriter(graph, fed).write();
   });
 }
 
