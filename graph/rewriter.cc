@@ -310,7 +310,8 @@ bool Rewriter::replace_each(std::span<const Value> old_values, std::span<const V
                             std::string_view rule) {
   Nodes nodes;
   Nodes stand_ins;
-  const auto by_port = replacements_by_node(graph_, GraphEditor(graph_), old_values, values, nodes);
+  GraphEditor editor(graph_);
+  const auto by_port = replacements_by_node(graph_, editor, old_values, values, nodes);
   for (const Value& value : values) stand_ins.push_back(value.node);
   const bool is_allowed = may_rewrite(*nodes[0]);
   if (is_allowed) {
@@ -320,12 +321,16 @@ bool Rewriter::replace_each(std::span<const Value> old_values, std::span<const V
     const Node* keeper =
         nodes.size() > 1 ? &graph_.add({"IdentityN", {values.begin(), values.end()}}) : nullptr;
     Nodes later_additions;
+    const int first_added_id = added_.empty() ? graph_.id_limit() : added_.front()->id;
     for (std::size_t i = 0; i < nodes.size(); ++i) {
       Nodes own;
       for (const Value& value : by_port[i]) {
         if (value.node) own.push_back(value.node);
       }
       sort_unique(own);
+      // To `redirect`, what was added is old by now, and so would not remember this node.
+      if (i > 0 && own.back()->id >= first_added_id)
+        absorb_origins(editor.origins(*own.back()), take_origins(editor, *nodes[i]));
       if (!nodes[i]->is_erased) redirect(*nodes[i], by_port[i], own);
       if (i == 0) later_additions = std::exchange(added_, {});
     }

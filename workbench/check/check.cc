@@ -15,6 +15,8 @@ namespace {
 constexpr double kWholeGraphSeconds = 14;
 constexpr double kNamedWindowSeconds = 14;
 constexpr double kOtherWindowSeconds = 5;
+// Where no guess at a window's open sizes runs, large ones would use up the time of all others.
+constexpr double kMostWindowElements = 1 << 14;
 
 void add_named_passes(const std::vector<Pipeline::Item>& items, std::vector<const Pass*>& passes) {
   for (const Pipeline::Item& item : items) {
@@ -153,7 +155,7 @@ class Checker {
       std::optional<Experiment> experiment;
       // It may need sizes that are not guessed, or the pass may count on the rest of its model.
       if (!succeeds([&] {
-            feed_placeholders(cut);
+            feed_placeholders(cut, kMostWindowElements);
             experiment.emplace(cut, alone).rewrites();
           }) ||
           !experiment)

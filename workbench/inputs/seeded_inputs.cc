@@ -69,8 +69,7 @@ Tensor first_values(DType dtype, const Shape& shape, Fallback fallback, std::mt1
 }
 
 void feed_guess(Subject& subject, const std::vector<const Node*>& placeholders, Guess guess,
-                Fallback fallback) {
-  constexpr double kMostElements = 1 << 21;
+                Fallback fallback, double most_elements) {
   std::mt19937 engine(1);
   for (const Node* node : placeholders) {
     const Type& type = node->outputs[0];
@@ -81,7 +80,7 @@ void feed_guess(Subject& subject, const std::vector<const Node*>& placeholders, 
       const Shape shape = guessed_shape(type.shape, fitting);
       return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies());
     };
-    while (fitting.size > 1 && elements() > kMostElements) fitting.size /= 2;
+    while (fitting.size > 1 && elements() > most_elements) fitting.size /= 2;
     subject.feeds[node->name] =
         first_values(type.dtype, guessed_shape(type.shape, fitting), fallback, engine);
   }
@@ -117,7 +116,7 @@ Tensor seeded_tensor(DType dtype, const Shape& shape, Values values, std::mt1993
   return cast(wide, dtype);
 }
 
-void feed_placeholders(Subject& subject) {
+void feed_placeholders(Subject& subject, double most_elements) {
   const std::vector<const Node*> unfed = subject.unfed_placeholders();
   if (unfed.empty()) return;
   const bool is_open = std::ranges::any_of(
@@ -128,7 +127,7 @@ void feed_placeholders(Subject& subject) {
   for (const Guess guess : guesses) {
     for (const Fallback fallback :
          {Fallback::kNone, Fallback::kBinaryIntegers, Fallback::kBinaryNumbers, Fallback::kZeros}) {
-      feed_guess(subject, unfed, guess, fallback);
+      feed_guess(subject, unfed, guess, fallback, most_elements);
       try {
         if (!instance) instance.emplace(subject, SessionOptions{.passes = "none"});
         Watchdog(subject.run_patience()).watch([&](const std::function<bool()>& should_cancel) {
@@ -143,7 +142,7 @@ void feed_placeholders(Subject& subject) {
       }
     }
   }
-  if (!is_open) return feed_guess(subject, unfed, guesses[0], Fallback::kNone);
+  if (!is_open) return feed_guess(subject, unfed, guesses[0], Fallback::kNone, most_elements);
   reject("no seeded input of a guessed shape runs, so feed the placeholders yourself: {}",
          first_error);
 }

@@ -18,8 +18,9 @@ enum class Values : std::uint8_t {
 Tensor seeded_tensor(DType dtype, const Shape& shape, Values values, std::mt19937& engine);
 
 /// Feeds each placeholder that is not fed with ordinary values. It tries other open sizes, and
-/// smaller integers, until the graph runs. Throws if shapes are open and nothing does.
-void feed_placeholders(Subject& subject);
+/// smaller integers, until the graph runs. Throws if shapes are open and nothing does. A guess
+/// is scaled down to `most_elements` for each input.
+void feed_placeholders(Subject& subject, double most_elements = 0x1p21);
 
 /// "float32[8,4]" for each feed.
 Json describe_feeds(const Feeds& feeds);

@@ -74,6 +74,9 @@ def test_several_results_are_replaced_together():
     other = x @ RNG.normal(size=(6, 2))
     counts = ops_after(graph, "merge_three,constant_folding", fetches=[q * k, v, other])
     assert (counts["MatMul"], counts["Split"], counts["ConcatV2"]) == (2, 1, 0)
+    merged = hr.optimize(graph, "merge_three", fetches=[q * k * v])
+    [split] = [node for node in merged.nodes if node.op == "Split"]
+    assert set(split.origins) >= {q.node.name, k.node.name, v.node.name}
 
 
 def test_results_that_depend_on_each_other_are_not_merged():
