@@ -55,11 +55,14 @@ headrace_units(headrace_ops_cpu 7)
 headrace_units(headrace_passes 4)
 headrace_units(headrace_workbench 4)
 headrace_units(headrace_datasets 4)
+headrace_units(headrace_formats 6)
 
 protobuf_generate(TARGET headrace_formats PROTOS formats/graph_def/graph_def.proto formats/saved_model/saved_model.proto
+                                                 formats/onnx/onnx.proto
                   IMPORT_DIRS . ${Protobuf_INCLUDE_DIRS})
 set_source_files_properties(${PROJECT_BINARY_DIR}/formats/graph_def/graph_def.pb.cc
                             ${PROJECT_BINARY_DIR}/formats/saved_model/saved_model.pb.cc
+                            ${PROJECT_BINARY_DIR}/formats/onnx/onnx.pb.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(headrace_formats SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
 

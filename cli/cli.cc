@@ -109,10 +109,10 @@ class Program {
         ->delimiter(',')
         ->allow_extra_args(false)
         ->option_text("TAG,TAG");
-    return *command.add_option(
-        "GRAPH", options_.graph,
-        "A GraphDef (.pb, .pbtxt), a SavedModel, a serialized dataset, an .hr file, or "
-        "generated:wide, :deep, :variables or :filters");
+    return *command.add_option("GRAPH", options_.graph,
+                               "An ONNX model, a GraphDef (.pb, .pbtxt), a SavedModel, a "
+                               "serialized dataset, an .hr file, or "
+                               "generated:wide, :deep, :variables or :filters");
   }
 
   void add_signature(CLI::App& command, bool needs_graph = true) {
@@ -285,7 +285,7 @@ class Program {
                      "Say which rewrites fired, and why near misses did not");
     command
         .add_option("-o,--output", options_.output,
-                    ".hr, .pb, .pbtxt or .dot; by default, print .hr text")
+                    ".hr, .onnx, .pb, .pbtxt or .dot; by default, print .hr text")
         ->option_text("FILE");
   }
 

@@ -11,27 +11,31 @@ namespace {
 using NamedTypes = std::vector<std::pair<std::string, Type>>;
 
 struct Summary {
-  explicit Summary(const Module& module) : missing_ops(unsupported_ops(module)) {
+  explicit Summary(const Module& module)
+      : is_declared(!module.interface.outputs.empty()), missing_ops(unsupported_ops(module)) {
     const Graph& graph = module.graph;
     for (const Node* node : graph.nodes()) {
       ++op_counts[node->op];
-      if (node->has(kBoundary) && !node->outputs.empty())
+      if (node->has(kBoundary) && !node->outputs.empty() && !is_declared)
         inputs.emplace_back(node->name, node->outputs[0]);
     }
+    for (const Interface::Entry& input : module.interface.inputs)
+      inputs.emplace_back(input.name, graph.value(input.name).type());
     for (const auto& entry : module.functions) {
       for (const Node* node : entry.second.body.nodes()) {
         if (!node->has(kBoundary)) ++op_counts[node->op];
       }
     }
-    const Signature sinks = workbench::default_outputs(graph);
+    const Signature sinks = workbench::default_outputs(module);
     for (const std::string& name : sinks.fetches) {
-      const Node& node = graph.node(parse_tensor_name(name).node);
+      const Node& node = graph.node(graph.locate(name).node);
       outputs.emplace_back(name,
                            (node.outputs.empty() ? node.inputs[0] : graph.value(name)).type());
     }
     targets = sinks.targets;
   }
 
+  bool is_declared;  // or else the outputs are a guess
   NamedTypes inputs;
   NamedTypes outputs;
   std::vector<std::string> targets;
@@ -77,7 +81,7 @@ void print_signatures(const SavedModel& model) {
 
 void print_loose_ends(const Summary& summary) {
   print_section("inputs", summary.inputs);
-  print_section("likely outputs", summary.outputs);
+  print_section(summary.is_declared ? "outputs" : "likely outputs", summary.outputs);
   if (!summary.targets.empty()) fmt::print("targets:\n  {}\n", fmt::join(summary.targets, "\n  "));
 }
 

@@ -24,7 +24,7 @@ Module optimize_file(const Module& source, const Request& request, const PassHoo
   for (const std::string& feed : options.feeds) signature.feeds.push_back(feed_name(feed));
   for (const std::string& input : request.inner_inputs) {
     const auto is_input = [&](const std::string& feed) {
-      return parse_tensor_name(feed) == parse_tensor_name(input);
+      return source.graph.locate(feed) == source.graph.locate(input);
     };
     if (std::ranges::none_of(signature.feeds, is_input)) signature.feeds.push_back(input);
   }

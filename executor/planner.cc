@@ -13,6 +13,7 @@
 #include "core/process/interruption.h"
 #include "executor/frame.h"
 #include "executor/trace.h"
+#include "graph/stand_ins.h"
 #include "graph/storage/census.h"
 #include "graph/storage/prefetch.h"
 #include "ops/fusion/fused_op.h"
@@ -130,11 +131,17 @@ class PlannedFunction final : public PreparedFunction {
   bool draws_in_order_;
 };
 
+std::vector<std::string> ops_lacked_by(const Node& node) {
+  if (node.attrs.contains(kLacksAttr)) return node.list_attr<std::string>(kLacksAttr);
+  if (!node.attrs.contains(kObstacleAttr)) return {node.op};
+  return {fmt::format("{} ({})", node.op, node.attr<std::string>(kObstacleAttr))};
+}
+
 }  // namespace
 
-std::map<std::string, std::string> missing_ops(const Module& module, const Device& device,
+std::map<std::string, const Node*> missing_ops(const Module& module, const Device& device,
                                                bool only_needed) {
-  std::map<std::string, std::string> missing;
+  std::map<std::string, const Node*> missing;
   const auto lacks_kernel = [&](const OpDef& def) {
     return (def.traits & kUnknownOp) || (!(def.traits & kBoundary) && !device.has_kernel(def.name));
   };
@@ -143,8 +150,8 @@ std::map<std::string, std::string> missing_ops(const Module& module, const Devic
     const std::vector<bool> needed = needed_nodes(graph);
     for (const Node* node : graph.nodes()) {
       if ((only_needed && !needed[node->id]) || is_terminal(*node)) continue;
-      if (!device.has_kernel(node->op) && (only_needed || !node->def->composite))
-        missing.try_emplace(node->op, node->name);
+      if (device.has_kernel(node->op) || (!only_needed && node->def->composite)) continue;
+      for (const std::string& op : ops_lacked_by(*node)) missing.try_emplace(op, node);
     }
   });
   return missing;
@@ -155,7 +162,7 @@ std::shared_ptr<const Plan> Planner::plan_main(std::span<const Node* const> para
   std::vector<std::string> lines;
   for (const auto& [op, node] : missing_ops(module_, device_, true)) {
     lines.push_back(
-        fmt::format("node '{}' needs op '{}', which is not supported{}", node, op,
+        fmt::format("node '{}' needs op '{}', which is not supported{}", node->name, op,
                     did_you_mean(op, module_.graph.ops().names(), op.size() < 8 ? 1 : 2)));
   }
   if (!lines.empty()) fail(ErrorCode::kUnimplemented, "{}", fmt::join(lines, "\n"));

@@ -59,8 +59,8 @@ class Planner final : public FunctionRuntime {
 };
 
 /// The ops that `graph` and the functions it calls need, but `device` has no kernel for, each with
-/// the name of one node.
-std::map<std::string, std::string> missing_ops(const Module& module, const Device& device,
+/// one node that needs it.
+std::map<std::string, const Node*> missing_ops(const Module& module, const Device& device,
                                                bool only_needed);
 
 }  // namespace headrace

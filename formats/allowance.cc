@@ -75,6 +75,10 @@ bool Allowance::try_to_shorten(const Tensor& tensor) {
   return is_uniform(tensor) && try_to_spend(tensor.size() - 1, bytes_to_repeat_last(tensor));
 }
 
+std::int64_t Allowance::most_nodes_from(std::size_t file_bytes) const {
+  return std::min(kMaxFileNodes, most_outputs_ / 4 + static_cast<std::int64_t>(file_bytes));
+}
+
 void Allowance::spend_on_outputs(const OpRegistry& ops, const std::vector<LooseNode>& nodes) {
   std::unordered_map<std::string_view, int> last_ports;
   for (const LooseNode& node : nodes) {

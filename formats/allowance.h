@@ -30,6 +30,9 @@ class Allowance {
   /// For writers, so that what they write can be read: whether to give one value for all.
   bool try_to_shorten(const Tensor& tensor);
 
+  /// How many nodes a file of this size may come to, where one of its own stands for many.
+  std::int64_t most_nodes_from(std::size_t file_bytes) const;
+
   /// For the outputs that a number calls for, such as a Split's or a port of an unknown op.
   void spend_on_outputs(const OpRegistry& ops, const std::vector<LooseNode>& nodes);
 

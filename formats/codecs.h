@@ -34,6 +34,7 @@ inline constexpr int kLastProducerWithoutScalarPlaceholders = 21;
 inline constexpr std::string_view kResultSuffix = "_RetVal";
 inline constexpr std::string_view kTargetSuffix = "_Target";
 
-inline constexpr int kHrVersion = 1;
+/// Version 2 adds a model's interface. A graph without one is still written as version 1.
+inline constexpr int kHrVersion = 2;
 
 }  // namespace headrace

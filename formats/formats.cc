@@ -11,8 +11,11 @@
 #include "formats/codecs.h"
 #include "formats/files/files.h"
 #include "formats/files/overwrites.h"
+#include "formats/foreign_files.h"
 #include "formats/graph_def/messages.h"
+#include "formats/onnx/onnx.h"
 #include "formats/saved_model/saved_model_reader.h"
+#include "graph/storage/graph_editor.h"
 #include "ops/fusion/fused_op.h"
 
 namespace headrace {
@@ -32,8 +35,8 @@ void expand_own_ops(Module& module, Graph& graph) {
   reject("ops that TensorFlow lacks are nested over {} deep", kMostRounds - 1);
 }
 
-/// With only the ops that TensorFlow has, where ours say how.
-Module for_tensorflow(Module module) {
+/// With only the ops that other runtimes have, where ours say how.
+Module in_common_ops(Module module) {
   const std::set<std::string> were_called = reachable_functions(module, module.graph);
   expand_own_ops(module, module.graph);
   for (std::size_t seen = 0; seen != module.functions.size();) {  // an expansion may add some
@@ -48,6 +51,45 @@ Module for_tensorflow(Module module) {
   return module;
 }
 
+/// Of a node's name, TensorFlow takes neither ONNX's colons nor its leading slashes.
+void give_tensorflow_names(Graph& graph) {
+  for (const Node* node : graph.nodes()) {
+    std::string name = node->name;
+    std::ranges::replace_if(name, [](char c) { return c == ':' || c == '^'; }, '_');
+    if (name.starts_with('/')) name.insert(0, "onnx");
+    if (name != node->name) GraphEditor(graph).rename(*node, graph.unique_name(name));
+  }
+}
+
+Module for_tensorflow(const Module& source) {
+  Module module = in_common_ops(source);
+  if (module.interface.outputs.empty()) return module;
+  give_tensorflow_names(module.graph);
+  for (auto& entry : module.functions) give_tensorflow_names(entry.second.body);
+  return module;
+}
+
+/// `path` is the file that the bytes came from, if any.
+template <class Bytes>
+Module read_bytes(Bytes&& bytes, GraphFormat format, const std::filesystem::path& path,
+                  const OpRegistry& ops, Allowance allowance) {
+  if (format == GraphFormat::kDot)
+    fail(ErrorCode::kUnimplemented, "DOT can be written, but not read");
+  if (format == GraphFormat::kGraphDef && onnx::is_model(bytes)) format = GraphFormat::kOnnx;
+  const GraphWork work;
+  try {
+    Module module =
+        format == GraphFormat::kHr ? read_hr(bytes, ops, allowance)
+        : format == GraphFormat::kOnnx
+            ? onnx::read_model(std::string(std::forward<Bytes>(bytes)), path, ops, allowance)
+            : read_graph_def(bytes, format == GraphFormat::kGraphDefText, ops, allowance);
+    verify(module);
+    return module;
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::kResourceExhausted, "out of memory");
+  }
+}
+
 }  // namespace
 
 std::optional<GraphFormat> format_of(const std::filesystem::path& path) {
@@ -56,6 +98,7 @@ std::optional<GraphFormat> format_of(const std::filesystem::path& path) {
                          [](unsigned char c) { return std::tolower(c); });
   if (extension == ".pb") return GraphFormat::kGraphDef;
   if (extension == ".hr") return GraphFormat::kHr;
+  if (extension == ".onnx") return GraphFormat::kOnnx;
   if (extension == ".dot") return GraphFormat::kDot;
   for (const char* text : {".pbtxt", ".pbtext", ".textproto", ".txt"}) {
     if (extension == text) return GraphFormat::kGraphDefText;
@@ -65,25 +108,15 @@ std::optional<GraphFormat> format_of(const std::filesystem::path& path) {
 
 Module read_module(std::string_view bytes, GraphFormat format, const OpRegistry& ops,
                    Allowance allowance) {
-  if (format == GraphFormat::kDot)
-    fail(ErrorCode::kUnimplemented, "DOT can be written, but not read");
-  const GraphWork work;
-  try {
-    Module module =
-        format == GraphFormat::kHr
-            ? read_hr(bytes, ops, allowance)
-            : read_graph_def(bytes, format == GraphFormat::kGraphDefText, ops, allowance);
-    verify(module);
-    return module;
-  } catch (const std::bad_alloc&) {
-    fail(ErrorCode::kResourceExhausted, "out of memory");
-  }
+  return read_bytes(bytes, format, {}, ops, allowance);
 }
 
 std::string write_module(const Module& module, GraphFormat format, Allowance allowance) {
   const GraphWork work;
   if (format == GraphFormat::kHr) return write_hr(module, allowance);
   if (format == GraphFormat::kDot) return write_dot(module);
+  if (format == GraphFormat::kOnnx)
+    return std::move(onnx::write_model(in_common_ops(module), {}).back().bytes);
   return write_graph_def(for_tensorflow(module), format == GraphFormat::kGraphDefText, allowance);
 }
 
@@ -98,9 +131,10 @@ std::string serialize_module(const Module& module, GraphFormat format) {
 Module read_graph_file(const std::filesystem::path& path, const OpRegistry& ops) {
   return with_file(path, [&] {
     const GraphFormat format = format_of(path).value_or(GraphFormat::kGraphDef);
-    return parse_module(
-        format == GraphFormat::kHr ? read_file(path) : read_message_file(path, "GraphDef"), format,
-        ops);
+    refuse_foreign_file(path);
+    const char* const kind = format == GraphFormat::kOnnx ? "ONNX model" : "GraphDef";
+    return read_bytes(format == GraphFormat::kHr ? read_file(path) : read_message_file(path, kind),
+                      format, path, ops, Allowance());
   });
 }
 
@@ -108,13 +142,16 @@ void save_module(const Module& module, const std::filesystem::path& path) {
   check_spares_data(path, module);
   with_file(path, [&] {
     const auto format = format_of(path);
-    if (!format) reject("the extension must be .hr, .pb, .pbtxt or .dot");
+    if (!format) reject("the extension must be .hr, .onnx, .pb, .pbtxt or .dot");
     const std::filesystem::path target = behind_links(path);
     if (std::error_code ignored; is_regular_file(target, ignored) &&
                                  !std::filesystem::is_empty(target, ignored) &&
                                  is_saved_model(target))
       reject("it is a SavedModel's file, and a graph in its place would destroy that model");
-    write_file(path, serialize_module(module, *format));
+    if (format != GraphFormat::kOnnx) return write_file(path, serialize_module(module, *format));
+    const GraphWork work;
+    const std::vector<FileContent> files = onnx::write_model(in_common_ops(module), path);
+    files.size() == 1 ? write_file(path, files[0].bytes) : write_files(files);
   });
 }
 

@@ -23,6 +23,7 @@ Expr number_like(const Tensor& number, const Expr& other) {
 
 Expr Expr::named(std::string name) const {
   if (name == node().name) return *this;
+  check_plain_name(name);
   GraphEditor(builder_->graph_).rename(node(), std::move(name));
   return *this;
 }

@@ -1,5 +1,7 @@
 #include "graph/infer.h"
 
+#include <headrace/tensor_name.h>
+
 #include "core/fail.h"
 
 namespace headrace {
@@ -92,6 +94,11 @@ void check_spelling(const OpRegistry& ops, const std::string& op, const Attrs& a
     const std::string hint = did_you_mean(attr.first, known, attr.first.size() < 6 ? 1 : 2);
     if (!hint.empty()) reject("{} has no attribute '{}'{}", op, attr.first, hint);
   }
+}
+
+void check_plain_name(std::string_view name) {
+  if (parse_tensor_name(name) != TensorName{name, 0})
+    reject("'{}' is no name for a node, which cannot begin with '^' or end in a port", name);
 }
 
 void complete_attrs(Node& node) {

@@ -13,6 +13,9 @@ inline constexpr int kMaxOutputs = 1 << 16;
 /// pen away from one that it has. Files are more lenient, since they may be newer than we are.
 void check_spelling(const OpRegistry& ops, const std::string& op, const Attrs& attrs);
 
+/// Throws for a name that would read as a port or a control input. Only ONNX's values have those.
+void check_plain_name(std::string_view name);
+
 /// Fills in the attributes that have defaults or that the inputs imply.
 void complete_attrs(Node& node);
 

@@ -60,6 +60,9 @@ FunctionRef Module::add_function(std::string_view name, Function function) {
 
 void verify(const Module& module) {
   verify_graph(module, module.graph);
+  for (const auto* entries : {&module.interface.inputs, &module.interface.outputs}) {
+    for (const Interface::Entry& entry : *entries) module.graph.value(entry.name);
+  }
   for (const auto& [name, function] : module.functions) {
     try {
       verify_graph(module, function.body);

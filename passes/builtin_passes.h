@@ -30,6 +30,7 @@ Pass reshape_sinking_pass();
 Pass shape_propagation_pass();
 Pass simplify_pass();
 Pass tf32_pass();
+Pass transpose_sinking_pass();
 Pass vectorize_pass();
 
 }  // namespace headrace

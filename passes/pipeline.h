@@ -21,7 +21,7 @@ inline constexpr std::array<Preset, 3> kPresets = {{
     {"none", ""},
     {"default",
      "repeat(dead_code,inline,identity_elimination,einsum_lowering,constant_folding,simplify,cse,"
-     "reshape_sinking,branch_folding,shape_propagation,padding_folding,"
+     "transpose_sinking,reshape_sinking,branch_folding,shape_propagation,padding_folding,"
      "noop_elimination,invariant_hoisting,filter_fusion,map_fusion,map_filter_fusion),"
      "last(composite_expansion,vectorize,map_batch_fusion,reduction_fusion,epilogue_fusion,"
      "elementwise_fusion)",

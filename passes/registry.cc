@@ -67,6 +67,7 @@ PassRegistry& pass_registry() {
     passes->add(shape_propagation_pass());
     passes->add(simplify_pass());
     passes->add(tf32_pass());
+    passes->add(transpose_sinking_pass());
     passes->add(vectorize_pass());
     return passes;
   }();

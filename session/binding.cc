@@ -24,7 +24,7 @@ struct Fetch {
 
 /// A serialized dataset ends in a `_Retval`, which stands for its input.
 Fetch find_fetch(const Graph& graph, const std::string& name) {
-  const auto [node_name, port] = parse_tensor_name(name);
+  const auto [node_name, port] = graph.locate(name);
   const Node& node = graph.node(node_name);
   if (node.op == "_Retval" && port == 0) return {node.inputs[0], graph.control_inputs(node)};
   if (node.outputs.empty())
@@ -68,14 +68,15 @@ ResolvedSignature resolve_signature(const Graph& source, const Signature& signat
       resolve(signature.fetches, "fetch",
               [&](const std::string& name) { return find_fetch(source, name); }),
       resolve(signature.targets, "target",
-              [&](const std::string& name) { return &source.node(parse_tensor_name(name).node); })};
+              [&](const std::string& name) { return &source.node(source.locate(name).node); })};
 }
 
 class Binder {
  public:
-  Binder(const Graph& source, Graph& graph)
+  Binder(const Graph& source, Graph& graph, Defaults defaults)
       : source_(source),
         graph_(graph),
+        defaults_(defaults),
         copies_(source.id_limit()),
         is_fed_(source.id_limit()),
         may_differ_(source.id_limit()) {}
@@ -139,6 +140,11 @@ class Binder {
       controls.push_back(made.inputs[0].node);
       return graph_.add({"NoOp", {}, {}, node.name, controls});
     }
+    if (defaults_ == Defaults::kAreTaken && node.op == "PlaceholderWithDefault" &&
+        made.inputs[0].constant() && node.outputs[0].admits(*made.inputs[0].constant())) {
+      return graph_.add(
+          {"Identity", made.inputs, {}, node.name, controls, node.device, node.origins});
+    }
     // What is known of an unknown op comes from its consumers, of which some may be left out.
     if (node.has(kUnknownOp)) may_differ_[node.id] = true;
     if (!may_differ_[node.id]) return GraphEditor(graph_).add_as_is(std::move(made), controls);
@@ -158,6 +164,7 @@ class Binder {
 
   const Graph& source_;
   Graph& graph_;
+  Defaults defaults_;
   std::vector<const Node*> copies_;
   std::vector<bool> is_fed_;      // by id in the source, at any port
   std::vector<bool> may_differ_;  // likewise: its types must be inferred again
@@ -181,12 +188,12 @@ void check_signature(const Module& module, const Signature& signature) {
   resolve_signature(module.graph, signature);
 }
 
-Binding bind_signature(const Module& module, const Signature& signature) {
+Binding bind_signature(const Module& module, const Signature& signature, Defaults defaults) {
   const Graph& source = module.graph;
   const auto [feeds, fetches, targets] = resolve_signature(source, signature);
   Binding binding{Module(source.ops()), {}, {}, {}};
   Graph& graph = binding.module.graph;
-  Binder binder(source, graph);
+  Binder binder(source, graph, defaults);
   binder.feed(feeds, targets);
   std::vector<const Node*> roots = targets;
   for (const Fetch& fetch : fetches)

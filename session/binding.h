@@ -19,7 +19,12 @@ struct Binding {
 /// Throws as `bind_signature` does for a name or a port that the module lacks.
 void check_signature(const Module& module, const Signature& signature);
 
-Binding bind_signature(const Module& module, const Signature& signature);
+/// Whether a `PlaceholderWithDefault` that is not fed can still be fed later. If not, it gives way
+/// to its default, which passes can then fold.
+enum class Defaults : std::uint8_t { kStayOpen, kAreTaken };
+
+Binding bind_signature(const Module& module, const Signature& signature,
+                       Defaults defaults = Defaults::kStayOpen);
 
 /// Makes every read of a ref variable a Snapshot node, which passes know to be stateful.
 void make_reads_explicit(Graph& graph);

@@ -34,6 +34,7 @@ Module with_input_shapes(const Module& module, const std::map<std::string, Shape
   Module result(source.ops());
   result.functions = module.functions;
   result.producer = module.producer;
+  result.interface = module.interface;
   std::vector<const Node*> copies(source.id_limit());
   try {
     for (const Node* node : source.nodes()) {

@@ -94,6 +94,38 @@ bool may_round_differently(const Accelerator& accelerator, const Module& module,
          !accelerator.rounds_as_host(node);
 }
 
+/// The entries of `declared` that have these names, and new ones for the other names.
+std::vector<Interface::Entry> entries_for(const std::vector<std::string>& names,
+                                          const std::vector<Interface::Entry>& declared,
+                                          const Graph& graph) {
+  std::map<std::string_view, const Interface::Entry*> by_name;
+  for (const Interface::Entry& entry : declared) by_name[entry.name] = &entry;
+  std::vector<Interface::Entry> entries;
+  entries.reserve(names.size());
+  for (const std::string& name : names) {
+    const auto found = by_name.find(name);
+    entries.push_back(found != by_name.end() ? *found->second
+                                             : Interface::Entry{name, graph.value(name).type()});
+  }
+  return entries;
+}
+
+/// The interface of the part of a model that `graph` is.
+Interface narrowed_interface(Interface interface, const Signature& signature, const Graph& graph) {
+  if (interface.outputs.empty()) return interface;
+  if (!signature.fetches.empty() || !signature.targets.empty())
+    interface.outputs = entries_for(signature.fetches, interface.outputs, graph);
+  std::vector<std::string> inputs;
+  for (const Interface::Entry& input : interface.inputs) {
+    if (graph.find(input.name)) inputs.push_back(input.name);
+  }
+  for (const std::string& feed : signature.feeds) {
+    if (std::ranges::count(inputs, feed) == 0) inputs.push_back(feed);
+  }
+  interface.inputs = entries_for(inputs, interface.inputs, graph);
+  return interface;
+}
+
 /// Folding can reveal that a node must fail, and a file with such a node would not load.
 void check_loadable(const Graph& graph) {
   for (const Node* node : graph.nodes()) {
@@ -111,13 +143,25 @@ Signature whole_nodes(const Module& module, const Signature& signature) {
   std::vector<const Node*> nodes;
   for (const auto* names : {&signature.fetches, &signature.targets}) {
     for (const std::string& name : *names)
-      nodes.push_back(&module.graph.node(parse_tensor_name(name).node));
+      nodes.push_back(&module.graph.node(module.graph.locate(name).node));
   }
-  if (nodes.empty()) {
+  Signature whole{signature.feeds};
+  if (nodes.empty() && !module.interface.outputs.empty()) {
+    for (const Interface::Entry& output : module.interface.outputs)
+      nodes.push_back(module.graph.value(output.name).node);
+    // A model keeps even the inputs that it does not use, since its callers feed them.
+    for (const Interface::Entry& input : module.interface.inputs) {
+      const Node* const node = module.graph.value(input.name).node;
+      if (node->op != "Placeholder") {
+        nodes.push_back(node);
+      } else if (std::ranges::count(whole.feeds, input.name) == 0) {
+        whole.feeds.push_back(input.name);
+      }
+    }
+  } else if (nodes.empty()) {
     nodes = module.graph.nodes();
     std::erase_if(nodes, [&](const Node* node) { return module.graph.use_count(*node) > 0; });
   }
-  Signature whole{signature.feeds};
   std::set<const Node*> seen;
   for (const Node* node : nodes) {
     if (!seen.insert(node).second) continue;
@@ -139,6 +183,8 @@ PassReport optimize_binding(Binding& binding, const Pipeline& pipeline, Workers&
   const Evaluator on_host = [&](const Node& node, std::span<const Tensor> inputs) {
     if (accelerator && may_round_differently(*accelerator, binding.module, node, inputs))
       fail(ErrorCode::kUnimplemented, "the GPU may round it differently");
+    if (!resources && node.has(kUnpacks))
+      fail(ErrorCode::kUnimplemented, "only a session unpacks weights, so that files stay small");
     return evaluate(node, inputs, workers);
   };
   return run_passes(pipeline, pass_registry(), binding.module, on_host, hooks, &cpu_device());
@@ -180,6 +226,7 @@ Module optimize_with(const PassHooks& hooks, const Module& module, const Signatu
   }
   Module result = unbind(std::move(binding), module, whole);
   check_loadable(result.graph);
+  result.interface = narrowed_interface(module.interface, signature, result.graph);
   return result;
 }
 

@@ -9,7 +9,7 @@
 namespace headrace {
 
 /// Each node that is asked for, once, with all its outputs, so that its name can be given back.
-/// With no fetch or target, the nodes that nothing uses.
+/// With no fetch or target, the module's interface, or else the nodes that nothing uses.
 Signature whole_nodes(const Module& module, const Signature& signature);
 
 /// Runs the passes on a binding, folding constants with the CPU's kernels on `workers`. `resources`

@@ -148,7 +148,7 @@ struct Session::Impl {
     }
     const GraphWork work;
     const Interruption interruption(options.should_cancel);
-    Binding binding = bind_signature(module, signature);
+    Binding binding = bind_signature(module, signature, Defaults::kAreTaken);
     check_all_fed(binding);
     PassReport report =
         optimize_binding(binding, pipeline, *threads, accelerator, hooks, resources.get());

@@ -62,7 +62,7 @@ Module unbind(Binding binding, const Module& source, const Signature& signature)
     GraphEditor(graph).rename(*binding.feeds[i], fed.node->name);
   }
   for (std::size_t i = 0; i < signature.fetches.size();) {
-    const Node& original = source.graph.node(parse_tensor_name(signature.fetches[i]).node);
+    const Node& original = source.graph.node(source.graph.locate(signature.fetches[i]).node);
     const std::size_t count = std::max<std::size_t>(1, original.outputs.size());
     restore_fetch(graph, original, std::span(binding.fetches).subspan(i, count));
     i += count;

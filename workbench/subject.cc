@@ -22,8 +22,12 @@ Callable prepare_timed(const Session& session, const Signature& signature, doubl
 
 }  // namespace
 
-Signature default_outputs(const Graph& graph) {
+Signature default_outputs(const Module& module) {
+  const Graph& graph = module.graph;
   Signature signature;
+  for (const Interface::Entry& output : module.interface.outputs)
+    signature.fetches.push_back(output.name);
+  if (!signature.fetches.empty()) return signature;
   // A serialized dataset states its result, and its other loose ends are TensorFlow's own notes.
   for (const Node* result : graph.results()) signature.fetches.push_back(result->name);
   if (!signature.fetches.empty()) return signature;
@@ -48,10 +52,11 @@ Signature default_outputs(const Graph& graph) {
 
 void Subject::apply_defaults() {
   if (fetches.empty() && targets.empty()) {
-    Signature sinks = default_outputs(module.graph);
+    Signature sinks = default_outputs(module);
     const auto is_init = [&](const std::string& name) {
-      return std::ranges::count(inits, parse_tensor_name(name).node,
-                                [](const auto& init) { return parse_tensor_name(init).node; }) > 0;
+      return std::ranges::count(inits, module.graph.locate(name).node, [&](const auto& init) {
+               return module.graph.locate(init).node;
+             }) > 0;
     };
     std::erase_if(sinks.fetches, is_init);
     std::erase_if(sinks.targets, is_init);

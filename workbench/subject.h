@@ -43,8 +43,8 @@ struct Subject {
   Patience run_patience() const;
 };
 
-/// The graph's sinks: what is run when there is no fetch and no target.
-Signature default_outputs(const Graph& graph);
+/// What is run when there is no fetch and no target: the outputs that it declares, or its sinks.
+Signature default_outputs(const Module& module);
 
 /// A session of a subject, with its plan made and its init nodes run.
 class Instance {

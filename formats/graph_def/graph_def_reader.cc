@@ -7,6 +7,7 @@
 #include "formats/tf1_flow/control_flow.h"
 #include "graph/assemble.h"
 #include "graph/gradients.h"
+#include "graph/infer.h"
 #include "ops/data/dataset_attrs.h"
 
 namespace headrace {
@@ -56,6 +57,7 @@ LooseNode read_node(const proto::NodeDef& message, bool is_in_function, int prod
                     Allowance& allowance) {
   LooseNode node{{message.op(), {}, {}, message.name(), {}, message.device()}};
   try {
+    check_plain_name(message.name());
     node.spec.attrs = read_attrs(message.attr(), allowance);
     if (message.op() == "OptionsDataset") add_pass_choices(node.spec.attrs);
   } catch (...) {

@@ -10,6 +10,7 @@
 
 #include "core/fail.h"
 #include "formats/files/files.h"
+#include "formats/onnx/onnx.pb.h"
 #include "formats/saved_model/saved_model.pb.h"
 #include "formats/scanner.h"
 
@@ -40,14 +41,15 @@ std::int64_t count_binary_nodes(protobuf::io::CodedInputStream& stream,
                                 const protobuf::Descriptor* type) {
   using Wire = protobuf::internal::WireFormatLite;
   static const std::array holders = {
-      proto::MetaGraphDef::descriptor(), proto::GraphDef::descriptor(),
-      proto::GraphDef::Library::descriptor(), proto::FunctionDef::descriptor()};
+      proto::MetaGraphDef::descriptor(),      proto::GraphDef::descriptor(),
+      proto::GraphDef::Library::descriptor(), proto::FunctionDef::descriptor(),
+      onnx::proto::Graph::descriptor(),       onnx::proto::Function::descriptor()};
   std::int64_t count = 0;
   for (std::uint32_t tag = stream.ReadTag(); tag != 0; tag = stream.ReadTag()) {
     const auto* field = type->FindFieldByNumber(Wire::GetTagFieldNumber(tag));
     const bool is_delimited = Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED;
     const protobuf::Descriptor* inner = field && is_delimited ? field->message_type() : nullptr;
-    if (inner == proto::NodeDef::descriptor()) ++count;
+    if (inner == proto::NodeDef::descriptor() || inner == onnx::proto::Node::descriptor()) ++count;
     if (std::ranges::count(holders, inner) > 0) {
       const auto outer_limit = stream.ReadLengthAndPushLimit();
       count += count_binary_nodes(stream, inner);
@@ -104,7 +106,7 @@ void parse_text(std::string_view text, std::string_view kind, protobuf::Message&
 
 void check_message_size(std::uintmax_t bytes, std::string_view kind) {
   if (!std::in_range<int>(bytes))
-    fail(ErrorCode::kResourceExhausted, "a {} must be under 2 GiB", kind);
+    fail(ErrorCode::kResourceExhausted, "the {} must be under 2 GiB", kind);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "formats/codecs.h"
 #include "formats/hr/hr_values.h"
 #include "graph/assemble.h"
+#include "graph/infer.h"
 
 namespace headrace {
 namespace {
@@ -67,6 +68,7 @@ class HrReader {
       reject("function '{}' has no closing '}}': the file is cut off", functions_.back().name);
     Module module(ops_);
     module.producer = producer_;
+    module.interface = std::move(interface_);
     module.graph = graph_of(std::move(nodes_));
     for (auto& [name, attrs, nodes] : functions_) {
       try {
@@ -86,24 +88,47 @@ class HrReader {
     return assemble(ops_, std::move(nodes));
   }
 
-  static void read_header(Scanner& scanner) {
-    if (scanner.peek() != 'h' || scanner.word() != "headrace") {
-      reject("an .hr file begins with 'headrace {}'", kHrVersion);
-    }
-    if (const int version = parse_number<int>(scanner.word()); version != kHrVersion) {
+  void read_header(Scanner& scanner) {
+    if (scanner.peek() != 'h' || scanner.word() != "headrace")
+      reject("an .hr file begins with 'headrace 1' or 'headrace {}'", kHrVersion);
+    version_ = parse_number<int>(scanner.word());
+    if (version_ < 1 || version_ > kHrVersion) {
       fail(ErrorCode::kUnimplemented,
-           "format version {} is not supported; this release reads version {}", version,
+           "format version {} is not supported; this release reads versions 1 to {}", version_,
            kHrVersion);
     }
   }
 
+  Interface::Entry read_entry(Scanner& scanner) {
+    Node line{.name = scanner.name()};
+    while (!scanner.at_end()) {
+      const std::string key = scanner.name();
+      if (key != "dtype" && key != "shape" && key != "axes")
+        reject("'{}' is not dtype, shape or axes", key);
+      scanner.expect('=');
+      read_hr_attr(scanner, key, line.attrs, allowance_);
+    }
+    line.attrs.insert(
+        {{"dtype", DType::kUnknown}, {"shape", Shape::unknown()}, {"axes", Attr::List()}});
+    return {line.name,
+            {line.attr<DType>("dtype"), line.attr<Shape>("shape")},
+            line.list_attr<std::string>("axes")};
+  }
+
   void read_statement(Scanner& scanner, int line) {
     const std::string first = scanner.name();
+    const bool takes_interface = version_ >= 2 && !is_in_function_;
     if (scanner.take('=')) {
+      if (version_ == 1) check_plain_name(first);
       (is_in_function_ ? functions_.back().nodes : nodes_)
           .push_back(read_node(scanner, first, line, allowance_));
     } else if (first == "producer" && !is_in_function_) {
       producer_ = parse_number<int>(scanner.word());
+    } else if ((first == "input" || first == "output") && takes_interface) {
+      (first == "input" ? interface_.inputs : interface_.outputs).push_back(read_entry(scanner));
+    } else if (first == "metadata" && takes_interface) {
+      const std::string key = scanner.string();
+      interface_.metadata[key] = scanner.string();
     } else if (first == "function" && !std::exchange(is_in_function_, true)) {
       functions_.push_back({scanner.name()});
       while (!scanner.take('{')) {
@@ -120,7 +145,9 @@ class HrReader {
   Allowance& allowance_;
   bool has_header_ = false;
   bool is_in_function_ = false;
+  int version_ = 0;
   int producer_ = 0;
+  Interface interface_;
   std::vector<LooseNode> nodes_;
   std::vector<LooseFunction> functions_;
 };

@@ -111,6 +111,32 @@ std::string node_text(const Graph& graph, const Node& node, const AttrPrinter& p
   return fmt::format("{} from ({})", text, fmt::join(origins, ", "));
 }
 
+std::string interface_text(const Interface& interface, const AttrPrinter& printer) {
+  std::string text;
+  const auto add = [&](std::string_view keyword, const Interface::Entry& entry) {
+    Attrs attrs = {{"shape", entry.type.shape}};
+    if (entry.type.dtype != DType::kUnknown) attrs.emplace("dtype", entry.type.dtype);
+    if (!entry.axis_names.empty()) attrs.emplace("axes", entry.axis_names);
+    text += fmt::format("{} {}{}\n", keyword, name_text(entry.name), printer.attrs_text(attrs));
+  };
+  for (const Interface::Entry& input : interface.inputs) add("input", input);
+  for (const Interface::Entry& output : interface.outputs) add("output", output);
+  for (const auto& [key, value] : interface.metadata)
+    text += fmt::format("metadata {} {}\n", headrace::quoted(key), headrace::quoted(value));
+  return text;
+}
+
+bool has_plain_names(const Module& module) {
+  const auto is_plain_graph = [](const Graph& graph) {
+    return std::ranges::all_of(graph.nodes(), [](const Node* node) {
+      return parse_tensor_name(node->name) == TensorName{node->name};
+    });
+  };
+  return is_plain_graph(module.graph) &&
+         std::ranges::all_of(module.functions,
+                             [&](const auto& entry) { return is_plain_graph(entry.second.body); });
+}
+
 }  // namespace
 
 std::string summarize_node(const Graph& graph, const Node& node, std::int64_t most_values) {
@@ -120,8 +146,11 @@ std::string summarize_node(const Graph& graph, const Node& node, std::int64_t mo
 
 std::string write_hr(const Module& module, Allowance& allowance) {
   const AttrPrinter printer{allowance};
-  std::string text = fmt::format("headrace {}\n", kHrVersion);
+  const std::string interface = interface_text(module.interface, printer);
+  std::string text =
+      fmt::format("headrace {}\n", interface.empty() && has_plain_names(module) ? 1 : kHrVersion);
   if (module.producer != 0) text += fmt::format("producer {}\n", module.producer);
+  text += interface;
   for (const Node* node : module.graph.nodes())
     text += node_text(module.graph, *node, printer) + "\n";
   for (const auto& [name, function] : module.functions) {

@@ -136,8 +136,14 @@ const Node& Graph::node(std::string_view name) const {
   fail(ErrorCode::kNotFound, "no node is named '{}'{}", name, did_you_mean(name, names));
 }
 
+TensorName Graph::locate(std::string_view tensor_name) const {
+  const TensorName split = parse_tensor_name(tensor_name);
+  return split.node.size() < tensor_name.size() && find(tensor_name) ? TensorName{tensor_name}
+                                                                     : split;
+}
+
 Value Graph::value(std::string_view tensor_name) const {
-  const auto [name, port] = parse_tensor_name(tensor_name);
+  const auto [name, port] = locate(tensor_name);
   if (port == kControlPort) reject("'{}' is a control input, not a tensor", tensor_name);
   return node(name).output(port);
 }

@@ -101,10 +101,7 @@ void Graph::Impl::check_owns(const Node* node) const {
 }
 
 void Graph::Impl::check_name_is_free(std::string_view name) const {
-  if (name.empty() || parse_tensor_name(name) != TensorName{name, 0}) {
-    reject("'{}' is no name for a node, which cannot be empty, begin with '^' or end in a port",
-           name);
-  }
+  if (name.empty()) reject("a node's name cannot be empty");
   if (find(name)) reject("duplicate name: another node is named '{}'", name);
 }
 

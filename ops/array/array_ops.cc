@@ -71,7 +71,8 @@ std::vector<Shape> slices(const Node& node) {
   const auto indices = constant_indices(node);
   if (input.has_rank() && indices) std::ranges::fill(shapes, slicer.view(input, *indices, 0).shape);
   if (input.has_rank() && !indices && node.op == "StridedSlice")
-    shapes[0] = StridedSlice(node).rough_shape(input, node.inputs[1].shape().num_elements());
+    shapes[0] = StridedSlice(node).rough_shape(input, node.inputs[1].shape().num_elements(),
+                                               constant_dims(node, 3));
   return shapes;
 }
 

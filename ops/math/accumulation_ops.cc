@@ -21,7 +21,7 @@ Shape dense_bincount_rule(const Node& node) {
 }  // namespace
 
 void add_accumulation_ops(OpRegistry& ops) {
-  for (const char* name : {"Cumsum", "Cumprod"}) {
+  for (const char* name : {"Cumsum", "Cumprod", "CumulativeLogsumexp"}) {
     ops.add(OpDef(name, "x: T, axis: Tidx -> out: T")
                 .attr("exclusive", false)
                 .attr("reverse", false)

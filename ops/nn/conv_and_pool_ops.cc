@@ -24,7 +24,9 @@ Shape input_gradient_shape(const Node& node) {
   const Tensor* sizes = node.inputs[0].constant();
   const Shape& filter = node.inputs[1].shape();
   const Shape& gradient = node.inputs[2].shape();
-  Shape input = sizes ? window.stated_input(*sizes, filter, gradient) : Shape::of_rank(4);
+  Shape input =
+      sizes ? window.stated_input(*sizes, filter, gradient) : computed_shape(node.inputs[0]);
+  if (input.rank() != 4) input = Shape::of_rank(4);
   window.check_gradient(window.convolve(input, filter), gradient);
   return input;
 }

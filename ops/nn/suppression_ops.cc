@@ -38,6 +38,12 @@ bool pads_selected_boxes(const Node& node) {
 }
 
 void add_suppression_ops(OpRegistry& ops) {
+  // For each class of each image apart. A row of the result is an image, a class and a box.
+  ops.add(OpDef("_ClassSuppression",
+                "boxes: T, scores: T, max_output_size: int64, iou_threshold: T, "
+                "score_threshold: T -> selected: int64")
+              .attr("center_point_box", false)
+              .shape([](const Node& /*node*/) { return Shape{kUnknownDim, 3}; }));
   const std::string common = "boxes: T, scores: T, max_output_size: int32, ";
   const std::string overlap = common + "iou_threshold: T_threshold";
   const std::string both = overlap + ", score_threshold: T_threshold";

@@ -59,6 +59,15 @@ void require_lenient_scalar(const Shape& shape, std::string_view what) {
   if (!shape.is_compatible_with({1})) require_rank(shape, 0, what);
 }
 
+Shape common_shape(Shape shape, const Shape& other) {
+  if (!shape.has_rank() || !other.has_rank() || shape.rank() != other.rank())
+    return Shape::unknown();
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] != other[axis]) shape[axis] = kUnknownDim;
+  }
+  return shape;
+}
+
 Shape broadcast_shape(const Shape& a, const Shape& b) {
   if (!a.has_rank() || !b.has_rank()) return Shape::unknown();
   const bool a_is_longer = a.rank() >= b.rank();
@@ -210,8 +219,36 @@ StridedSlice::StridedSlice(const Node& node)
   if (std::popcount(ellipsis_mask_) > 1) reject("a slice can have only one ellipsis");
 }
 
-Shape StridedSlice::rough_shape(const Shape& input, std::int64_t index_count) const {
+bool StridedSlice::keeps_axis(int axis, const std::optional<Dims>& strides) const {
+  if (!strides || (ellipsis_mask_ | new_axis_mask_ | shrink_axis_mask_) != 0) return false;
+  return axis >= strides->size() ||
+         (has_bit(begin_mask_ & end_mask_, axis) && (*strides)[axis] == 1);
+}
+
+bool StridedSlice::keeps_all(int rank, const Dims& begin, const Dims& end,
+                             const Dims& strides) const {
+  if ((ellipsis_mask_ | new_axis_mask_ | shrink_axis_mask_) != 0 || begin.size() > rank ||
+      begin.size() != end.size() || begin.size() != strides.size())
+    return false;
+  for (int i = 0; i < begin.size(); ++i) {
+    const bool starts_first = has_bit(begin_mask_, i) || begin[i] == 0;
+    const bool ends_last =
+        has_bit(end_mask_, i) || end[i] == std::numeric_limits<std::int64_t>::max();
+    if (!starts_first || !ends_last || strides[i] != 1) return false;
+  }
+  return true;
+}
+
+Shape StridedSlice::rough_shape(const Shape& input, std::int64_t index_count,
+                                const std::optional<Dims>& strides) const {
   if (index_count < 0 || index_count > kMaxRank) return Shape::unknown();
+  if ((ellipsis_mask_ | new_axis_mask_ | shrink_axis_mask_) == 0 && index_count <= input.rank()) {
+    Shape shape = input;
+    for (int axis = 0; axis < index_count; ++axis) {
+      if (!keeps_axis(axis, strides)) shape[axis] = kUnknownDim;
+    }
+    return shape;
+  }
   // The dimensions that differ between two selections are those that depend on the indices.
   const auto shape_with = [&](std::int64_t filler, std::int64_t end) {
     Shape filled = input;

@@ -34,8 +34,13 @@ class StridedSlice {
   /// The input's rank must be known.
   Selection select(const Shape& input, const Dims& begin, const Dims& end,
                    const Dims& strides) const;
-  /// What is known of the result from only the number of indices.
-  Shape rough_shape(const Shape& input, std::int64_t index_count) const;
+  /// What is known of the result from only the number of indices, and perhaps the strides.
+  Shape rough_shape(const Shape& input, std::int64_t index_count,
+                    const std::optional<Dims>& strides) const;
+  /// Whether this axis of the result is sure to be the whole of the same axis of the input.
+  bool keeps_axis(int axis, const std::optional<Dims>& strides) const;
+  /// Whether it gives any input of this rank as it is.
+  bool keeps_all(int rank, const Dims& begin, const Dims& end, const Dims& strides) const;
 
  private:
   std::uint64_t begin_mask_;

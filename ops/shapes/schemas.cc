@@ -1,5 +1,7 @@
 #include "ops/shapes/schemas.h"
 
+#include <fmt/format.h>
+
 #include <headrace/symbolic_shapes.h>
 
 #include "core/elements.h"
@@ -37,6 +39,15 @@ Shape computed_shape(const Value& sizes, const Value* reshaped) {
       shape[axis] = entries[axis]->factor;
   }
   return shape;
+}
+
+int position_of_choice(const Node& node, std::string_view name,
+                       std::initializer_list<std::string_view> choices) {
+  const auto& given = node.attr<std::string>(name);
+  const auto* const found = std::ranges::find(choices, given);
+  if (found == choices.end())
+    reject("{} is '{}', but must be one of {}", name, given, fmt::join(choices, ", "));
+  return static_cast<int>(found - choices.begin());
 }
 
 Shape shape_attr(const Node& node, std::string_view name) {

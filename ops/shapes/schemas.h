@@ -16,6 +16,15 @@ Shape reduction_shape(const Node& node);
 /// it may have a -1 for what is left of that value's size.
 Shape computed_shape(const Value& sizes, const Value* reshaped = nullptr);
 
+/// Which of `choices` a string attribute holds, as the enum that lists them in that order.
+int position_of_choice(const Node& node, std::string_view name,
+                       std::initializer_list<std::string_view> choices);
+template <class Enum>
+Enum choice_attr(const Node& node, std::string_view name,
+                 std::initializer_list<std::string_view> choices) {
+  return static_cast<Enum>(position_of_choice(node, name, choices));
+}
+
 /// The shapes that an attribute states.
 Shape shape_attr(const Node& node, std::string_view name);
 std::vector<Shape> output_shapes_attr(const Node& node);

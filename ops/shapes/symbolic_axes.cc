@@ -2,6 +2,7 @@
 #include <iterator>
 
 #include <headrace/analysis.h>
+#include <headrace/dtype_sets.h>
 
 #include "ops/shapes/array_shapes.h"
 #include "ops/shapes/nn_shapes.h"
@@ -17,6 +18,17 @@ bool has_op_among(const Node& node, std::initializer_list<std::string_view> ops)
   return std::ranges::count(ops, node.op) > 0;
 }
 
+std::optional<int> axis_before_squeeze(const Node& node, int axis) {
+  const int rank = node.inputs[0].shape().rank();
+  std::uint64_t squeezed = 0;
+  for (const std::int64_t listed : node.list_attr<std::int64_t>("squeeze_dims"))
+    squeezed |= std::uint64_t{1} << normalize_axis(listed, rank);
+  for (int from = 0; from < rank && squeezed != 0; ++from) {
+    if ((squeezed >> from & 1) == 0 && axis-- == 0) return from;
+  }
+  return {};
+}
+
 /// For the ops whose result has some of the axes of their first input.
 std::optional<int> axis_in_first_input(const Node& node, int axis) {
   const int rank = node.inputs[0].shape().rank();
@@ -25,6 +37,16 @@ std::optional<int> axis_in_first_input(const Node& node, int axis) {
     return axis;
   if (is_convolution(node) || has_op_among(node, {"AvgPool", "MaxPool"}))
     return axis == 0 ? std::optional(0) : std::nullopt;
+  if (node.op == "Squeeze") return axis_before_squeeze(node, axis);
+  if (node.op == "ConcatV2") {
+    const auto joined = constant_dims(node, static_cast<int>(node.inputs.size()) - 1);
+    const bool is_other =
+        joined && joined->size() == 1 && normalize_axis((*joined)[0], rank) != axis;
+    return is_other ? std::optional(axis) : std::nullopt;
+  }
+  if (node.op == "StridedSlice")
+    return StridedSlice(node).keeps_axis(axis, constant_dims(node, 3)) ? std::optional(axis)
+                                                                       : std::nullopt;
   if (!reduction_of(node.op) && !has_op_among(node, {"ExpandDims", "Transpose"})) return {};
   const std::optional<Dims> axes = constant_dims(node, 1);
   if (!axes) return {};
@@ -110,6 +132,12 @@ std::optional<SymbolicSize> SymbolicShapes::follow_axis(const Value& value, int 
     if (!listed || std::ssize(listed->entries) != rank) return {};
     const auto size =
         node.op == "Reshape" ? reshaped(node.inputs[0], *listed)[axis] : listed->entries[axis];
+    return size && size->factor >= 0 ? size : std::nullopt;
+  }
+  if (node.op == "Range" && contains(kInts, value.dtype()) && constant_dims(node, 0) == Dims{0} &&
+      constant_dims(node, 2) == Dims{1}) {
+    const auto& limit = values_of(node.inputs[1]);
+    const auto size = limit && limit->entries.size() == 1 ? limit->entries[0] : std::nullopt;
     return size && size->factor >= 0 ? size : std::nullopt;
   }
   if (!node.inputs[0].shape().has_rank()) return {};

@@ -46,6 +46,14 @@ std::optional<SymbolicSize> size_arithmetic(std::string_view op, const SymbolicS
   return a.is_number() && b.is_number() && !overflows ? std::optional(result) : std::nullopt;
 }
 
+std::optional<bool> known_equality(const std::optional<SymbolicSize>& a,
+                                   const std::optional<SymbolicSize>& b) {
+  if (!a || !b) return {};
+  if (*a == *b) return true;
+  if ((a->is_number() && b->is_number()) || a->factor < 0 || b->factor < 0) return false;
+  return {};
+}
+
 }  // namespace
 
 const std::optional<IndexValues>& SymbolicShapes::values_of(const Value& value) {
@@ -74,7 +82,12 @@ std::optional<IndexValues> SymbolicShapes::follow_values(const Value& value) {
     const SymbolicShape& shape = shape_of(node.inputs[0]);
     return IndexValues{{shape.begin(), shape.end()}, {&node}};
   }
-  if (node.op == "Identity") return values_of(node.inputs[0]);
+  const bool only_reshapes =
+      node.op == "Squeeze" ||
+      ((node.op == "Reshape" || node.op == "ExpandDims") && node.inputs[1].constant());
+  if (node.op == "Identity" || only_reshapes) return values_of(node.inputs[0]);
+  if (node.op == "SelectV2") return selected(node);
+  if (node.op == "Fill" || node.op == "BroadcastArgs") return spread(node);
   if (node.op == "Pack") return joined(node, node.inputs.size());
   if (node.op == "ConcatV2" && is_only_axis(node.inputs.back()))
     return joined(node, node.inputs.size() - 1);
@@ -124,6 +137,61 @@ std::optional<IndexValues> SymbolicShapes::picked(const Value& value) {
   for (const std::int64_t place : places) {
     if (place < 0 || place >= std::ssize(whole->entries)) return {};
     values.entries.push_back(whole->entries[place]);
+  }
+  return values;
+}
+
+/// A choice by whether sizes are equal, which is how ONNX graphs deal with a 0 or a -1 in a shape.
+std::optional<IndexValues> SymbolicShapes::selected(const Node& node) {
+  const Node& test = *node.inputs[0].node;
+  if (test.op != "Equal") return {};
+  IndexValues values;
+  std::vector<const IndexValues*> operands;
+  for (const Value& input : {test.inputs[0], test.inputs[1], node.inputs[1], node.inputs[2]}) {
+    const auto& operand = values_of(input);
+    if (!operand || operand->entries.empty()) return {};
+    add_sources(values, *operand);
+    operands.push_back(&*operand);
+  }
+  for (std::int64_t i = 0; i < node.outputs[0].shape.num_elements(); ++i) {
+    const auto at = [&](int operand) {
+      return operands[operand]->entries[i % std::ssize(operands[operand]->entries)];
+    };
+    const auto is_equal = known_equality(at(0), at(1));
+    values.entries.push_back(is_equal ? at(*is_equal ? 2 : 3)
+                                      : (at(2) == at(3) ? at(2) : std::nullopt));
+  }
+  return values;
+}
+
+/// For a Fill or a BroadcastArgs.
+std::optional<IndexValues> SymbolicShapes::spread(const Node& node) {
+  const auto& a = values_of(node.inputs[0]);
+  const auto& b = values_of(node.inputs[1]);
+  if (!a || !b || node.inputs[0].shape().rank() != 1) return {};
+  IndexValues values;
+  add_sources(values, *a);
+  add_sources(values, *b);
+  const auto count = static_cast<std::size_t>(node.outputs[0].shape.num_elements());
+  if (node.op == "Fill") {
+    if (b->entries.size() != 1) return {};
+    values.entries.assign(count, b->entries[0]);
+    return values;
+  }
+  if (node.inputs[1].shape().rank() != 1) return {};
+  for (std::size_t from_back = count; from_back > 0; --from_back) {
+    const auto at = [&](const IndexValues& sizes) -> std::optional<SymbolicSize> {
+      if (from_back > sizes.entries.size()) return SymbolicSize();
+      return sizes.entries[sizes.entries.size() - from_back];
+    };
+    const std::optional<SymbolicSize> x = at(*a);
+    const std::optional<SymbolicSize> y = at(*b);
+    const bool is_sure = x == SymbolicSize() || y == SymbolicSize() || x == y;
+    // Against a number other than 1, any size gives that number or fails.
+    auto size = x != SymbolicSize() && (is_sure || (x && x->is_number())) ? x : y;
+    if (size && (size->factor < 0 || (!is_sure && !size->is_number()))) size.reset();
+    values.is_closed &= is_sure && size.has_value();
+    values.entries.push_back(size);
   }
   return values;
 }

@@ -76,6 +76,17 @@ Match simplify_squeeze(const Node& node) {
   return {};
 }
 
+Match simplify_expand_dims(const Node& node) {
+  const Node& squeeze = *node.inputs[0].node;
+  const auto axis = constant_dims(node, 1);
+  if (squeeze.op != "Squeeze" || !axis || axis->size() != 1 || !always_succeeds(squeeze)) return {};
+  const auto squeezed = squeeze.list_attr<std::int64_t>("squeeze_dims");
+  const int rank = squeeze.inputs[0].shape().rank();
+  if (squeezed.size() == 1 && normalize_axis(squeezed[0], rank) == normalize_axis((*axis)[0], rank))
+    return squeeze.inputs[0];
+  return {};
+}
+
 /// A Transpose's permutation, if it is constant. Throws if it cannot be valid.
 std::optional<Dims> permutation_of(const Node& node) {
   auto axes = constant_dims(node, 1);
@@ -130,6 +141,7 @@ Match simplify_single_concat(const Node& node) {
 Match simplify_layout(const Node& node, Simplifier& simplifier) {
   if (node.op == "Reshape") return simplify_reshape(node, simplifier);
   if (node.op == "Squeeze") return simplify_squeeze(node);
+  if (node.op == "ExpandDims") return simplify_expand_dims(node);
   if (node.op == "Transpose") return simplify_transpose(node, simplifier.rewriter);
   if (node.op == "ConcatV2" && node.inputs.size() == 2) return simplify_single_concat(node);
   if (node.op == "StridedSlice" && selects_everything(node)) return node.inputs[0];

@@ -49,7 +49,7 @@ bool has_modest_result(const Node& node, std::int64_t max_bytes) {
 }
 
 void fold(Rewriter& rewriter, const PassContext& context, const Node& node) {
-  if (!has_modest_result(node, context.option<std::int64_t>("max_bytes")))
+  if (!node.has(kUnpacks) && !has_modest_result(node, context.option<std::int64_t>("max_bytes")))
     return rewriter.decline(node, "its result is larger than its inputs and than max_bytes");
   if (!rewriter.may_rewrite(node)) return;
 

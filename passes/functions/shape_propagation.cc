@@ -5,6 +5,7 @@
 
 #include <headrace/analysis.h>
 #include <headrace/matching.h>
+#include <headrace/shape_rules.h>
 #include <headrace/symbolic_shapes.h>
 
 #include "passes/builtin_passes.h"
@@ -15,16 +16,6 @@ namespace headrace {
 namespace {
 
 using ShapeList = std::vector<Shape>;
-
-/// What holds of a value that has one shape or the other.
-Shape common_shape(Shape shape, const Shape& other) {
-  if (!shape.has_rank() || !other.has_rank() || shape.rank() != other.rank())
-    return Shape::unknown();
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis] != other[axis]) shape[axis] = kUnknownDim;
-  }
-  return shape;
-}
 
 template <class Combine>
 ShapeList combined(ShapeList shapes, const ShapeList& others, const Combine& combine) {

@@ -1,4 +1,5 @@
 #include <map>
+#include <set>
 
 #include <headrace/analysis.h>
 #include <headrace/matching.h>
@@ -101,7 +102,56 @@ class ReshapeSinker {
   std::map<int, const Node*> products_;
 };
 
+/// A 1-D convolution is a 2-D one over a single row, which a Squeeze then takes away.
+class RowSinker {
+ public:
+  explicit RowSinker(Rewriter& rewriter) : rewriter_(rewriter) {}
+
+  void visit(const Node& node) {
+    const auto is_row = [&](const Value& x) { return rows_.contains(x.node->id); };
+    if ((is_any_of(node, {"Conv2D", "DepthwiseConv2dNative"}) &&
+         node.outputs[0].shape.rank() == 4 && node.outputs[0].shape[1] == 1) ||
+        (acts_on_each_element(node) && is_row(node.inputs[0]) &&
+         node.outputs[0].shape == node.inputs[0].shape()))
+      rows_.insert(node.id);
+    if (acts_on_each_element(node)) apply_rule(rewriter_, node, [&] { return sink(node); });
+  }
+
+ private:
+  bool is_squeezed_row(const Value& x) const {
+    return x.node->op == "Squeeze" && rows_.contains(x.node->inputs[0].node->id) &&
+           x.node->list_attr<std::int64_t>("squeeze_dims") == std::vector<std::int64_t>{1};
+  }
+
+  Match sink(const Node& node) {
+    const auto is_row = [&](const Value& x) { return is_squeezed_row(x); };
+    if (std::ranges::none_of(node.inputs, is_row) ||
+        (node.op == "BiasAdd" && !is_row(node.inputs[0])))
+      return {};
+    std::vector<Value> operands = node.inputs;
+    for (Value& operand : operands) {
+      // One of a lower rank, or without a batch, broadcasts the same way against the row.
+      const Shape& shape = operand.shape();
+      if (is_row(operand)) {
+        operand = operand.node->inputs[0];
+      } else if (!shape.has_rank() || shape.rank() > 3 || (shape.rank() == 3 && shape[0] != 1)) {
+        return Decline{"an operand has a batch, and is not from a convolution"};
+      }
+    }
+    const Value result = rewriter_.add(node.op, operands, node.attrs);
+    rows_.insert(result.node->id);
+    return rewriter_.add("Squeeze", {result}, {{"squeeze_dims", std::vector{1}}});
+  }
+
+  Rewriter& rewriter_;
+  std::set<int> rows_;  // the ids of such convolutions, and of the elementwise work on them
+};
+
 void sink_reshapes(Rewriter& rewriter, const PassContext& /*context*/) {
+  if (may_have_op(rewriter.graph(), {"Squeeze"})) {
+    RowSinker sinker(rewriter);
+    rewriter.for_each_node([&](const Node& node) { sinker.visit(node); });
+  }
   if (!may_have_op(rewriter.graph(), {"MatMul"}) || !may_have_op(rewriter.graph(), {"Reshape"}))
     return;
   ReshapeSinker sinker(rewriter);
@@ -112,7 +162,9 @@ void sink_reshapes(Rewriter& rewriter, const PassContext& /*context*/) {
 
 Pass reshape_sinking_pass() {
   return {.name = "reshape_sinking",
-          .summary = "Moves the Reshape after a MatMul past its bias and activation.",
+          .summary =
+              "Moves the Reshape after a MatMul, or the Squeeze after a 1-D convolution, past its "
+              "bias and activation.",
           .run = sink_reshapes};
 }
 

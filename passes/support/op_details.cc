@@ -16,7 +16,9 @@ bool selects_everything(const Node& strided_slice) {
   const auto begin = constant_dims(strided_slice, 1);
   const auto end = constant_dims(strided_slice, 2);
   const auto strides = constant_dims(strided_slice, 3);
-  if (!input.is_fully_known() || !begin || !end || !strides) return false;
+  if (!input.has_rank() || !begin || !end || !strides) return false;
+  if (!input.is_fully_known())
+    return StridedSlice(strided_slice).keeps_all(input.rank(), *begin, *end, *strides);
   const auto selection = StridedSlice(strided_slice).select(input, *begin, *end, *strides);
   const bool is_reversed =
       std::ranges::any_of(selection.step, [](std::int64_t step) { return step < 0; });

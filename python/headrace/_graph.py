@@ -115,7 +115,7 @@ class Graph:
     @classmethod
     def from_text(cls, text: str) -> Graph:
         """Reads the text of an .hr file, which is what `str(graph)` gives."""
-        return cls._wrap(_native.parse(text.encode(), True))
+        return cls._wrap(_native.parse(text.encode(), ".hr"))
 
     @property
     def nodes(self) -> list[Node]:
@@ -129,12 +129,17 @@ class Graph:
 
     @property
     def inputs(self) -> list[Value]:
-        """The placeholders."""
+        """Those that an ONNX model declares, in order, and otherwise the placeholders."""
+        inputs, outputs = self._scope.interface()
+        if outputs:
+            return [self.value(name) for name in inputs]
         return [node.outputs[0] for node in self.nodes if node.op.startswith("Placeholder")]
 
     @property
     def outputs(self) -> list[Value]:
-        """The outputs of the nodes that nothing uses, which are likely what the graph is for."""
+        """Those that an ONNX model declares, and otherwise those of nodes that nothing uses."""
+        if declared := self._scope.interface()[1]:
+            return [self.value(name) for name in declared]
         return [value for sink in self._scope.sinks() for value in Node(sink).outputs]
 
     @property
@@ -184,7 +189,7 @@ class Graph:
         return result_of(add_node(self._scope, op_name, inputs, attrs, name, after))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As .hr, .pb, .pbtxt or .dot, by the extension."""
+        """As .hr, .onnx, .pb, .pbtxt or .dot, by the extension."""
         os.stat(os.path.dirname(path) or ".")  # for Python's own FileNotFoundError
         if self._path and os.path.isdir(self._path):
             _native.check_spares_input(path, self._path)
@@ -193,6 +198,10 @@ class Graph:
     def to_graph_def(self) -> bytes:
         """A serialized GraphDef."""
         return self._scope.to_graph_def()
+
+    def to_onnx(self) -> bytes:
+        """A serialized ONNX model. One of 2 GiB or more can only be written by `save`."""
+        return self._scope.to_onnx()
 
     def __str__(self) -> str:
         return self._scope.to_text()
@@ -209,7 +218,7 @@ def check_arguments(graph: Any, passes: Any) -> None:
 
 
 def load(source: Any, tags: str | Iterable[str] = ()) -> Graph:
-    """Takes the path of a graph or a SavedModel, a GraphDef or its bytes, or a concrete function.
+    """Takes a model's path, a GraphDef, a ModelProto, their bytes, or a concrete function.
 
     `tags` choose a SavedModel's meta graph: by default `serve`, or the only one.
     """
@@ -230,11 +239,13 @@ def load(source: Any, tags: str | Iterable[str] = ()) -> Graph:
         graph = load(graph_def)
         graph._add_signature(DEFAULT_SIGNATURE, inputs, outputs)
         return graph
+    extension = ".onnx" if hasattr(source, "opset_import") else ".pb"
     if hasattr(source, "SerializeToString"):
         source = source.SerializeToString()
     if not isinstance(source, bytes | bytearray | memoryview):
-        raise TypeError(f"expected a path, bytes or a GraphDef, not {type(source).__name__}")
-    return Graph._wrap(_native.parse(bytes(source), False))
+        kind = type(source).__name__
+        raise TypeError(f"expected a path, bytes, a GraphDef or a ModelProto, not {kind}")
+    return Graph._wrap(_native.parse(bytes(source), extension))
 
 
 def optimize(

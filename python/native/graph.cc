@@ -11,6 +11,8 @@
 #include <headrace/session.h>
 
 #include "core/fail.h"
+#include "formats/codecs.h"
+#include "graph/infer.h"
 #include "python/native/attrs.h"
 #include "python/native/handles.h"
 
@@ -57,8 +59,7 @@ NodeHandle add_node(ScopePtr scope, const std::string& op, const std::vector<Por
   for (const NodeHandle& node : after) controls.push_back(enter(node, kControlPort));
   // Before the node is added, since it would stay if naming it failed.
   if (scope->graph().find(name)) reject("duplicate name: another node is named '{}'", name);
-  if (!name.empty() && parse_tensor_name(name) != TensorName{name, 0})
-    reject("'{}' is no name for a node, which cannot begin with '^' or end in a port", name);
+  check_plain_name(name);
   const Expr added = scope->builder().op(op, exprs, attrs_from_python(attrs, def), controls);
   return {scope, &(name.empty() ? added : added.named(name)).node()};
 }
@@ -101,6 +102,11 @@ void bind_node(nb::module_& module) {
       });
 }
 
+nb::bytes serialized(const Scope& scope, GraphFormat format) {
+  const std::string bytes = serialize_module(scope.whole_module(), format);
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
 void bind_scope(nb::module_& module) {
   nb::class_<Scope>(module, "Scope")
       .def("nodes", [](const ScopePtr& self) { return handles(self, self->graph().nodes()); })
@@ -141,9 +147,17 @@ void bind_scope(nb::module_& module) {
       .def(
           "to_text",
           [](const Scope& self) { return serialize_module(self.whole_module(), GraphFormat::kHr); })
-      .def("to_graph_def", [](const Scope& self) {
-        const std::string bytes = serialize_module(self.whole_module(), GraphFormat::kGraphDef);
-        return nb::bytes(bytes.data(), bytes.size());
+      .def("to_graph_def",
+           [](const Scope& self) { return serialized(self, GraphFormat::kGraphDef); })
+      .def("to_onnx", [](const Scope& self) { return serialized(self, GraphFormat::kOnnx); })
+      .def("interface", [](const Scope& self) {
+        const auto names_in = [](const std::vector<Interface::Entry>& entries) {
+          std::vector<std::string> names;
+          for (const Interface::Entry& entry : entries) names.push_back(entry.name);
+          return names;
+        };
+        const Interface& interface = self.whole_module().interface;
+        return std::pair(names_in(interface.inputs), names_in(interface.outputs));
       });
 }
 
@@ -217,11 +231,11 @@ void bind_graph(nb::module_& module) {
   bind_scope(module);
   module.def("empty_graph", [] { return main_scope(Module(op_registry())); });
   module.def("load", load_with_signatures);
-  module.def("parse", [](const nb::bytes& bytes, bool is_hr) {
+  module.def("parse", [](const nb::bytes& bytes, const std::string& extension) {
     const std::string_view view(bytes.c_str(), bytes.size());
     Module parsed(op_registry());
     work_on_graphs([&](const auto& /*should_cancel*/) {
-      parsed = parse_module(view, is_hr ? GraphFormat::kHr : GraphFormat::kGraphDef);
+      parsed = parse_module(view, format_of("graph" + extension).value());
     });
     return main_scope(std::move(parsed));
   });

@@ -155,7 +155,7 @@ Subject with_samples(const Subject& subject) {
   result.patience = subject.patience;
   result.init_feeds = subject.init_feeds;
   std::erase_if(result.init_feeds, [&](const auto& feed) {
-    return !result.module.graph.find(parse_tensor_name(feed.first).node);
+    return !result.module.graph.find(result.module.graph.locate(feed.first).node);
   });
   return result;
 }

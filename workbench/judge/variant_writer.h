@@ -66,7 +66,7 @@ Subject variant_of(Subject subject, const Write& write) {
   expand_ops_without_kernels(subject.module);
   std::set<std::string> fed;
   for (const Feeds* feeds : {&subject.feeds, &subject.init_feeds}) {
-    for (const auto& feed : *feeds) fed.emplace(parse_tensor_name(feed.first).node);
+    for (const auto& feed : *feeds) fed.emplace(subject.module.graph.locate(feed.first).node);
   }
   subject.module.graph = write(subject.module.graph, fed);
   for (auto& entry : subject.module.functions) entry.second.body = write(entry.second.body, {});

@@ -11,10 +11,11 @@
 namespace headrace {
 
 enum class GraphFormat : std::uint8_t {
-  kGraphDef,      // .pb, and any extension not listed here
+  kGraphDef,      // .pb, and any extension not listed here, unless the bytes are ONNX
   kGraphDefText,  // .pbtxt, .pbtext, .textproto, .txt
   kHr,            // .hr
   kDot,           // .dot, which can only be written
+  kOnnx,          // .onnx
 };
 
 /// The module is verified. Unknown ops are kept, and fail only a run that needs them.

@@ -53,6 +53,8 @@ class Graph {
   const Node* find(std::string_view name) const;
   /// As `find`, but throws with the nearest name.
   const Node& node(std::string_view name) const;
+  /// As `parse_tensor_name`, but a node's own name is never split. One from ONNX may end in ":1".
+  TensorName locate(std::string_view tensor_name) const;
   /// Looks up "node" or "node:port".
   Value value(std::string_view tensor_name) const;
   /// `base`, with a number after it if that is taken.
@@ -90,6 +92,19 @@ struct Function {
   Attrs attrs = {};
 };
 
+/// What a model takes and gives, in order, where its file says so as an ONNX model does.
+struct Interface {
+  struct Entry {
+    std::string name;  // of a value in the main graph
+    Type type;         // as it was declared
+    /// One for each axis, or none. A run need not give axes of one name the same size.
+    std::vector<std::string> axis_names = {};
+  };
+  std::vector<Entry> inputs;
+  std::vector<Entry> outputs;
+  std::map<std::string, std::string> metadata;
+};
+
 /// A graph with the functions that it calls.
 struct Module {
   explicit Module(const OpRegistry& ops) : graph(ops) {}
@@ -103,6 +118,8 @@ struct Module {
   std::map<std::string, Function, std::less<>> functions;
   /// The GraphDef version of the TensorFlow that wrote the graph; 0 if none is recorded.
   int producer = 0;
+  /// Without outputs here, a model's outputs are taken to be the nodes that nothing uses.
+  Interface interface = {};
 };
 
 /// Throws unless every edge joins live nodes of fitting types, there is no cycle, and every

@@ -39,6 +39,7 @@ enum Trait : std::uint16_t {  // NOLINT(performance-enum-size): room for more tr
   kUnknownOp = 1 << 6,    // not registered: nothing is known of it
   kReadsBits = 1 << 7,    // its result shows the sign and the payload of a NaN
   kCommutative = 1 << 8,  // its two inputs can change places, unless they are strings
+  kUnpacks = 1 << 9,      // widens stored weights, so a session folds it and `optimize` does not
 };
 
 /// What a node can be in a fused region.

@@ -119,11 +119,17 @@ Kernel make_list_set_item(const KernelSetup& setup) {
 
 Kernel make_list_stack(const KernelSetup& setup) {
   return on_list(setup,
-                 [length = setup.node.attr<std::int64_t>("num_elements")](const ListCall& call) {
+                 [length = setup.node.attr<std::int64_t>("num_elements"),
+                  may_be_empty = setup.node.attrs.contains(kMayBeEmptyAttr)](const ListCall& call) {
                    const ListItems items = call.list().items();
                    if (length >= 0 && length != std::ssize(items))
                      reject("the list has {} items, not {}", items.size(), length);
-                   call.context.set_output(0, stacked_items(items, call.dtype, call.item_shape()));
+                   Shape shape = call.item_shape();
+                   if (items.empty() && may_be_empty) {
+                     shape = Shape(Dims(shape));
+                     std::ranges::replace(shape, kUnknownDim, 0);
+                   }
+                   call.context.set_output(0, stacked_items(items, call.dtype, shape));
                  });
 }
 

@@ -12,12 +12,27 @@
 namespace headrace::cpu {
 namespace {
 
+/// log(exp(a) + exp(b)), without overflow.
+struct LogAdd {
+  template <class T>
+  T operator()(T a, T b) const {
+    if (std::isinf(a) && a == b) return a;
+    return (a < b ? b : a) + std::log1p(std::exp(-std::abs(a - b)));
+  }
+};
+
+template <class Combine, class T>
+T scan_identity() {
+  if constexpr (std::is_same_v<Combine, LogAdd>) return -std::numeric_limits<T>::infinity();
+  return std::is_same_v<Combine, std::plus<>> ? T(0) : T(1);
+}
+
 /// `length` rows of `width` elements. A reverse scan starts at the last, with a negative `step`.
 template <class Combine, class T>
 void scan_columns(const T* from, T* to, std::int64_t length, std::int64_t step, std::int64_t width,
                   bool is_exclusive) {
   constexpr Combine kCombine;
-  const T identity = std::is_same_v<Combine, std::plus<>> ? T(0) : T(1);
+  const T identity = scan_identity<Combine, T>();
   for (std::int64_t i = 0; i < width; ++i)
     to[i] = is_exclusive ? identity : kCombine(identity, from[i]);
   const std::int64_t lag = is_exclusive ? step : 0;
@@ -35,7 +50,8 @@ void scan_columns(const T* from, T* to, std::int64_t length, std::int64_t step, 
   }
 }
 
-template <class Combine>
+template <class Combine,
+          auto kTypes = kFloats | kComplexes | TypeList<std::uint32_t, std::uint64_t>()>
 Kernel make_scan(const KernelSetup& setup) {
   const DType dtype = setup.node.outputs[0].dtype;
   // Unsigned arithmetic wraps, and its low bits are those of any narrower integer's.
@@ -49,7 +65,7 @@ Kernel make_scan(const KernelSetup& setup) {
     const std::int64_t length = input.shape()[axis];
     const std::int64_t width = extent(input.shape(), axis + 1, input.rank());
     Tensor output(wide, input.shape());
-    dispatch(kFloats | kComplexes | TypeList<std::uint32_t, std::uint64_t>(), wide, [&]<class T>() {
+    dispatch(kTypes, wide, [&]<class T>() {
       if (input.size() == 0) return;
       const T* const from = input.values<T>().data();
       T* const to = output.mutable_values<T>().data();
@@ -153,6 +169,7 @@ void output_bins_by_row(KernelContext& context, const Kernel& bincount, bool is_
 void add_accumulation_kernels(Device& device) {
   device.add("Cumsum", make_scan<std::plus<>>);
   device.add("Cumprod", make_scan<std::multiplies<>>);
+  device.add("CumulativeLogsumexp", make_scan<LogAdd, kFloats>);
   device.add("EuclideanNorm", make_euclidean_norm);
   device.add("DenseBincount", [&device](const KernelSetup& setup) -> Kernel {
     Node row = setup.node;

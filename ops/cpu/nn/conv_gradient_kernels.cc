@@ -3,6 +3,7 @@
 #include "ops/cpu/gemm/convolve.h"
 #include "ops/cpu/gemm/images.h"
 #include "ops/cpu/gemm/patches.h"
+#include "ops/cpu/nn/windows.h"
 
 // A depthwise filter has the layout of a grouped one whose groups are single channels.
 namespace headrace::cpu {
@@ -104,6 +105,30 @@ void scatter_depthwise(const KernelContext& context, const ConvGradient& conv, c
       context, sweep, 0.2 * static_cast<double>(conv.taps * sweep.output_channels), scatter_window);
 }
 
+}  // namespace
+
+Tensor convolved_back(const KernelContext& context, const ImageSweep& sweep,
+                      std::int64_t group_channels, const Tensor& filter, const Tensor& gradient) {
+  Tensor result = Tensor::zeros(gradient.dtype(), sweep.input_shape(false));
+  dispatch(kFloats, gradient.dtype(), [&]<class T>() {
+    if (result.size() == 0 || gradient.size() == 0) return;
+    const ConvGradient conv(sweep, group_channels);
+    const T* weights = filter.values<T>().data();
+    T* out = result.mutable_values<T>().data();
+    // With few channels, most lanes of a convolution's sums would be idle.
+    if (sweep.rows.stride == 1 && sweep.cols.stride == 1 &&
+        (conv.is_depthwise() ? conv.group_outputs == 1 : conv.group_channels >= 8)) {
+      return convolve_backwards(context, conv, weights, gradient, out);
+    }
+    (conv.is_depthwise() ? scatter_depthwise<T> : scatter_patches<T>)(context, conv, weights,
+                                                                      gradient.values<T>().data(),
+                                                                      out);
+  });
+  return result;
+}
+
+namespace {
+
 Kernel make_input_gradient(const KernelSetup& setup) {
   return [window = Window(setup.node)](KernelContext& context) {
     const Shape& filter_shape = context.input(1).shape();
@@ -112,23 +137,10 @@ Kernel make_input_gradient(const KernelSetup& setup) {
         window.stated_input(context.input(0), filter_shape, gradient_shape), filter_shape);
     window.check_gradient(sweep, gradient_shape);
     const Tensor gradient = working_image(context, window, 2);
-    const Tensor filter = cast(context.input(1), gradient.dtype());
-    Tensor result = Tensor::zeros(gradient.dtype(), sweep.input_shape(false));
-    dispatch(kFloats, gradient.dtype(), [&]<class T>() {
-      if (result.size() == 0 || gradient.size() == 0) return;
-      const ConvGradient conv(sweep, window.is_depthwise() ? 1 : filter_shape[2]);
-      const T* weights = filter.values<T>().data();
-      T* out = result.mutable_values<T>().data();
-      // With few channels, most lanes of a convolution's sums would be idle.
-      if (sweep.rows.stride == 1 && sweep.cols.stride == 1 &&
-          (conv.is_depthwise() ? conv.group_outputs == 1 : conv.group_channels >= 8)) {
-        return convolve_backwards(context, conv, weights, gradient, out);
-      }
-      (conv.is_depthwise() ? scatter_depthwise<T> : scatter_patches<T>)(context, conv, weights,
-                                                                        gradient.values<T>().data(),
-                                                                        out);
-    });
-    output_image(context, window, result, context.input(1).dtype());
+    output_image(context, window,
+                 convolved_back(context, sweep, window.is_depthwise() ? 1 : filter_shape[2],
+                                cast(context.input(1), gradient.dtype()), gradient),
+                 context.input(1).dtype());
   };
 }
 

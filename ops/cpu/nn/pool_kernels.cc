@@ -4,6 +4,7 @@
 #include "ops/cpu/base/kernels.h"
 #include "ops/cpu/base/simd.h"
 #include "ops/cpu/gemm/images.h"
+#include "ops/cpu/nn/windows.h"
 
 namespace headrace::cpu {
 namespace {
@@ -75,43 +76,55 @@ T lowest_pixel(DType dtype) {
   return std::numeric_limits<T>::lowest();
 }
 
+}  // namespace
+
+Tensor max_pooled(const KernelContext& context, const ImageSweep& sweep, const Tensor& images,
+                  DType dtype) {
+  Tensor result(images.dtype(), sweep.output_shape(false));
+  dispatch(kReals, images.dtype(), [&]<class T>() {
+    pool_in_parallel(context, sweep, sizeof(T),
+                     [from = images.values<T>().data(), to = result.mutable_values<T>().data(),
+                      lowest = lowest_pixel<T>(dtype)](const InnerWindow& inner) {
+                       // A NaN on either side is the result.
+                       const auto larger = [](auto x, auto y) {
+                         return ((x < y) | (y != y)) ? y : x;  // NOLINT(misc-redundant-expression)
+                       };
+                       fold_window(inner, from, to, lowest, larger, std::identity());
+                     });
+  });
+  return result;
+}
+
+Tensor average_pooled(const KernelContext& context, const ImageSweep& sweep, const Tensor& images) {
+  Tensor result(images.dtype(), sweep.output_shape(false));
+  dispatch(kFloats, images.dtype(), [&]<class T>() {
+    pool_in_parallel(context, sweep, sizeof(T),
+                     [from = images.values<T>().data(),
+                      to = result.mutable_values<T>().data()](const InnerWindow& inner) {
+                       fold_window(inner, from, to, T(0), std::plus(),
+                                   [&](auto sum) { return sum / static_cast<T>(inner.size()); });
+                     });
+  });
+  return result;
+}
+
+namespace {
+
 Kernel make_max_pool(const KernelSetup& setup) {
   return [attrs = Window(setup.node)](KernelContext& context) {
     const Window window = pool_window(attrs, context);
     const ImageSweep sweep = window.pool(context.input(0).shape());
-    const Tensor images = working_image(context, window, 0);
-    Tensor result(images.dtype(), sweep.output_shape(false));
-    dispatch(kReals, images.dtype(), [&]<class T>() {
-      pool_in_parallel(
-          context, sweep, sizeof(T),
-          [from = images.values<T>().data(), to = result.mutable_values<T>().data(),
-           lowest = lowest_pixel<T>(context.input(0).dtype())](const InnerWindow& inner) {
-            // A NaN on either side is the result.
-            const auto larger = [](auto x, auto y) {
-              return ((x < y) | (y != y)) ? y : x;  // NOLINT(misc-redundant-expression)
-            };
-            fold_window(inner, from, to, lowest, larger, std::identity());
-          });
-    });
-    output_image(context, window, result, context.input(0).dtype());
+    const DType dtype = context.input(0).dtype();
+    output_image(context, window,
+                 max_pooled(context, sweep, working_image(context, window, 0), dtype), dtype);
   };
 }
 
-/// Padding counts neither in the sum nor in the divisor.
 Kernel make_average_pool(const KernelSetup& setup) {
   return [window = Window(setup.node)](KernelContext& context) {
     const ImageSweep sweep = window.pool(context.input(0).shape());
-    const Tensor images = working_image(context, window, 0);
-    Tensor result(images.dtype(), sweep.output_shape(false));
-    dispatch(kFloats, images.dtype(), [&]<class T>() {
-      pool_in_parallel(context, sweep, sizeof(T),
-                       [from = images.values<T>().data(),
-                        to = result.mutable_values<T>().data()](const InnerWindow& inner) {
-                         fold_window(inner, from, to, T(0), std::plus(),
-                                     [&](auto sum) { return sum / static_cast<T>(inner.size()); });
-                       });
-    });
-    output_image(context, window, result, context.input(0).dtype());
+    output_image(context, window, average_pooled(context, sweep, working_image(context, window, 0)),
+                 context.input(0).dtype());
   };
 }
 

@@ -21,6 +21,8 @@ void require_rank(const Shape& shape, int rank, std::string_view what);
 /// For the few inputs where TensorFlow's kernel also takes a scalar in the shape [1].
 void require_lenient_scalar(const Shape& shape, std::string_view what);
 
+/// What holds of a value that has one shape or the other.
+Shape common_shape(Shape shape, const Shape& other);
 Shape broadcast_shape(const Shape& a, const Shape& b);
 Shape reshaped_shape(const Shape& input, const Dims& requested);
 Shape expanded_shape(const Shape& input, const Dims& axis);

@@ -82,6 +82,8 @@ class SymbolicShapes {
   std::optional<IndexValues> follow_values(const Value& value);
   std::optional<IndexValues> joined(const Node& node, std::size_t count);
   std::optional<IndexValues> picked(const Value& value);
+  std::optional<IndexValues> selected(const Node& node);
+  std::optional<IndexValues> spread(const Node& node);
   std::optional<IndexValues> calculated(const Node& node);
   bool fits(const SymbolicSize& size, DType dtype, const std::vector<const Node*>& measures);
   bool needs_too_much(const SymbolicSize& size, double least, const Value& tensor);

@@ -1,0 +1,112 @@
+#include "formats/onnx/export/boundary.h"
+
+#include <headrace/analysis.h>
+
+#include "formats/onnx/carried.h"
+#include "formats/onnx/export/target.h"
+#include "formats/onnx/tensors.h"
+
+namespace headrace::onnx::exporting {
+namespace {
+
+bool is_model_input(const Node& node) {
+  return node.op == "Placeholder" ||
+         (node.op == "PlaceholderWithDefault" && node.inputs[0].constant());
+}
+
+/// What the file said of a value that a node we could not import gives, serialized.
+std::string carried_type(Value value) {
+  while (value.node->has(kForwardsInput)) value = value.node->inputs[value.port];
+  if (!value.node->attrs.contains(kSourceTypesAttr)) return "";
+  const auto types = value.node->list_attr<std::string>(kSourceTypesAttr);
+  return value.port < std::ssize(types) ? types[value.port] : "";
+}
+
+}  // namespace
+
+Boundary::Boundary(const Module& module) : is_declared_(!module.interface.outputs.empty()) {
+  const Graph& graph = module.graph;
+  for (const Interface::Entry& entry : module.interface.outputs)
+    outputs_.push_back({entry, graph.value(entry.name)});
+  for (const Node* sink : is_declared_ ? std::vector<const Node*>() : sinks(graph)) {
+    if (sink->op == "_Retval") outputs_.push_back({{sink->name}, sink->inputs[0]});
+    for (int port = 0; port < std::ssize(sink->outputs); ++port)
+      outputs_.push_back({{sink->output(port).name()}, sink->output(port)});
+  }
+  if (outputs_.empty()) reject("an ONNX model needs an output, and the graph has none");
+  std::vector<const Node*> roots;
+  for (const Port& output : outputs_) roots.push_back(output.value.node);
+  nodes_ = exported_nodes(graph, roots);
+
+  std::set<const Node*> listed;
+  for (const Interface::Entry& entry : module.interface.inputs) {
+    const Value value = graph.value(entry.name);
+    if (is_model_input(*value.node) && listed.insert(value.node).second)
+      inputs_.push_back({entry, value});
+  }
+  for (const Node* node : nodes_) {
+    if (is_model_input(*node) && !listed.contains(node))
+      inputs_.push_back({{node->name}, node->output()});
+  }
+}
+
+void Boundary::describe(const Port& port, proto::ValueInfo& message) const {
+  try {
+    if (const std::string type = carried_type(port.value);
+        port.value.dtype() == DType::kUnknown && !type.empty()) {
+      message.set_name(port.entry.name);
+      if (message.mutable_type()->ParseFromString(type)) return;
+    }
+    Interface::Entry entry = port.entry;
+    if (port.value.dtype() != DType::kUnknown) entry.type.dtype = port.value.dtype();
+    const Shape& inferred = port.value.shape();
+    if (!inferred.is_compatible_with(entry.type.shape)) entry = {entry.name, {entry.type.dtype}};
+    entry.type.shape = entry.type.shape.merged_with(inferred);
+    if (!entry.type.shape.has_rank() && !is_declared_)
+      unspellable("an unknown rank; pin the shapes of the model's inputs");
+    write_value_info(entry, message);
+  } catch (...) {
+    rethrow_in(fmt::format("'{}'", port.entry.name));
+  }
+}
+
+void Boundary::write_inputs(Frame& frame) const {
+  for (const Port& input : inputs_) {
+    const Node& node = *input.value.node;
+    describe(input, *frame.sheet().graph().add_input());
+    frame.bind(node, input.entry.name);
+    if (!node.inputs.empty())
+      frame.sheet().draft().initializers[input.entry.name] = *node.inputs[0].constant();
+  }
+}
+
+void Boundary::write_outputs(Frame& frame) const {
+  Sheet& sheet = frame.sheet();
+  Names tensors;
+  for (const Port& output : outputs_)
+    tensors.push_back(sheet.in_layout(*output.value.node, frame.wire(output.value), {}));
+  std::set<Name> computed;
+  for (const proto::Node& node : sheet.graph().node())
+    computed.insert(node.output().begin(), node.output().end());
+  std::map<Name, Name> new_names;
+  std::set<Name> given;
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    const Name& name = outputs_[i].entry.name;
+    describe(outputs_[i], *sheet.graph().add_output());
+    if (tensors[i] == name || !given.insert(name).second) continue;
+    const bool is_free = computed.erase(tensors[i]) > 0;
+    new_names[is_free ? tensors[i]
+                      : sheet.add(*outputs_[i].value.node, "Identity", {tensors[i]}).output(0)] =
+        name;
+  }
+  for (const Node* node : nodes_) {
+    if (node->outputs.size() != 1 || node->has(kUnknownOp) || given.contains(node->name)) continue;
+    const Wire& wire = frame.wire(node->output());
+    const bool is_as_it_is =
+        wire.layout.empty() && !wire.is_stacked && !contains(kComplexes, node->outputs[0].dtype);
+    if (is_as_it_is && computed.erase(wire.name) > 0) new_names[wire.name] = node->name;
+  }
+  rename_values(sheet.graph(), new_names);
+}
+
+}  // namespace headrace::onnx::exporting

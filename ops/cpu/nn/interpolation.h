@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cmath>
+
+#include "core/dispatch.h"
+
+namespace headrace::cpu {
+
+/// The weight of a sample at this distance, in Keys's cubic convolution with coefficient `a`.
+inline double cubic_weight(double distance, double a) {
+  const double d = std::abs(distance);
+  if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
+  return d < 2 ? ((a * d - 5 * a) * d + 8 * a) * d - 4 * a : 0;
+}
+
+inline double linear_weight(double distance) { return std::max(0.0, 1 - std::abs(distance)); }
+
+/// The float in which elements of this dtype are blended.
+inline DType blending_dtype(DType dtype) {
+  if (!contains(kReals | kHalves | kBools, dtype)) fail_unsupported(dtype);
+  return widened(dtype) == DType::kFloat32 || size_of(dtype) <= 2 ? DType::kFloat32
+                                                                  : DType::kFloat64;
+}
+
+/// Blended values in their own dtype again. Integers round and saturate.
+inline Tensor blended_as(Tensor values, DType dtype) {
+  if (!contains(kInts, dtype)) return cast(values, dtype);
+  const auto [lowest, highest] = dispatch(kInts, dtype, []<class T>() {
+    return std::pair<double, double>(std::numeric_limits<T>::lowest(),
+                                     std::numeric_limits<T>::max());
+  });
+  values = cast(values, DType::kFloat64);
+  for (double& value : values.mutable_values<double>())
+    value = std::clamp(std::rint(value), lowest, highest);
+  return cast(values, dtype);
+}
+
+}  // namespace headrace::cpu
