@@ -11,12 +11,13 @@ BUILD := cmake --build --preset release --parallel $(JOBS)
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cc' '*.cuh')
 DEV_ENV := build/venv-dev
 TF_ENV := build/venv-tensorflow
+TORCH_ENV := build/env-torch
 BUNDLE_ENV := build-bundle/venv
 # The Python 3.12, with its headers, that the bundle's module is built for.
 BUNDLE_PYTHON ?= build-bundle/python-3.12/bin/python
 IN_PLACE := PYTHONPATH=$(abspath build/python)
 
-.PHONY: program demo test dev test-tensorflow package models race time-models bench gpu-bundle lint format fixtures \
+.PHONY: program demo test dev test-tensorflow test-pretrained pretrained package models race time-models bench gpu-bundle lint format fixtures \
 	sanitize fuzz op-docs configure configure-python configure-bundle clean
 
 program: configure
@@ -46,6 +47,14 @@ test-tensorflow: package $(TF_ENV)
 		test/python/test_models_with_tensorflow.py test/python/test_models.py \
 		test/python/test_control_flow_export.py test/python/test_graphs_with_tensorflow.py \
 		test/python/test_random_pipelines_with_tensorflow.py test/python/test_process_environment.py
+
+# The tests on pretrained ONNX models, which `make test` skips until those are there.
+test-pretrained: package pretrained
+	$(IN_PLACE) $(DEV_ENV)/bin/pytest test/python/onnx_models/test_real_models.py
+
+# Downloads or exports those models, 1.1 GB, to build/pretrained.
+pretrained: $(TORCH_ENV)
+	$(TORCH_ENV)/bin/python bench/race/export_pretrained.py
 
 # The Python package, left in build/python for PYTHONPATH.
 package: configure-python
@@ -115,6 +124,7 @@ fixtures: $(TF_ENV)
 	$(TF_ENV)/bin/python test/data/record_pipelines.py
 	$(TF_ENV)/bin/python test/data/record_saved_models.py
 	$(TF_ENV)/bin/python test/data/record_encoder.py
+	$(TF_ENV)/bin/python test/data/record_onnx.py
 
 # Writes the op reference again. A test fails while it is stale.
 op-docs: program
@@ -144,6 +154,14 @@ $(BUNDLE_ENV): requirements/bundle.txt | $(filter build-bundle/%,$(BUNDLE_PYTHON
 		{ echo "BUNDLE_PYTHON must be Python 3.12, and $(BUNDLE_PYTHON) is not." >&2; exit 1; }
 	$(BUNDLE_PYTHON) -m venv $@
 	$@/bin/pip install --quiet --requirement $<
+	touch $@
+
+# conda-forge has a PyTorch for the CPU alone, a tenth of the size of PyPI's.
+$(TORCH_ENV): requirements/torch.txt
+	@command -v micromamba >/dev/null || { echo "Exporting from PyTorch needs micromamba." >&2; exit 1; }
+	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge \
+		python=3.11 pytorch-cpu=2.13.0 'torchvision=0.28.0=cpu*' pip
+	$@/bin/python -m pip install --quiet --requirement $<
 	touch $@
 
 build/venv-%: requirements/%.txt

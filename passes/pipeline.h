@@ -20,8 +20,9 @@ struct Preset {
 inline constexpr std::array<Preset, 3> kPresets = {{
     {"none", ""},
     {"default",
-     "repeat(dead_code,inline,identity_elimination,einsum_lowering,constant_folding,simplify,cse,"
-     "transpose_sinking,reshape_sinking,branch_folding,shape_propagation,padding_folding,"
+     "repeat(dead_code,inline,identity_elimination,einsum_lowering,constant_folding,"
+     "transpose_sinking,simplify,cse,reshape_sinking,branch_folding,shape_propagation,padding_"
+     "folding,"
      "noop_elimination,invariant_hoisting,filter_fusion,map_fusion,map_filter_fusion),"
      "last(composite_expansion,vectorize,map_batch_fusion,reduction_fusion,epilogue_fusion,"
      "elementwise_fusion)",

@@ -126,6 +126,8 @@ class HrReader {
       producer_ = parse_number<int>(scanner.word());
     } else if ((first == "input" || first == "output") && takes_interface) {
       (first == "input" ? interface_.inputs : interface_.outputs).push_back(read_entry(scanner));
+    } else if (first == "onnx_opset" && takes_interface) {
+      interface_.onnx_opset = parse_number<int>(scanner.word());
     } else if (first == "metadata" && takes_interface) {
       const std::string key = scanner.string();
       interface_.metadata[key] = scanner.string();

@@ -112,7 +112,8 @@ std::string node_text(const Graph& graph, const Node& node, const AttrPrinter& p
 }
 
 std::string interface_text(const Interface& interface, const AttrPrinter& printer) {
-  std::string text;
+  std::string text =
+      interface.onnx_opset == 0 ? "" : fmt::format("onnx_opset {}\n", interface.onnx_opset);
   const auto add = [&](std::string_view keyword, const Interface::Entry& entry) {
     Attrs attrs = {{"shape", entry.type.shape}};
     if (entry.type.dtype != DType::kUnknown) attrs.emplace("dtype", entry.type.dtype);

@@ -71,6 +71,10 @@ Module read_model(std::string bytes, const std::filesystem::path& path, const Op
   }
   for (const proto::Pair& entry : model.metadata_props())
     module.interface.metadata[entry.key()] = entry.value();
+  for (const proto::Opset& opset : model.opset_import()) {
+    if (importing::domain_of(opset.domain()).empty())
+      module.interface.onnx_opset = static_cast<int>(opset.version());
+  }
   module.graph = std::move(canvas).finish();
   const std::set<std::string> called = reachable_functions(module, module.graph);
   std::erase_if(module.functions, [&](const auto& entry) { return !called.contains(entry.first); });

@@ -130,9 +130,8 @@ class Graph:
     @property
     def inputs(self) -> list[Value]:
         """Those that an ONNX model declares, in order, and otherwise the placeholders."""
-        inputs, outputs = self._scope.interface()
-        if outputs:
-            return [self.value(name) for name in inputs]
+        if self._scope.has_interface():
+            return [self.value(name) for name in self._scope.interface()[0]]
         return [node.outputs[0] for node in self.nodes if node.op.startswith("Placeholder")]
 
     @property

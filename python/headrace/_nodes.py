@@ -95,6 +95,9 @@ class Value:
 
     @property
     def name(self) -> str:
+        """As in "node:0". A value of an ONNX model has its own name, with no port added."""
+        if self.port == 0 and self._handle.scope.has_interface():
+            return self._handle.name
         return f"{self._handle.name}:{self.port}"
 
     @property

@@ -1,7 +1,7 @@
 """Headrace as an ONNX backend: pass this module where one is expected. It needs the onnx package.
 
-    import headrace.onnx_backend as backend
-    outputs = backend.prepare(model, passes="fast").run(inputs)
+import headrace.onnx_backend as backend
+outputs = backend.prepare(model, passes="fast").run(inputs)
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ def _as_onnx_value(value: Any) -> Any:
     return np.array([item.decode() for item in array.flat], dtype=object).reshape(array.shape)
 
 
-class PreparedModel(base.BackendRep):  # type: ignore[misc]
+class PreparedModel(base.BackendRep):
     """A model in a session."""
 
     def __init__(self, model: onnx.ModelProto, **options: Any) -> None:
@@ -51,7 +51,7 @@ class PreparedModel(base.BackendRep):  # type: ignore[misc]
         return self._result_type(*map(_as_onnx_value, results))
 
 
-class Backend(base.Backend):  # type: ignore[misc]
+class Backend(base.Backend):
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **options: Any) -> PreparedModel:
         """`options` are those of `Session`, such as `passes`."""
@@ -75,7 +75,6 @@ class Backend(base.Backend):  # type: ignore[misc]
         inputs: Sequence[Any],
         device: str = "CPU",
         outputs_info: Any = None,
-        opset_version: int | None = None,
         **options: Any,
     ) -> Any:
         feeds = dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True))
@@ -85,9 +84,12 @@ class Backend(base.Backend):  # type: ignore[misc]
             for name, x in feeds.items()
         ]
         outputs = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
-        opset = helper.make_opsetid("", opset_version or onnx.defs.onnx_opset_version())
+        version = options.pop("opset_version", onnx.defs.onnx_opset_version())
+        opset = helper.make_opsetid("", version)
         graph = helper.make_graph([node], node.op_type, declared, outputs)
-        return cls.prepare(helper.make_model(graph, opset_imports=[opset]), device, **options).run(feeds)
+        return cls.prepare(helper.make_model(graph, opset_imports=[opset]), device, **options).run(
+            feeds
+        )
 
 
 prepare = Backend.prepare

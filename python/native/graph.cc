@@ -150,6 +150,8 @@ void bind_scope(nb::module_& module) {
       .def("to_graph_def",
            [](const Scope& self) { return serialized(self, GraphFormat::kGraphDef); })
       .def("to_onnx", [](const Scope& self) { return serialized(self, GraphFormat::kOnnx); })
+      .def("has_interface",
+           [](const Scope& self) { return !self.whole_module().interface.outputs.empty(); })
       .def("interface", [](const Scope& self) {
         const auto names_in = [](const std::vector<Interface::Entry>& entries) {
           std::vector<std::string> names;

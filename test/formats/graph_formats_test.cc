@@ -59,8 +59,8 @@ TEST(HrFormat, GivesTheLineAndTheCause) {
            {"function f {\n", "cut off"}}) {
     EXPECT_THAT(error_of([&] { parse(text); }), HasSubstr(message));
   }
-  EXPECT_THAT(error_of([] { parse_module("headrace 2", GraphFormat::kHr); }),
-              HasSubstr("version 2"));
+  EXPECT_THAT(error_of([] { parse_module("headrace 3", GraphFormat::kHr); }),
+              HasSubstr("version 3"));
   EXPECT_THAT(error_of([] { parse_module("a = NoOp()", GraphFormat::kHr); }),
               HasSubstr("headrace 1"));
 }

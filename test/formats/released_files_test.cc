@@ -16,15 +16,15 @@ std::filesystem::path released(const std::string& name) {
   return source_path("test/data/format_1") / name;
 }
 
-TEST(ReleasedFiles, LoadWholeAndGiveTheirRecordedResults) {
+void expect_whole_with_recorded_results(const std::filesystem::path& folder) {
   std::set<std::string> unchecked;
-  for (const auto& file : std::filesystem::directory_iterator(released("")))
+  for (const auto& file : std::filesystem::directory_iterator(folder))
     unchecked.insert(file.path().filename());
-  for (const RecordedRuns& group : RecordedRuns::parse(std::ifstream(released("runs.json")))) {
+  for (const RecordedRuns& group : RecordedRuns::parse(std::ifstream(folder / "runs.json"))) {
     for (const auto& file : group["node_counts"].items()) {
       SCOPED_TRACE(file.key());
       unchecked.erase(file.key());
-      const Module module = load_module(released(file.key()));
+      const Module module = load_module(folder / file.key());
       int node_count = module.graph.size();
       for (const auto& entry : module.functions) node_count += entry.second.body.size();
       EXPECT_EQ(node_count, file.value().get<int>());
@@ -32,6 +32,22 @@ TEST(ReleasedFiles, LoadWholeAndGiveTheirRecordedResults) {
     }
   }
   EXPECT_THAT(unchecked, ElementsAre(".gitattributes", "README.md", "runs.json"));
+}
+
+TEST(ReleasedFiles, LoadWholeAndGiveTheirRecordedResults) {
+  expect_whole_with_recorded_results(released(""));
+  expect_whole_with_recorded_results(source_path("test/data/format_2"));
+}
+
+TEST(ReleasedFiles, KeepTheInterfaceOfVersion2) {
+  const Interface interface = load_module(source_path("test/data/format_2/syntax.hr")).interface;
+  ASSERT_EQ(interface.inputs.size(), 1);
+  EXPECT_EQ(interface.inputs[0].name, "x:1");
+  EXPECT_THAT(interface.inputs[0].axis_names, ElementsAre("batch", ""));
+  ASSERT_EQ(interface.outputs.size(), 1);
+  EXPECT_EQ(interface.outputs[0].type, (Type{DType::kFloat32, {kUnknownDim, 2}}));
+  EXPECT_EQ(interface.metadata.at("labels"), "cat,\ndog");
+  EXPECT_EQ(interface.onnx_opset, 17);
 }
 
 TEST(ReleasedFiles, KeepEveryKindOfAttribute) {

@@ -58,7 +58,9 @@ def python_names():
     graph = hr.Graph()
     examples = {type(x): x for x in (graph, graph.constant(1), hr.data.Dataset.range(1))}
     for prefix, module in [("hr", hr), ("hr.data", hr.data)]:
-        assert sorted(module.__all__) == [name for name in dir(module) if name[0] != "_"]
+        # The backend is a module of its own, and is there only once it has been imported.
+        shown = [name for name in dir(module) if name[0] != "_" and name != "onnx_backend"]
+        assert sorted(module.__all__) == shown
         for name in module.__all__:
             item = getattr(module, name)
             if inspect.isclass(item):

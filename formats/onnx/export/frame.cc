@@ -8,6 +8,14 @@
 #include "formats/onnx/export/spellings.h"
 
 namespace headrace::onnx::exporting {
+namespace {
+
+/// Most ops took bfloat16 in opset 22, and a few only later.
+std::int64_t opset_for_bfloat16(std::string_view op) {
+  return op == "Einsum" || op == "ReverseSequence" || op.starts_with("Unique") ? 28 : 22;
+}
+
+}  // namespace
 
 std::vector<const Node*> exported_nodes(const Graph& graph, std::span<const Node* const> roots) {
   std::vector<bool> is_needed(graph.id_limit());
@@ -35,8 +43,11 @@ void Frame::write(const std::vector<const Node*>& nodes) {
     try {
       const Spelling* const spelling = find_spelling(*node);
       if (!spelling) unspellable("its op");
-      Target target(*this, *node);
-      wires_[node->id] = (*spelling)(target);
+      const Target target(*this, *node);
+      if (std::ranges::count(node->inputs, DType::kBFloat16, &Value::dtype) > 0)
+        target.need_opset(opset_for_bfloat16(node->op));
+      const std::optional<Wire> idiom = spell_idiom(target);
+      wires_[node->id] = idiom ? Wires(*idiom) : (*spelling)(target);
     } catch (...) {
       rethrow_in(node->describe());
     }

@@ -11,6 +11,8 @@ using Spellings = std::map<std::string, Spelling, std::less<>>;
 /// Null if ONNX has no spelling for the node's op.
 const Spelling* find_spelling(const Node& node);
 
+/// For a node that ends a run of nodes which ONNX has one op for. Nothing for another.
+std::optional<Wire> spell_idiom(const Target& last);
 /// For a node of an ONNX model that we could not import, and kept as it was.
 Wires spell_carried(const Target& target);
 /// For a convolution or a matrix product, which ONNX can give its bias. Nothing for another node.

@@ -110,6 +110,12 @@ Attrs Target::attrs_named(std::initializer_list<const char*> names) const {
 std::int64_t Target::opset() const { return frame.sheet().draft().opset(); }
 void Target::need_opset(std::int64_t opset) const { frame.sheet().draft().need_opset(opset); }
 
+bool Target::may_use_opset(std::int64_t opset) const {
+  if (frame.sheet().draft().module().interface.onnx_opset < opset) return false;
+  need_opset(opset);
+  return true;
+}
+
 Dims layout_without(const Dims& layout, const Integers& axes) {
   if (layout.empty()) return {};
   std::set<std::int64_t> gone;

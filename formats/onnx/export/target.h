@@ -67,6 +67,8 @@ class Target {
 
   std::int64_t opset() const;
   void need_opset(std::int64_t opset) const;
+  /// For an op that we could do without: whether the model came in this opset, which it then keeps.
+  bool may_use_opset(std::int64_t opset) const;
 
   const Node& node;
   Frame& frame;

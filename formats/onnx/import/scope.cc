@@ -99,10 +99,10 @@ void Scope::read_opsets(const google::protobuf::RepeatedPtrField<proto::Opset>& 
   for (const proto::Opset& opset : opsets) opsets_[domain_of(opset.domain())] = opset.version();
   const auto own = opsets_.find("");
   if (own != opsets_.end() && (own->second < kOldestOpset || own->second > kNewestOpset)) {
-    reject(
-        "its opset is {}, but must be from {} to {}; onnx.version_converter.convert_version "
-        "changes it",
-        own->second, kOldestOpset, kNewestOpset);
+    fail(ErrorCode::kUnimplemented,
+         "its opset is {}, but must be from {} to {}; onnx.version_converter.convert_version "
+         "changes it",
+         own->second, kOldestOpset, kNewestOpset);
   }
 }
 

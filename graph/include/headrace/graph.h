@@ -103,6 +103,7 @@ struct Interface {
   std::vector<Entry> inputs;
   std::vector<Entry> outputs;
   std::map<std::string, std::string> metadata;
+  int onnx_opset = 0;  // that the model came in, and so that whoever runs it has
 };
 
 /// A graph with the functions that it calls.

@@ -29,7 +29,13 @@ class LogitRows {
     reduce_rows(max_, &largest, logits, 1, length);
     for (std::int64_t i = 0; i < length; ++i) powers[i] = lane::exp(logits[i] - largest);
     const T total = sum(powers, length);
-    return {largest, total, lane::log(total)};
+    T* const one = total < 2 ? std::find(powers, powers + length, T(1)) : powers + length;
+    if (one == powers + length) return {largest, total, lane::log(total)};
+    // Where one logit leads by far, the log of the total lies in what the rest add to its 1.
+    *one = 0;
+    const T rest = sum(powers, length);
+    *one = 1;
+    return {largest, total, lane::log1p(rest)};
   }
 
   template <class T>

@@ -36,3 +36,5 @@ def record():
     case(op, [1], -2, np.float32([]), fails=True)
     case(op, [1], 2, random(2), fails=True)
     case(op, [[[1]]], 2, np.float32([]), fails=True)
+    for attrs in ({}, {"exclusive": True}, {"reverse": True}):
+        case("CumulativeLogsumexp", random((2, 4)) * 40, 1, ulps=4, **attrs)

@@ -75,52 +75,15 @@ Name near_one(const Target& t, const Names& in) {
                {t.add("Equal", {u, one}), in[0], t.add("Where", {is_small, mended, plain})});
 }
 
-bool is_only_input(const Target& t, int input, std::string_view op) {
-  const Node& producer = *t.node.inputs[input].node;
-  return producer.op == op && t.frame.graph().use_count(producer) == 1;
+Name clipped(const Target& t, const Names& in) {
+  if (t.number(1) && t.number(2) && t.number(1) <= t.number(2)) return t.add("Clip", in);
+  return t.add("Max", {t.add("Min", {in[0], in[2]}), in[1]});
 }
 
-/// A clip of `x * slope + offset` to [0, 1] has an op of its own, which runtimes fuse.
-std::optional<Wire> as_hard_sigmoid(const Target& t) {
-  if (t.dtype() != DType::kFloat32 || t.number(1) != 0 || t.number(2) != 1 ||
-      !is_only_input(t, 0, "AddV2"))
-    return {};
-  const Target sum = t.before(0);
-  if (!is_only_input(sum, 0, "Mul")) return {};
-  const Target product = sum.before(0);
-  const auto slope = product.number(1);
-  const auto offset = sum.number(1);
-  if (!slope || !offset) return {};
-  return Wire(t.add("HardSigmoid", {product.in_layout(0, product.layout())},
-                    {{"alpha", *slope}, {"beta", *offset}}),
-              product.layout());
-}
-
-Wires spell_clip(const Target& target) {
-  if (const std::optional<Wire> sigmoid = as_hard_sigmoid(target)) return *sigmoid;
-  return in_any_layout([](const Target& t, const Names& in) {
-    if (t.number(1) && t.number(2) && t.number(1) <= t.number(2)) return t.add("Clip", in);
-    return t.add("Max", {t.add("Min", {in[0], in[2]}), in[1]});
-  })(target);
-}
-
-Wires spell_select(const Target& target) {
-  if (target.node.op == "Select" && target.rank(0) > 0 && target.rank(0) != target.rank(1))
+Name selection(const Target& t, const Names& in) {
+  if (t.node.op == "Select" && t.rank(0) > 0 && t.rank(0) != t.rank(1))
     unspellable("a choice of whole rows");
-  const Node& test = *target.node.inputs[0].node;
-  const Node& product = *target.node.inputs[1].node;
-  const Value& x = target.node.inputs[2];
-  // How a PRelu was imported. Its slopes cannot make the result larger.
-  if (test.op == "Less" && product.op == "Mul" && test.inputs[0] == x && product.inputs[0] == x &&
-      target.before(0).number(1) == 0 && x.dtype() == DType::kFloat32 && x.shape().has_rank() &&
-      target.before(1).wire(1).constant.has_value() && product.outputs[0].shape == x.shape()) {
-    const Dims& layout = target.layout(2);
-    return Wire(
-        target.add("PRelu", {target.in_layout(2, layout), target.before(1).in_layout(1, layout)}),
-        layout);
-  }
-  return in_any_layout(
-      [](const Target& t, const Names& in) { return chosen(t, in[0], in[1], in[2]); })(target);
+  return chosen(t, in[0], in[1], in[2]);
 }
 
 Wires spell_bias(const Target& t) {
@@ -232,8 +195,9 @@ void add_elementwise_spellings(Spellings& table) {
     t.need_opset(20);
     return t.add("RegexFullMatch", in, t.attrs_named({"pattern"}));
   });
-  table["ClipByValue"] = spell_clip;
-  table["Select"] = table["SelectV2"] = spell_select;
+  add("ClipByValue", clipped);
+  add("Select", selection);
+  add("SelectV2", selection);
   table["BiasAdd"] = spell_bias;
 }
 

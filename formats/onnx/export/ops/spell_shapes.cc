@@ -50,6 +50,16 @@ bool lists_sizes_of(Value value, const Value& x) {
   return value.node->op == "Shape" && value.node->inputs[0] == x;
 }
 
+/// Whether the input's layout only moves axes of size 1.
+bool is_in_element_order(const Target& t) {
+  if (t.layout().size() != t.shape().rank()) return false;
+  Integers places;
+  for (int axis = 0; axis < t.shape().rank(); ++axis) {
+    if (t.shape()[axis] != 1) places.push_back(t.layout()[axis]);
+  }
+  return std::ranges::is_sorted(places);
+}
+
 Wires spell_reshape(const Target& t) {
   // The choice that import adds for a 0 is what ONNX does by default.
   if (const Target choice = t.before(1);
@@ -59,10 +69,10 @@ Wires spell_reshape(const Target& t) {
         test.number(1) == 0)
       return t.add("Reshape", {t[0], choice.as_vector(2)});
   }
+  const Name x = is_in_element_order(t) ? t.in_layout(0, t.layout()) : t[0];
   const std::optional<Integers> sizes = t.known(1);
-  if (sizes && std::ranges::count(*sizes, 0) == 0)
-    return t.add("Reshape", {t[0], t.integers(*sizes)});
-  return t.add("Reshape", {t[0], t.as_vector(1)}, {{"allowzero", true}});
+  if (sizes && std::ranges::count(*sizes, 0) == 0) return t.add("Reshape", {x, t.integers(*sizes)});
+  return t.add("Reshape", {x, t.as_vector(1)}, {{"allowzero", true}});
 }
 
 Wires spell_expand_dims(const Target& t) {

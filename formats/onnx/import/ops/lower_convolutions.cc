@@ -149,6 +149,29 @@ Outputs lower_causal_convolution(Source& node) {
           slice_along(all, 2, size_along(x, 2), kToTheEnd)};
 }
 
+/// From images of [batch, rows, columns, channels], at `places` of [batch, points] for each axis.
+Expr bilinear_samples(const Expr& images, const Exprs& places) {
+  const Sizes sizes = sizes_of(images);
+  const Expr pixels = reshape(images, {sizes[0], sizes[1] * sizes[2], sizes[3]});
+  Exprs terms;
+  for (const int corner : {0, 1, 2, 3}) {
+    Expr index = Size(0).on(images.builder());
+    Expr weight = like(images, 1);
+    for (const int axis : {0, 1}) {
+      const Expr neighbour = op("Floor", {places[axis]}) + (corner >> axis & 1);
+      const Expr length = sizes[axis + 1].on(images.builder());
+      const Expr whole = cast_to(neighbour, DType::kInt64);
+      const Expr is_inside = (whole >= 0) & (whole < length);
+      index = index * length + select(is_inside, whole, like(whole, 0));
+      weight =
+          weight * select(is_inside, 1 - op("Abs", {places[axis] - neighbour}), like(weight, 0));
+    }
+    terms.push_back(op("GatherV2", {pixels, index, like(index, 1)}, {{"batch_dims", 1}}) *
+                    unsqueeze(weight, -1));
+  }
+  return op("AddN", terms);
+}
+
 /// Samples each tap where its offset says, and then multiplies as a 1x1 convolution does.
 Outputs lower_deformable_convolution(Source& node) {
   if (rank_of(node[1]) != 4) unsupported("other than two axes");
@@ -160,21 +183,19 @@ Outputs lower_deformable_convolution(Source& node) {
   const Sizes out = sizes_of(with_rank(node[2], 4), 2);
   const Size taps = product_of(windows.taps);
   const Expr offsets = reshape(node[2], Sizes{in[0] * parts} + windows.taps + Sizes{2} + out);
-  Exprs coordinates;
-  for (const int axis : {1, 0}) {
+  const Sizes points{in[0] * parts, taps * out[0] * out[1]};
+  Exprs places;
+  for (const int axis : {0, 1}) {
     const Expr plain = iota_along(builder, windows.taps[axis], axis, 4) * windows.dilations[axis] +
                        iota_along(builder, out[axis], axis + 2, 4) * windows.strides[axis] -
                        windows.stated.before[axis].on(builder);
-    const Expr place = gather(offsets, Size(axis).on(builder), 3) + cast_to(plain, offsets.dtype());
-    coordinates.push_back(
-        unsqueeze((place * 2 + 1) / in[axis + 2].on(builder, offsets.dtype()) - 1, -1));
+    places.push_back(reshape(
+        gather(offsets, Size(axis).on(builder), 3) + cast_to(plain, offsets.dtype()), points));
   }
-  const Expr grid = reshape(concat(coordinates, -1), {in[0] * parts, taps, out[0] * out[1], 2});
-  Expr samples =
-      op("_GridSample",
-         {channels_last(reshape(node[0], {in[0] * parts, in[1] / parts, in[2], in[3]})), grid});
+  Expr samples = bilinear_samples(
+      channels_last(reshape(node[0], {in[0] * parts, in[1] / parts, in[2], in[3]})), places);
   if (const std::optional<Expr> mask = node.optional(4))
-    samples = samples * reshape(*mask, {in[0] * parts, taps, out[0] * out[1], 1});
+    samples = samples * reshape(*mask, points + Sizes{1});
   samples = transpose(reshape(samples, {in[0], parts, taps, out[0] * out[1], in[1] / parts}),
                       {0, 3, 1, 4, 2});
   const Sizes own = sizes_of(conv.weights);

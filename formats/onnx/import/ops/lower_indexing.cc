@@ -119,7 +119,9 @@ Expr scattered_with(Source& node, const Scatter& scatter) {
       node.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
   if (reduction != "mean") return scatter(node[0], node[2], reduction);
   const auto ones_like = [](const Expr& x) { return op("Fill", {shape_of(x), like(x, 1)}); };
-  return scatter(node[0], node[2], "add") / scatter(ones_like(node[0]), ones_like(node[2]), "add");
+  return op(
+      contains(kInts, node[0].dtype()) ? "FloorDiv" : "RealDiv",
+      {scatter(node[0], node[2], "add"), scatter(ones_like(node[0]), ones_like(node[2]), "add")});
 }
 
 /// As an element scatter into the rows that the coordinates name.

@@ -133,13 +133,14 @@ Outputs lower_unit_norm(Source& node) {
 }
 
 Outputs lower_response_norm(Source& node) {
-  const Expr x = channels_last(node[0]);
+  const DType dtype = node[0].dtype();
+  const Expr x = cast_to(channels_last(node[0]), widened(dtype));
   const std::int64_t size = node.integer("size");
   if (size < 1) reject("size must be positive");
   const float alpha = node.real("alpha", 1e-4) / static_cast<float>(size);
   const float beta = node.real("beta", 0.75);
   const float bias = node.real("bias", 1);
-  if (size % 2 == 1 && rank_of(x) == 4 && x.dtype() == DType::kFloat32)
+  if (size % 2 == 1 && rank_of(x) == 4 && dtype == DType::kFloat32)
     return channels_first(
         op("LRN", {x},
            {{"depth_radius", size / 2}, {"alpha", alpha}, {"beta", beta}, {"bias", bias}}));
@@ -147,7 +148,7 @@ Outputs lower_response_norm(Source& node) {
   const Expr neighbours =
       iota_along(node.builder(), size_along(x, -1), 0, 2) + iota(node.builder(), size);
   const Expr sums = reduce("Sum", gather(squares, neighbours, -1), {-1}, false);
-  return channels_first(x / op("Pow", {sums * alpha + bias, like(x, beta)}));
+  return channels_first(cast_to(x / op("Pow", {sums * alpha + bias, like(x, beta)}), dtype));
 }
 
 }  // namespace

@@ -30,19 +30,32 @@ Sizes spread_over_axes(const Expr& x, const std::optional<Expr>& axes, const Siz
   return all;
 }
 
-/// Cuts off what is negative, and leaves in `borders` what is to be added.
-Expr cropped(Expr x, Borders& borders) {
+/// What is added, without what is cut off.
+Borders additions_of(Borders borders) {
+  for (Sizes* side : {&borders.before, &borders.after}) {
+    for (Size& amount : *side) amount = larger(amount, 0);
+  }
+  return borders;
+}
+
+Expr cropped(Expr x, const Borders& borders) {
+  Builder& builder = x.builder();
   for (int axis = 0; axis < std::ssize(borders.before); ++axis) {
     const Size after = borders.after[axis];
     // Not from the axis's length, so that the slice goes once the amounts are known to be positive.
-    const Size end = after.known() ? (after.known() < 0 ? after : kToTheEnd)
-                                   : Size(select(after.on(x.builder()) < 0, after.on(x.builder()),
-                                                 Size(kToTheEnd).on(x.builder())));
+    const Size end =
+        after.known()
+            ? (after.known() < 0 ? after : kToTheEnd)
+            : Size(select(after.on(builder) < 0, after.on(builder), builder.constant(kToTheEnd)));
     x = slice_along(x, axis, larger(0 - borders.before[axis], 0), end);
-    borders.before[axis] = larger(borders.before[axis], 0);
-    borders.after[axis] = larger(after, 0);
   }
   return x;
+}
+
+/// One side may cut off what the other adds.
+Expr padded_with(const Expr& x, const Borders& borders, const Expr& value) {
+  const Borders added = additions_of(borders);
+  return cropped(pad(x, added.before, added.after, value), borders);
 }
 
 /// Pads with elements of the tensor itself, by gathering them.
@@ -85,14 +98,15 @@ Outputs lower_pad(Source& node) {
   const Sizes none(rank_of(x), 0);
   Borders borders{spread_over_axes(x, axes, {amounts.begin(), middle}, none),
                   spread_over_axes(x, axes, {middle, amounts.end()}, none)};
-  x = cropped(x, borders);
   const std::optional<Expr> given =
       node.has("value") ? like(x, node.real("value")) : node.optional(2);
   const std::string mode = node.choice("mode", {"constant", "reflect", "edge", "wrap"});
   if (mode == "constant") {
     const bool has_value = given && given->shape().num_elements() != 0;
-    return pad(x, borders.before, borders.after, has_value ? as_scalar(*given) : zero_like(x));
+    return padded_with(x, borders, has_value ? as_scalar(*given) : zero_like(x));
   }
+  x = cropped(x, borders);
+  borders = additions_of(borders);
   if (mode != "reflect" || is_sure_to_reflect_twice(x, borders))
     return padded_from_itself(x, borders, mode);
   const Expr paddings = transpose(
@@ -112,8 +126,7 @@ Outputs lower_center_crop_pad(Source& node) {
     borders.before.push_back(larger(growth, 0) / 2 - larger(0 - growth, 0) / 2);
     borders.after.push_back(growth - borders.before.back());
   }
-  const Expr kept = cropped(x, borders);
-  return pad(kept, borders.before, borders.after, zero_like(x));
+  return padded_with(x, borders, zero_like(x));
 }
 
 }  // namespace

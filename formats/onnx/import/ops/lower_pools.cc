@@ -139,6 +139,10 @@ Outputs lower_average_pool(Source& node) {
   const bool counts_padding = node.flag("count_include_pad");
   if (!counts_padding && pool.has_kernel() && pool.is_same())
     return pool.windows.result_from(pool.apply("Avg", pool.image, {{"padding", "SAME"}}));
+  // ONNX's reference then counts what `ceil_mode` adds, and ONNX Runtime does not. Without
+  // dilations, PyTorch settles it for the latter.
+  if (counts_padding && pool.rounds_up && pool.windows.is_dilated())
+    unsupported("count_include_pad with both ceil_mode and dilations, which runtimes disagree on");
   const Expr zero = zero_like(pool.image);
   const Expr mean = pool.apply("Avg", pool.padding.around(pool.image, zero));
   if (pool.padding.is_none() || (counts_padding && !pool.rounds_up))

@@ -63,10 +63,11 @@ class LinearAttention {
     const Size key_size = size_along(node_[1], 2) / key_heads_;
     const Size value_size = size_along(node_[2], 2) / heads_;
     const float scale = node_.real("scale", 0);
-    Expr queries = by_state_head(node_[0], key_size);
+    Expr queries =
+        by_state_head(node_[0], key_size, Size(node_.integer("q_num_heads")) / key_heads_);
     queries = scale != 0 ? queries * scale
                          : queries / op("Sqrt", {key_size.on(node_.builder(), DType::kFloat32)});
-    Exprs sequences{queries, by_state_head(node_[1], key_size),
+    Exprs sequences{queries, by_state_head(node_[1], key_size, 1),
                     by_head(node_[2], heads_, value_size)};
     if (rule_.starts_with("gated"))
       sequences.push_back(op(
@@ -99,8 +100,8 @@ class LinearAttention {
   }
 
   /// Queries or keys, as the rows that each head of the state goes with.
-  Expr by_state_head(const Expr& x, const Size& size) const {
-    const Expr rows = by_head(x, key_heads_, size, size_along(x, 2) / size / key_heads_);
+  Expr by_state_head(const Expr& x, const Size& size, const Size& count) const {
+    const Expr rows = by_head(x, key_heads_, size, count);
     if (heads_ == key_heads_) return rows;
     return gather(rows, iota(x.builder(), heads_) / (Size(heads_) / key_heads_).on(x.builder()), 2);
   }

@@ -47,6 +47,14 @@ Outputs lower_range(Source& node) {
   return cast_to(op("Range", {start, limit, delta}), dtype);
 }
 
+/// The size of a shape is how ONNX asks for a rank, which later ops may need to know now.
+Outputs lower_size(Source& node) {
+  const Expr x = node[0];
+  if (x.node().op == "Shape" && x.shape().is_fully_known())
+    return node.builder().constant(x.shape()[0]);
+  return op("Size", {x}, {{"out_type", DType::kInt64}});
+}
+
 /// Each column's number less its row's.
 Expr diagonal_numbers(const Expr& x) {
   return iota(x.builder(), size_along(x, -1)) - iota_along(x.builder(), size_along(x, -2), 0, 2);
@@ -208,8 +216,7 @@ void add_shape_lowerings(Lowerings& table) {
     return slice_along(shape_of(node[0]), 0, node.integer("start", 0),
                        node.integer("end", kToTheEnd));
   });
-  table.add("Size",
-            [](Source& node) { return op("Size", {node[0]}, {{"out_type", DType::kInt64}}); });
+  table.add("Size", lower_size);
   table.add("Reshape", lower_reshape);
   table.add("Flatten", lower_flatten);
   table.add("Squeeze", lower_squeeze);

@@ -1,0 +1,114 @@
+"""What an exported model keeps."""
+
+import numpy as np
+import pytest
+
+import headrace as hr
+from onnx_helpers import (
+    assert_as_oracle,
+    assert_close,
+    exported,
+    model_of,
+    normal,
+    onnx,
+    ops_in,
+    oracle,
+)
+
+AWKWARD = """
+g (float[batch,3] x, int64[n] unused, float[3] b) => (float[batch,3] z, float[batch,3] y,
+        float[batch,3] x, float[batch,3] twin, float[3] w) {
+    y = Add(x, b)
+    twin = Add(x, b)
+    z = Mul(y, w)
+}"""
+
+
+@pytest.mark.parametrize("passes", ["none", "default", "fast"])
+def test_keeps_the_interface_also_through_an_hr_file(passes):
+    model = model_of(AWKWARD, b=normal(3), w=normal(3, seed=1))
+    onnx.helper.set_model_props(model, {"labels": "cat,dog"})
+    result = exported(hr.Graph.from_text(str(hr.optimize(hr.load(model), passes))), passes)
+    assert result.graph.input == model.graph.input
+    assert result.graph.output == model.graph.output
+    assert result.metadata_props == model.metadata_props
+    feeds = {"x": normal(2, 3), "unused": np.array([1])}
+    assert_close(oracle(result).run(None, feeds), oracle(model).run(None, feeds))
+
+
+def test_fetches_feeds_and_shapes_change_the_interface():
+    graph = hr.load(model_of(AWKWARD, b=normal(3), w=normal(3)))
+    part = oracle(hr.optimize(graph, fetches="z", feeds="y").to_onnx())
+    assert [value.name for value in [*part.get_inputs(), *part.get_outputs()]] == ["y", "z"]
+    pinned = oracle(hr.optimize(graph, shapes={"x": (5, 3)}).to_onnx())
+    assert pinned.get_inputs()[0].shape == pinned.get_outputs()[0].shape == [5, 3]
+
+
+def test_a_network_comes_back_in_its_own_ops():
+    model = model_of(
+        """g (float[N,3,H,W] x) => (float[N,4] y) {
+            a = Conv <pads = [1,0,1,0], strides = [2,1]> (x, w, b)
+            c = HardSigmoid(a)
+            d = Conv <group = 4> (c, each)
+            e = PRelu(d, slopes)
+            f = GlobalAveragePool(e)
+            h = Flatten(f)
+            y = LayerNormalization(h, b, b)
+        }""",
+        w=normal(4, 3, 3, 3),
+        b=normal(4),
+        each=normal(4, 1, 2, 2),
+        slopes=normal(4, 1, 1),
+    )
+    assert_as_oracle(model, {"x": normal(2, 3, 8, 7)})
+    wanted = [op.replace("Flatten", "Reshape") for op in ops_in(model)]
+    assert ops_in(exported(hr.load(model))) == wanted
+
+
+def test_quantized_weights_stay_small():
+    weights = np.random.default_rng(0).integers(-128, 128, (64, 64), np.int8)
+    text = (
+        "g (float[N,64] x) => (float[N,64] y) { real = DequantizeLinear(w, s) y = MatMul(x, real) }"
+    )
+    model = model_of(text, w=weights, s=normal(64) / 100)
+    assert_as_oracle(model, {"x": normal(2, 64)})
+    assert exported(hr.load(model)).ByteSize() < 1.5 * weights.size
+
+
+def test_a_node_that_we_lack_is_written_as_it_came():
+    model = model_of("""
+        g (float[N] x) => (float[N] y) {
+            a = Identity(x)
+            b, c = com.example.Mystery <depth = 3> (a, , x)
+            y = Add(b, c)
+        }""")
+    mystery, add = exported(hr.Graph.from_text(str(hr.load(model)))).graph.node
+    assert (mystery.domain, mystery.input, add.input) == (
+        "com.example",
+        ["x", "", "x"],
+        mystery.output,
+    )
+    assert mystery.attribute == model.graph.node[1].attribute
+
+
+def test_ops_without_a_spelling_are_all_named_and_nothing_is_written(tmp_path):
+    graph = hr.Graph()
+    x = graph.placeholder("x", "float32", [2])
+    hr.op("Atan2", hr.op("Lgamma", x), x)
+    with pytest.raises(hr.UnimplementedError, match=r"Atan2.*Lgamma"):
+        graph.save(tmp_path / "m.onnx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_saved_model_of_tensorflow_exports_once_it_is_frozen(root):
+    graph = hr.load(root / "examples/encoder")
+    with pytest.raises(hr.UnimplementedError, match="freeze"):
+        hr.optimize(graph).to_onnx()
+    frozen = hr.optimize(graph, "freeze,fast")
+    rng = np.random.default_rng(0)
+    feeds = {
+        x.node.name: rng.uniform(0, 2, [size or 3 for size in x.shape]).astype(x.dtype)
+        for x in frozen.inputs
+    }
+    wanted = hr.Session(frozen).run(frozen.outputs, feeds)
+    assert_close(oracle(exported(frozen, "none")).run(None, feeds), wanted)
