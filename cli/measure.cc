@@ -47,7 +47,8 @@ void print_comparison(const Json& report) {
   print_table(workbench::compare_table(report));
   if (report.contains("ablation")) print_table(workbench::ablation_table(report));
   if (!report["exact"])
-    fmt::print("Not exact: the worst error is {:.2g}.\n", report["worst_error"].get<double>());
+    fmt::print("Passes that may round differently fired: the worst error is {:.2g}.\n",
+               report["worst_error"].get<double>());
   fmt::print("{}\n", workbench::compare_headline(report));
 }
 

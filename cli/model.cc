@@ -44,6 +44,18 @@ std::map<std::string, Shape> input_shapes(const SavedModel& model, const Options
   return shapes;
 }
 
+/// With a placeholder for each inner value that is both fed and given a shape.
+Module cut_at_feeds(const Module& module, const std::map<std::string, Shape>& shapes,
+                    const Options& options) {
+  Signature cut;
+  for (const std::string& feed : options.feeds) {
+    const std::string name = feed_name(feed);
+    if (shapes.contains(name) && !module.graph.value(name).node->op.starts_with("Placeholder"))
+      cut.feeds.push_back(name);
+  }
+  return cut.feeds.empty() ? module : optimize(module, cut, "none");
+}
+
 }  // namespace
 
 SavedModel load_model(const Options& options) {
@@ -55,7 +67,8 @@ SavedModel load_model(const Options& options) {
     reject("{}: --signature and --tags are for SavedModels, and this is not one", options.graph);
   if (!options.shapes.empty()) {
     model.module = with_file(options.graph, [&] {
-      return with_input_shapes(model.module, input_shapes(model, options));
+      const std::map<std::string, Shape> shapes = input_shapes(model, options);
+      return with_input_shapes(cut_at_feeds(model.module, shapes, options), shapes);
     });
   }
   return model;

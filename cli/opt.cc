@@ -43,6 +43,23 @@ Module optimize_file(const Module& source, const Request& request, const PassHoo
   }
 }
 
+std::map<std::string, std::string> names_in_signature(const SavedModel& model,
+                                                      const Options& options) {
+  if (options.signature.empty() && !model.has_default_signature()) return {};
+  const SignatureDef signature = model.signature(options.signature);
+  std::map<std::string, std::string> names;
+  std::set<std::string> taken;  // an output may have the name of an input
+  for (const auto* entries : {&signature.inputs, &signature.outputs}) {
+    for (const SignatureDef::Entry& entry : *entries) {
+      const auto [name, port] = model.module.graph.locate(entry.tensor);
+      const Node& node = model.module.graph.node(name);
+      if (port < std::ssize(node.outputs) && taken.insert(entry.name).second)
+        names.emplace(node.output(port).name(), entry.name);
+    }
+  }
+  return names;
+}
+
 void print_summary(const Json& summary, const Options& options) {
   for (const Json& change : summary.value("changes", Json::array())) {
     fmt::print("=== {}\n{}\n", change["pass"].get<std::string>(),
@@ -74,7 +91,7 @@ int opt_command(const Options& options) {
   const bool is_watched = options.print_changes || options.explain;
   workbench::Explanation explanation;
   PassReport report;
-  const Module result =
+  Module result =
       optimize_file(source, Request(model, options),
                     is_watched ? explanation.hooks(options.print_changes) : PassHooks(), report);
   warn_if_unsettled(report);
@@ -82,6 +99,7 @@ int opt_command(const Options& options) {
     fmt::print("{}", serialize_module(result, GraphFormat::kHr));
     return 0;
   }
+  result.interface.aliases = names_in_signature(model, options);
   if (!options.output.empty()) save_module(result, options.output);
 
   Json summary = {{"nodes_before", node_count(source)},

@@ -151,7 +151,9 @@ void save_module(const Module& module, const std::filesystem::path& path) {
     if (format != GraphFormat::kOnnx) return write_file(path, serialize_module(module, *format));
     const GraphWork work;
     const std::vector<FileContent> files = onnx::write_model(in_common_ops(module), path);
-    files.size() == 1 ? write_file(path, files[0].bytes) : write_files(files);
+    if (files.size() == 1) return write_file(path, files[0].bytes);
+    check_spares_weights(files[0].path, path);
+    write_files(files);
   });
 }
 

@@ -110,11 +110,16 @@ std::vector<Interface::Entry> entries_for(const std::vector<std::string>& names,
   return entries;
 }
 
-/// The interface of the part of a model that `graph` is.
-Interface narrowed_interface(Interface interface, const Signature& signature, const Graph& graph) {
-  if (interface.outputs.empty()) return interface;
-  if (!signature.fetches.empty() || !signature.targets.empty())
-    interface.outputs = entries_for(signature.fetches, interface.outputs, graph);
+/// The interface of the part of `whole` that `graph` is.
+Interface narrowed_interface(const Module& whole, const Signature& signature, const Graph& graph) {
+  Interface interface = whole.interface;
+  const bool is_narrowed = !signature.fetches.empty() || !signature.targets.empty();
+  if (interface.outputs.empty()) {
+    if (is_narrowed) interface.fetches = signature.fetches;
+    return interface;
+  }
+  if (is_narrowed)
+    interface.outputs = entries_for(signature.fetches, interface.outputs, whole.graph);
   std::vector<std::string> inputs;
   for (const Interface::Entry& input : interface.inputs) {
     if (graph.find(input.name)) inputs.push_back(input.name);
@@ -122,7 +127,7 @@ Interface narrowed_interface(Interface interface, const Signature& signature, co
   for (const std::string& feed : signature.feeds) {
     if (std::ranges::count(inputs, feed) == 0) inputs.push_back(feed);
   }
-  interface.inputs = entries_for(inputs, interface.inputs, graph);
+  interface.inputs = entries_for(inputs, interface.inputs, whole.graph);
   return interface;
 }
 
@@ -146,7 +151,8 @@ Signature whole_nodes(const Module& module, const Signature& signature) {
       nodes.push_back(&module.graph.node(module.graph.locate(name).node));
   }
   Signature whole{signature.feeds};
-  if (nodes.empty() && !module.interface.outputs.empty()) {
+  const bool is_all = nodes.empty();
+  if (is_all && !module.interface.outputs.empty()) {
     for (const Interface::Entry& output : module.interface.outputs)
       nodes.push_back(module.graph.value(output.name).node);
     // A model keeps even the inputs that it does not use, since its callers feed them.
@@ -158,9 +164,13 @@ Signature whole_nodes(const Module& module, const Signature& signature) {
         whole.feeds.push_back(input.name);
       }
     }
-  } else if (nodes.empty()) {
+  } else if (is_all) {
     nodes = module.graph.nodes();
     std::erase_if(nodes, [&](const Node* node) { return module.graph.use_count(*node) > 0; });
+    for (const std::string& fetch : module.interface.fetches) {
+      if (const Node* node = module.graph.find(module.graph.locate(fetch).node))
+        nodes.push_back(node);
+    }
   }
   std::set<const Node*> seen;
   for (const Node* node : nodes) {
@@ -226,7 +236,7 @@ Module optimize_with(const PassHooks& hooks, const Module& module, const Signatu
   }
   Module result = unbind(std::move(binding), module, whole);
   check_loadable(result.graph);
-  result.interface = narrowed_interface(module.interface, signature, result.graph);
+  result.interface = narrowed_interface(module, signature, result.graph);
   return result;
 }
 

@@ -1,5 +1,8 @@
 #include "formats/files/overwrites.h"
 
+#include <mutex>
+#include <set>
+
 #include <headrace/analysis.h>
 #include <headrace/saved_model.h>
 
@@ -42,7 +45,43 @@ bool reads_files(const OpDef& def) {
          std::ranges::count(def.inputs, "filenames", &ArgDef::name) > 0;
 }
 
+class WeightsFiles {
+ public:
+  static WeightsFiles& all() {
+    static auto& files = *new WeightsFiles;
+    return files;
+  }
+
+  void add(const fs::path& model, const fs::path& file) {
+    const std::scoped_lock lock(mutex_);
+    pairs_.emplace(absolute(model), absolute(file));
+  }
+
+  void check_unused(const fs::path& output, const fs::path& replaced_model) {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [model, file] : pairs_) {
+      if (std::error_code ignored; is_same_file(output, file) && exists(model, ignored) &&
+                                   !is_same_file(model, replaced_model))
+        reject("{}: writing it would destroy the weights of {}", output.string(), model.string());
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  std::set<std::pair<fs::path, fs::path>> pairs_;
+};
+
 }  // namespace
+
+void note_weights_file(const fs::path& model, const fs::path& file) {
+  WeightsFiles::all().add(model, file);
+}
+
+void check_spares_weights(const fs::path& file, const fs::path& model) {
+  WeightsFiles::all().check_unused(file, model);
+  if (std::error_code ignored; exists(file, ignored) && !exists(model, ignored))
+    reject("{} is in the way, and may hold the weights of a renamed model", file.string());
+}
 
 void check_spares_input(const fs::path& output, const fs::path& input) {
   std::error_code ignored;
@@ -56,6 +95,7 @@ void check_spares_input(const fs::path& output, const fs::path& input) {
 
 void check_spares_data(const fs::path& output, const Module& module) {
   if (std::error_code ignored; !is_regular_file(output, ignored)) return;
+  WeightsFiles::all().check_unused(output, {});
   bool has_reader = false;
   std::vector<const Tensor*> texts;
   for_each_called_graph(module, module.graph, false, [&](const Graph& graph) {

@@ -5,6 +5,7 @@
 
 #include "formats/files/file_errors.h"
 #include "formats/files/files.h"
+#include "formats/files/overwrites.h"
 
 namespace headrace::onnx {
 namespace {
@@ -62,6 +63,7 @@ Tensor ExternalData::read(const proto::Tensor& message, DType dtype, const Shape
   try {
     if (model_.empty()) reject("load the model by its path, so that this file can be found");
     const std::filesystem::path path = resolve(extent.location);
+    note_weights_file(model_, path);
     const std::uint64_t size = file_size(path);
     const auto count = static_cast<std::uint64_t>(shape.num_elements());
     if (extent.offset > size || count > (size - extent.offset) / size_of(dtype)) {

@@ -4,6 +4,7 @@
 
 #include "formats/files/files.h"
 #include "test/support/helpers.h"
+#include "formats/files/overwrites.h"
 
 // The Python tests hold import and export to ONNX's own tools. These need none.
 namespace headrace {
@@ -48,6 +49,19 @@ TEST(Onnx, PutsLargeWeightsInASecondFile) {
   EXPECT_EQ(Session(load_module(folder / "m.onnx")).run({"y"}, feeds),
             Session(module).run({"y"}, feeds));
   EXPECT_THROW(onnx::write_model(module, {}, 1000), Error);
+}
+
+TEST(Onnx, ReplacesNoWeightsFileButTheModelsOwn) {
+  const ScratchFolder folder;
+  const Module module = load_module(source_path("examples/block.onnx"));
+  write_files(onnx::write_model(module, folder / "m.onnx", 1000));
+  load_module(folder / "m.onnx");
+  EXPECT_NO_THROW(check_spares_weights(folder / "m.onnx.data", folder / "m.onnx"));
+  std::filesystem::rename(folder / "m.onnx", folder / "renamed.onnx");
+  EXPECT_THROW(check_spares_weights(folder / "m.onnx.data", folder / "m.onnx"), Error);
+  std::filesystem::copy(folder / "renamed.onnx", folder / "m.onnx");
+  load_module(folder / "renamed.onnx");
+  EXPECT_THROW(check_spares_weights(folder / "m.onnx.data", folder / "m.onnx"), Error);
 }
 
 TEST(Onnx, ReadsOrRefusesAFileWithChangedBytes) {

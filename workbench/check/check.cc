@@ -74,6 +74,7 @@ class Checker {
         whole.run(given, effort, tally_, part_of(progress, 0, 0.5));
     for (const PassEvent& rewrite : whole.rewrites()) ++rewrites_[rewrite.pass->name];
     const std::vector<Window> windows = windows_.take();
+    if (whole.failure) cause_ = whole.failure->what();
     if (finding) {
       blame(subject, *finding, options_, nullptr, progress);
     } else if (whole.failure && tally_.telling == telling_before) {
@@ -116,8 +117,9 @@ class Checker {
     constexpr int kLeastTelling = 3;
     if (rewrites_.empty() || tally_.telling >= std::min(kLeastTelling, tally_.trials)) return "";
     return fmt::format(
-        "only {} of {} trials ran and gave a number; feed inputs that the graph accepts",
-        tally_.telling, tally_.trials);
+        "only {} of {} trials ran and gave a number; feed inputs that the graph accepts, or pin "
+        "their shapes{}",
+        tally_.telling, tally_.trials, cause_.empty() ? "" : ". One failed with: " + cause_);
   }
 
   void check_windows(const Subject& subject, const std::vector<PassEvent>& rewrites,
@@ -209,6 +211,7 @@ class Checker {
   Tally window_tally_;
   int windows_tested_ = 0;
   std::map<std::string, int> rewrites_;
+  std::string cause_;  // of a trial that the graph did not accept
   Json blame_;
 };
 

@@ -22,16 +22,40 @@ std::string carried_type(Value value) {
   return value.port < std::ssize(types) ? types[value.port] : "";
 }
 
+/// Of a graph that declares none: what it was optimized for, and all else that nothing uses. A
+/// `_Retval` stands for its input.
+std::vector<Value> implied_outputs(const Module& module) {
+  std::vector<Value> values;
+  std::set<const Node*> fetched;
+  for (const std::string& fetch : module.interface.fetches) {
+    const auto [name, port] = module.graph.locate(fetch);
+    const Node* const node = module.graph.find(name);
+    if (!node || std::ranges::count(values, Value{node, port}) > 0) continue;
+    values.push_back({node, port});
+    fetched.insert(node);
+  }
+  for (const Node* sink : sinks(module.graph)) {
+    const int ports = sink->op == "_Retval" ? 1 : static_cast<int>(sink->outputs.size());
+    for (int port = 0; port < ports && !fetched.contains(sink); ++port)
+      values.push_back({sink, port});
+  }
+  return values;
+}
+
 }  // namespace
 
 Boundary::Boundary(const Module& module) : is_declared_(!module.interface.outputs.empty()) {
   const Graph& graph = module.graph;
   for (const Interface::Entry& entry : module.interface.outputs)
     outputs_.push_back({entry, graph.value(entry.name)});
-  for (const Node* sink : is_declared_ ? std::vector<const Node*>() : sinks(graph)) {
-    if (sink->op == "_Retval") outputs_.push_back({{sink->name}, sink->inputs[0]});
-    for (int port = 0; port < std::ssize(sink->outputs); ++port)
-      outputs_.push_back({{sink->output(port).name()}, sink->output(port)});
+  const auto port_of = [&](const std::string& name, const Value& value) {
+    const auto alias = module.interface.aliases.find(value.name());
+    return Port{{alias == module.interface.aliases.end() ? name : alias->second}, value};
+  };
+  for (const Value& value : is_declared_ ? std::vector<Value>() : implied_outputs(module)) {
+    const bool is_result = value.node->op == "_Retval";
+    outputs_.push_back(port_of(is_result ? value.node->name : value.name(),
+                               is_result ? value.node->inputs[0] : value));
   }
   if (outputs_.empty()) reject("an ONNX model needs an output, and the graph has none");
   std::vector<const Node*> roots;
@@ -46,7 +70,7 @@ Boundary::Boundary(const Module& module) : is_declared_(!module.interface.output
   }
   for (const Node* node : nodes_) {
     if (is_model_input(*node) && !listed.contains(node))
-      inputs_.push_back({{node->name}, node->output()});
+      inputs_.push_back(port_of(node->name, node->output()));
   }
 }
 
@@ -63,7 +87,7 @@ void Boundary::describe(const Port& port, proto::ValueInfo& message) const {
     if (!inferred.is_compatible_with(entry.type.shape)) entry = {entry.name, {entry.type.dtype}};
     entry.type.shape = entry.type.shape.merged_with(inferred);
     if (!entry.type.shape.has_rank() && !is_declared_)
-      unspellable("an unknown rank; pin the shapes of the model's inputs");
+      unspellable("an unknown rank; pin the inputs' shapes, as with --shape");
     write_value_info(entry, message);
   } catch (...) {
     rethrow_in(fmt::format("'{}'", port.entry.name));
@@ -99,6 +123,7 @@ void Boundary::write_outputs(Frame& frame) const {
                       : sheet.add(*outputs_[i].value.node, "Identity", {tensors[i]}).output(0)] =
         name;
   }
+  for (const Port& input : inputs_) given.insert(input.entry.name);
   for (const Node* node : nodes_) {
     if (node->outputs.size() != 1 || node->has(kUnknownOp) || given.contains(node->name)) continue;
     const Wire& wire = frame.wire(node->output());

@@ -93,7 +93,8 @@ proto::Node& Sheet::add(const Node& source, const std::string& op, const Names& 
                         const Attrs& attrs, int outputs) {
   proto::Node& node = *graph_.add_node();
   node.set_op_type(op);
-  node.set_name(draft_.fresh_node_name(source.origins.empty() ? source.name : source.origins[0]));
+  node.set_name(
+      draft_.fresh_node_name(source.origins.size() == 1 ? source.origins[0] : source.name));
   for (const Name& input : inputs) node.add_input(input);
   while (node.input_size() > 0 && node.input().rbegin()->empty())
     node.mutable_input()->RemoveLast();

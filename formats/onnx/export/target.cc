@@ -6,7 +6,7 @@ namespace headrace::onnx::exporting {
 
 int Target::rank(int input) const {
   if (!shape(input).has_rank())
-    unspellable("an input of unknown rank; pin the shapes of the model's inputs");
+    unspellable("an input of unknown rank; pin the inputs' shapes, as with --shape");
   return shape(input).rank();
 }
 

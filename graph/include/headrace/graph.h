@@ -104,6 +104,10 @@ struct Interface {
   std::vector<Entry> outputs;
   std::map<std::string, std::string> metadata;
   int onnx_opset = 0;  // that the model came in, and so that whoever runs it has
+
+  // For exporting a graph that declares nothing. Files do not store these.
+  std::vector<std::string> fetches;            // that it was optimized for
+  std::map<std::string, std::string> aliases;  // by value, the name that a signature gives it
 };
 
 /// A graph with the functions that it calls.

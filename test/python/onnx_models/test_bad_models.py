@@ -111,6 +111,13 @@ def test_external_data_is_read_from_its_offset(external, tmp_path):
         hr.load((tmp_path / "model/m.onnx").read_bytes())
 
 
+def test_saving_spares_the_weights_of_a_loaded_model(external, tmp_path):
+    (tmp_path / "link.pb").symlink_to(tmp_path / "model/w.bin")
+    graph = external(location="w.bin")
+    with pytest.raises(hr.InvalidArgumentError, match="would destroy the weights of"):
+        graph.save(tmp_path / "link.pb")
+
+
 def test_external_data_may_be_linked_as_in_a_download_cache(external, tmp_path):
     external(location="w.bin")
     (tmp_path / "snapshot").mkdir()

@@ -112,3 +112,34 @@ def test_a_saved_model_of_tensorflow_exports_once_it_is_frozen(root):
     }
     wanted = hr.Session(frozen).run(frozen.outputs, feeds)
     assert_close(oracle(exported(frozen, "none")).run(None, feeds), wanted)
+
+
+def test_a_fetch_that_other_nodes_use_is_an_output_too():
+    graph = hr.Graph()
+    inner = hr.op("Tanh", graph.placeholder("x", "float32", [2]), name="inner")
+    hr.op("Neg", inner, name="last")
+    model = exported(hr.optimize(graph, fetches=["last", "inner"]))
+    assert [output.name for output in model.graph.output] == ["last", "inner"]
+
+
+def test_a_fed_inner_value_keeps_its_shape_or_takes_a_given_one(headrace, root, tmp_path):
+    path = tmp_path / "m.onnx"
+    cut = ["opt", root / "examples/block.onnx", "--feed=layer_norm", "--fetch=tanh", "-o", path]
+    headrace(*cut)
+    onnx.checker.check_model(path, full_check=True)
+    headrace(*cut, "--shape=layer_norm=2,5,32")
+    assert oracle(path).get_inputs()[0].shape == [2, 5, 32]
+
+
+def test_a_signature_names_the_inputs_and_outputs(headrace, root, tmp_path):
+    headrace("opt", root / "examples/encoder", "--passes=freeze,default", "-o", tmp_path / "m.onnx")
+    model = onnx.load(tmp_path / "m.onnx")
+    onnx.checker.check_model(model, full_check=True)
+    names = [value.name for value in [*model.graph.input, *model.graph.output]]
+    assert not any("serving_default" in name or "PartitionedCall" in name for name in names)
+
+
+def test_a_norm_whose_weights_are_all_one_is_still_a_norm(root):
+    ops = ops_in(exported(hr.load(root / "examples/block.onnx"), "fast"))
+    assert "LayerNormalization" in ops
+    assert "ReduceMean" not in ops

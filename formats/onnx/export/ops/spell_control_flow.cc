@@ -138,8 +138,11 @@ Wires spell_reserved_list(const Target& t) {
   const std::optional<Integers> item = t.known(0);
   const bool is_known =
       item && std::ranges::none_of(*item, [](std::int64_t size) { return size < 0; });
+  // Compress hides the rank, which ONNX's inference would take for that of all later items.
   const Name sizes =
-      t.add("Concat", {t.as_vector(1), t.integers(is_known ? *item : Integers())}, {{"axis", 0}});
+      is_known
+          ? t.add("Concat", {t.as_vector(1), t.integers(*item)}, {{"axis", 0}})
+          : t.add("Compress", {t.as_vector(1), t.constant(Tensor::scalar(true).reshaped({1}))});
   const Name zeros = t.add("ConstantOfShape", {sizes},
                            {{"value", Tensor::zeros(t.node.attr<DType>("element_dtype"), {1})}});
   return t.add("SplitToSequence", {zeros}, {{"keepdims", false}});

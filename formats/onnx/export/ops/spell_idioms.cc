@@ -41,29 +41,40 @@ bool is_row_of_other(const Target& t, int input) {
   return other.rank() > 0 && other.back() > 0 && t.shape(input) == Shape{other.back()};
 }
 
-/// `scaled` is the product with the norm's weights. `bias` is empty if there is none.
-std::optional<Wire> as_norm(const Target& scaled, const Name& bias) {
-  const std::optional<int> varying = scaled.node.op == "Mul" ? varying_input(scaled) : std::nullopt;
-  if (!varying || scaled.dtype() != DType::kFloat32 || !is_row_of_other(scaled, 1 - *varying))
-    return {};
-  const Target quotient = scaled.before(*varying);
-  if (quotient.node.op != "RealDiv") return {};
+/// `bias` is empty if there is none.
+std::optional<Wire> as_norm(const Target& quotient, const Wire& weights, const Name& bias) {
+  if (quotient.node.op != "RealDiv" || quotient.dtype() != DType::kFloat32) return {};
   const std::optional<double> epsilon =
       epsilon_of_root(quotient.before(1), quotient.node.inputs[0]);
   if (!epsilon) return {};
   const Attrs attrs = {{"epsilon", *epsilon}};
   const Target centred = quotient.before(0);
   if (centred.node.op == "Sub" && is_mean_of_rows(centred.before(1), centred.node.inputs[0]))
-    return scaled.add("LayerNormalization", {centred[0], scaled[1 - *varying], bias}, attrs);
-  if (!bias.empty() || !scaled.may_use_opset(23)) return {};
-  return scaled.add("RMSNormalization", {quotient[0], scaled[1 - *varying]}, attrs);
+    return quotient.add("LayerNormalization", {centred[0], quotient.plain(weights), bias}, attrs);
+  if (!bias.empty() || !quotient.may_use_opset(23)) return {};
+  return quotient.add("RMSNormalization", {quotient[0], quotient.plain(weights)}, attrs);
+}
+
+/// Passes remove weights that are all 1.
+std::optional<Wire> as_unscaled_norm(const Target& quotient, const Name& bias) {
+  const Shape& shape = quotient.shape();
+  if (quotient.before(1).node.op != "Sqrt" || shape.rank() < 1 || shape.back() <= 0) return {};
+  return as_norm(quotient, Wire(Tensor::of(std::vector<float>(shape.back(), 1))), bias);
+}
+
+std::optional<Wire> as_scaled_norm(const Target& scaled, const Name& bias) {
+  if (scaled.node.op == "RealDiv") return as_unscaled_norm(scaled, bias);
+  const std::optional<int> varying = scaled.node.op == "Mul" ? varying_input(scaled) : std::nullopt;
+  if (!varying || !is_row_of_other(scaled, 1 - *varying)) return {};
+  return as_norm(scaled.before(*varying), scaled.wire(1 - *varying), bias);
 }
 
 std::optional<Wire> as_biased_norm(const Target& sum) {
   const std::optional<int> varying = varying_input(sum);
-  if (!varying || !is_row_of_other(sum, 1 - *varying) || sum.before(*varying).node.op != "Mul")
-    return {};
-  return as_norm(sum.before(*varying), sum[1 - *varying]);
+  if (!varying || !is_row_of_other(sum, 1 - *varying)) return {};
+  const std::string& scaling = sum.before(*varying).node.op;
+  if (scaling != "Mul" && scaling != "RealDiv") return {};
+  return as_scaled_norm(sum.before(*varying), sum[1 - *varying]);
 }
 
 /// A clip of `x * slope + offset` to [0, 1].
@@ -123,7 +134,7 @@ std::optional<Wire> as_global_pool(const Target& t) {
 std::optional<Wire> spell_idiom(const Target& last) {
   const std::string& op = last.node.op;
   if (is_sum(last.node)) return as_biased_norm(last);
-  if (op == "Mul") return as_norm(last, "");
+  if (op == "Mul" || op == "RealDiv") return as_scaled_norm(last, "");
   if (op == "ClipByValue") return as_hard_sigmoid(last);
   if (op == "SelectV2") return as_parametric_relu(last);
   if (op == "Erf") return as_step_of_gelu(last);

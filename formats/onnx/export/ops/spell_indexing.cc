@@ -51,7 +51,11 @@ Wires spell_one_hot(const Target& t) {
   const std::int64_t axis = t.node.attr<std::int64_t>("axis");
   Name classes =
       t.add("Range", {t.scalar(DType::kInt64, 0), t.as_int64(1), t.scalar(DType::kInt64, 1)});
-  if (axis != -1) {
+  if (axis >= 0 && !t.shape().has_rank()) {
+    const Name later = t.add("Shape", {t.add("Shape", {t[0]}, {{"start", axis}})});
+    const Name ones = t.add("ConstantOfShape", {later}, {{"value", Tensor::of(Integers{1})}});
+    classes = t.add("Reshape", {classes, t.add("Concat", {t.integers({-1}), ones}, {{"axis", 0}})});
+  } else if (axis != -1) {
     Integers sizes(t.rank() + 1 - normalize_axis(axis, t.rank() + 1), 1);
     sizes[0] = -1;
     classes = t.add("Reshape", {classes, t.integers(sizes)});

@@ -128,7 +128,8 @@ Wires spell_conversion(const Target& t) {
   if (block > 0 || size_of(t.dtype(2)) == 2) t.need_opset(21);
   const Dims layout = block > 0 ? Dims() : t.layout();
   Attrs attrs;
-  if (!has_one_scale) attrs.emplace("axis", axis_in(layout, t.node.attr<std::int64_t>("axis")));
+  if (!has_one_scale || block > 0)
+    attrs.emplace("axis", axis_in(layout, t.node.attr<std::int64_t>("axis")));
   if (block > 0) attrs.emplace("block_size", block);
   // ONNX wants as many zero points as scales.
   const Name zero =

@@ -52,7 +52,10 @@ class WindowAttrs {
         continue;
       }
       const std::int64_t stride = spatial("strides")[axis];
-      const std::int64_t length = stride == 1 ? 1 : spatial(image)[axis];
+      const std::int64_t length = stride == 1 || taps[axis] == 1 ? 1 : spatial(image)[axis];
+      // Runtimes would pad by a negative amount, and so move the windows.
+      if (length < 0 && taps[axis] > 0 && stride > reach(taps, axis) + 1)
+        unspellable("such long strides over an open size; pin the inputs' shapes, as with --shape");
       if (length < 0 || taps[axis] < 0) return std::nullopt;
       const std::int64_t total =
           std::max<std::int64_t>(0, (length - 1) / stride * stride + reach(taps, axis) - length);
@@ -83,7 +86,7 @@ class WindowAttrs {
     if (node_.op.starts_with("Depthwise") && std::max(channels, per_group) > 0)
       return std::max(channels, per_group);
     if (channels <= 0 || per_group <= 0)
-      unspellable("an unknown number of channels; pin the shapes of the model's inputs");
+      unspellable("an unknown number of channels; pin the inputs' shapes, as with --shape");
     return channels / per_group;
   }
 
@@ -131,7 +134,7 @@ Wire write_transposed_convolution(const Target& t, const Name& bias) {
   const int axes = window.rank() - 2;
   std::optional<Integers> pads = window.pads(result, taps);
   if (!pads || t.shape(0) != Shape{window.rank()})
-    unspellable("SAME padding of an open size; pin the shapes of the model's inputs");
+    unspellable("SAME padding of an open size; pin the inputs' shapes, as with --shape");
   // Where the size is open, the result is as long as it can be, and is cut afterwards.
   Integers extra;
   bool is_open = false;

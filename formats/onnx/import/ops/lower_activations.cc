@@ -51,7 +51,11 @@ Outputs lower_shrink(Source& node) {
 using RowFunction = Expr (*)(const Expr&);
 
 Expr hardmax_of_rows(const Expr& x) {
-  const Expr largest = unsqueeze(op("ArgMax", {x, Size(-1).on(x.builder())}), -1);
+  // ArgMax refuses an empty row.
+  const bool may_be_empty = x.shape().rank() > 0 && x.shape().back() <= 0;
+  const Expr rows =
+      may_be_empty ? pad_along(x, -1, 0, 1, like(x, -std::numeric_limits<double>::infinity())) : x;
+  const Expr largest = unsqueeze(op("ArgMax", {rows, Size(-1).on(x.builder())}), -1);
   return cast_to(largest == iota(x.builder(), size_along(x, -1)), x.dtype());
 }
 

@@ -74,12 +74,32 @@ Outputs lower_grouped_matmul(Source& node) {
   return bias ? product + gather(*bias, groups, 0) : product;
 }
 
+/// Only a run tells whether an operand is a vector, which gains an axis that the result loses.
+Expr matmul_of_unknown_ranks(const Expr& a, const Expr& b) {
+  const auto is_vector = [](const Expr& x) {
+    const Expr rank = op("Rank", {x});
+    return Size(cast_to(rank == like(rank, 1), DType::kInt64));
+  };
+  const auto ones = [&](const Size& count) { return filled({count}, Size(1).on(a.builder())); };
+  const Size is_row = is_vector(a);
+  const Size is_column = is_vector(b);
+  const Expr product = op("BatchMatMulV2", {reshape(a, concat({ones(is_row), shape_of(a)}, 0)),
+                                            reshape(b, concat({shape_of(b), ones(is_column)}, 0))});
+  const Expr sizes = shape_of(product);
+  const Size rank = size_along(sizes, 0);
+  return reshape(product, concat({slice_along(sizes, 0, 0, rank - 1 - is_row),
+                                  slice_along(sizes, 0, rank - 1, rank - is_column)},
+                                 0));
+}
+
 }  // namespace
 
 Expr matmul(const Expr& a, const Expr& b) {
   if (a.shape().rank() == 2 && b.shape().rank() == 2) return op("MatMul", {a, b});
   if (b.shape().rank() == 1) return squeeze(matmul(a, unsqueeze(b, 1)), {-1});
   const bool may_be_row = a.shape().rank() == 1 || (!a.shape().has_rank() && b.shape().rank() == 2);
+  if (!b.shape().has_rank() || (!may_be_row && !a.shape().has_rank()))
+    return matmul_of_unknown_ranks(a, b);
   return may_be_row ? squeeze(op("BatchMatMulV2", {unsqueeze(a, -2), b}), {-2})
                     : op("BatchMatMulV2", {a, b});
 }
