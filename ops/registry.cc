@@ -41,6 +41,7 @@ void add_element_index_ops(OpRegistry& ops);
 void add_volume_ops(OpRegistry& ops);
 void add_resampling_ops(OpRegistry& ops);
 void add_recurrent_op(OpRegistry& ops);
+void add_attention_op(OpRegistry& ops);
 void add_quantized_ops(OpRegistry& ops);
 void add_matrix_ops(OpRegistry& ops);
 void add_fused_op(OpRegistry& ops);
@@ -96,6 +97,7 @@ OpRegistry& op_registry() {
     add_volume_ops(*ops);
     add_resampling_ops(*ops);
     add_recurrent_op(*ops);
+    add_attention_op(*ops);
     add_quantized_ops(*ops);
     add_matrix_ops(*ops);
     add_fused_op(*ops);

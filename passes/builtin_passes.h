@@ -4,6 +4,7 @@
 
 namespace headrace {
 
+Pass attention_fusion_pass();
 Pass batch_norm_folding_pass();
 Pass branch_folding_pass();
 Pass composite_expansion_pass();
@@ -25,12 +26,15 @@ Pass map_filter_fusion_pass();
 Pass map_fusion_pass();
 Pass noop_elimination_pass();
 Pass padding_folding_pass();
+Pass quantize_weights_pass();
 Pass reduction_fusion_pass();
 Pass reshape_sinking_pass();
 Pass shape_propagation_pass();
 Pass simplify_pass();
+Pass subnormal_flushing_pass();
 Pass tf32_pass();
 Pass transpose_sinking_pass();
 Pass vectorize_pass();
+Pass winograd_pass();
 
 }  // namespace headrace

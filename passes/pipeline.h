@@ -21,17 +21,17 @@ inline constexpr std::array<Preset, 3> kPresets = {{
     {"none", ""},
     {"default",
      "repeat(dead_code,inline,identity_elimination,einsum_lowering,constant_folding,"
-     "transpose_sinking,simplify,cse,reshape_sinking,branch_folding,shape_propagation,padding_"
-     "folding,"
-     "noop_elimination,invariant_hoisting,filter_fusion,map_fusion,map_filter_fusion),"
-     "last(composite_expansion,vectorize,map_batch_fusion,reduction_fusion,epilogue_fusion,"
-     "elementwise_fusion)",
+     "transpose_sinking,simplify,cse,reshape_sinking,branch_folding,shape_propagation,"
+     "padding_folding,noop_elimination,invariant_hoisting,filter_fusion,map_fusion,"
+     "map_filter_fusion),"
+     "last(composite_expansion,vectorize,map_batch_fusion,attention_fusion,reduction_fusion,"
+     "epilogue_fusion,elementwise_fusion)",
      // A function runs on the CPU, and what left it would get the GPU's rounding. cuDNN
      // may sum in another order for other padding.
      "-epilogue_fusion,-invariant_hoisting,-branch_folding,-padding_folding"},
     {"fast",
-     "last(composite_expansion,fma_contraction),repeat(default,batch_norm_folding,constant_"
-     "regrouping)",
+     "last(composite_expansion,attention_fusion,winograd,subnormal_flushing,fma_contraction),"
+     "repeat(default,batch_norm_folding,constant_regrouping)",
      "last(tf32)"},
 }};
 

@@ -41,6 +41,7 @@ PassRegistry& pass_registry() {
   // Never destroyed: a pass may belong to an interpreter that has already shut down.
   static PassRegistry* const registry = [] {
     auto* passes = new PassRegistry;
+    passes->add(attention_fusion_pass());
     passes->add(batch_norm_folding_pass());
     passes->add(branch_folding_pass());
     passes->add(composite_expansion_pass());
@@ -62,13 +63,16 @@ PassRegistry& pass_registry() {
     passes->add(map_fusion_pass());
     passes->add(noop_elimination_pass());
     passes->add(padding_folding_pass());
+    passes->add(quantize_weights_pass());
     passes->add(reduction_fusion_pass());
     passes->add(reshape_sinking_pass());
     passes->add(shape_propagation_pass());
     passes->add(simplify_pass());
+    passes->add(subnormal_flushing_pass());
     passes->add(tf32_pass());
     passes->add(transpose_sinking_pass());
     passes->add(vectorize_pass());
+    passes->add(winograd_pass());
     return passes;
   }();
   return *registry;

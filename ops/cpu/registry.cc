@@ -35,6 +35,7 @@ void add_pool_kernels(Device& device);
 void add_grappler_kernels(Device& device);
 void add_batch_norm_gradient_kernel(Device& device);
 void add_batch_norm_kernel(Device& device);
+void add_attention_kernel(Device& device);
 void add_softmax_kernel(Device& device);
 void add_complex_kernels(Device& device);
 void add_fourier_kernel(Device& device);
@@ -100,6 +101,7 @@ void add_cpu_kernels(Device& device) {
   cpu::add_grappler_kernels(device);
   cpu::add_batch_norm_gradient_kernel(device);
   cpu::add_batch_norm_kernel(device);
+  cpu::add_attention_kernel(device);
   cpu::add_softmax_kernel(device);
   cpu::add_complex_kernels(device);
   cpu::add_fourier_kernel(device);

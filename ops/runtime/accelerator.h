@@ -10,9 +10,6 @@ namespace headrace {
 inline constexpr const char* kToDeviceOp = "_ToDevice";
 inline constexpr const char* kToHostOp = "_ToHost";
 
-/// On a MatMul or a convolution whose float32 operands may be rounded to TF32.
-inline constexpr const char* kTf32Attr = "_tf32";
-
 /// Work on one stream runs in order. Everything with an effect is on stream 0.
 inline constexpr int kStreamCount = 4;
 

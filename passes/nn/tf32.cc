@@ -11,7 +11,7 @@ void allow_tf32(Rewriter& rewriter, const PassContext& context) {
   rewriter.for_each_node([&](const Node& node) {
     const bool multiplies = is_product(node) && node.op != "DepthwiseConv2dNative";
     if (!multiplies || node.outputs[0].dtype != DType::kFloat32) return;
-    if (const std::optional<Attrs> attrs = with_tf32(node)) {
+    if (const std::optional<Attrs> attrs = with_freedom(node, Freedom::kTf32)) {
       apply_inexact_rule(rewriter, context, node,
                          [&] { return rewriter.add(node.op, node.inputs, *attrs); });
     }

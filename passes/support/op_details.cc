@@ -6,7 +6,7 @@
 #include "graph/gradients.h"
 #include "ops/control/condition.h"
 #include "ops/nn/batch_norm.h"
-#include "ops/runtime/accelerator.h"
+#include "ops/runtime/product_marks.h"
 #include "ops/shapes/array_shapes.h"
 
 namespace headrace {
@@ -51,9 +51,11 @@ std::int64_t batch_norm_channels(const Node& batch_norm) {
   return BatchNorm(batch_norm).channels(shapes);
 }
 
-std::optional<Attrs> with_tf32(const Node& product) {
+std::optional<Attrs> with_freedom(const Node& product, Freedom freedom) {
+  constexpr std::array kNames = {kTf32Attr, kFlushAttr, kWinogradAttr};
   Attrs attrs = product.attrs;
-  return attrs.emplace(kTf32Attr, true).second ? std::optional(attrs) : std::nullopt;
+  return attrs.emplace(kNames.at(static_cast<int>(freedom)), true).second ? std::optional(attrs)
+                                                                          : std::nullopt;
 }
 
 void forget_gradient(Function& function) {

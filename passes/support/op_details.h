@@ -29,9 +29,10 @@ BatchNormSettings batch_norm_settings(const Node& batch_norm);
 /// Throws unless the shapes of the inputs fit together.
 std::int64_t batch_norm_channels(const Node& batch_norm);
 
-/// The attributes of a product, changed so that a GPU may round its operands to TF32. Nothing if it
-/// may already.
-std::optional<Attrs> with_tf32(const Node& product);
+/// What an inexact pass can allow the kernel of a product.
+enum class Freedom : std::uint8_t { kTf32, kFlush, kWinograd };
+/// Its attributes with that allowed. Nothing if it is already.
+std::optional<Attrs> with_freedom(const Node& product, Freedom freedom);
 
 /// For a copy of a function with other parameters, which its registered gradient does not fit.
 void forget_gradient(Function& function);

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "ops/runtime/product_marks.h"
 #include "passes/pipeline.h"
 #include "session/binding.h"
 #include "test/support/helpers.h"

@@ -71,6 +71,8 @@ void check_tolerance(double tolerance) {
 
 void Leeway::allow_for(const Pass& pass) {
   if (pass.name == "tf32") rounding = 0x1p-11;
+  // It trades accuracy for speed on request, so only a gross error counts against it.
+  if (pass.name == "quantize_weights" && tolerance == kDefaultTolerance) tolerance = 0.5;
 }
 
 struct Judge::Evidence {

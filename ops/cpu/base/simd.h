@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <type_traits>
+#include <utility>
 
 #ifdef __FMA__
 #include <immintrin.h>
@@ -91,6 +92,19 @@ struct Simd {
     if constexpr (sizeof(T) == 4) return _mm512_maskz_min_ps(mask(kLanes), high, x);
 #endif
     return high < x ? high : x;
+  }
+
+  /// Combines each lane of the first half with its twin in the second, and so on down to one.
+  template <int kHalf = kLanes / 2, class Combine>
+  static T fold(Vector vector, const Combine& combine) {
+    if constexpr (kHalf == 0) {
+      return vector[0];
+    } else {
+      const Vector twins = [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+        return __builtin_shufflevector(vector, vector, (kLane ^ kHalf)...);
+      }(std::make_integer_sequence<int, kLanes>());
+      return fold<kHalf / 2>(combine(vector, twins), combine);
+    }
   }
 
  private:

@@ -3,9 +3,12 @@
 #include <cstring>
 #include <numeric>
 
+#ifdef __AVX2__
 #include <immintrin.h>
+#endif
 
 #include "ops/cpu/base/kernels.h"
+#include "ops/cpu/gemm/byte_tiles.h"
 
 namespace headrace::cpu {
 namespace {
@@ -74,11 +77,17 @@ void multiply_byte_rows(std::int64_t count, const std::uint8_t* rows, std::int64
   if constexpr (kRows > 1) multiply_byte_rows<kRows - 1>(count, rows, quads, panel, tile);
 }
 
+/// Whole steps of the tile registers, where that wastes little.
+std::int64_t quads_for(std::int64_t depth) {
+  const std::int64_t unit = depth > 8 * ByteTiles::kQuads ? ByteTiles::kQuads : 1;
+  return ceil_div(depth, 4 * unit) * unit;
+}
+
 /// A left factor as unsigned bytes, with each row filled up to whole quads.
 struct UnsignedRows {
-  UnsignedRows(const Tensor& a, std::int64_t count, std::int64_t depth)
-      : shift(a.dtype() == DType::kInt8 ? 128 : 0), sums(DType::kInt32, {count}) {
-    const std::int64_t stride = 4 * ceil_div(depth, 4);
+  UnsignedRows(const Tensor& a, std::int64_t count, std::int64_t depth, bool needs_sums)
+      : shift(a.dtype() == DType::kInt8 ? 128 : 0), sums(Tensor::zeros(DType::kInt32, {count})) {
+    const std::int64_t stride = 4 * quads_for(depth);
     const bool is_ready = shift == 0 && stride == depth;
     bytes = is_ready ? a : Tensor::zeros(DType::kUInt8, {count, stride});
     const auto* const from = static_cast<const std::uint8_t*>(a.data());
@@ -89,7 +98,8 @@ struct UnsignedRows {
                        [flip = shift](std::uint8_t byte) { return byte ^ flip; });
       }
       const std::uint8_t* const own = bytes.values<std::uint8_t>().data() + row * stride;
-      sums.mutable_values<std::int32_t>()[row] = std::accumulate(own, own + depth, 0);
+      if (needs_sums)
+        sums.mutable_values<std::int32_t>()[row] = std::accumulate(own, own + depth, 0);
     }
   }
 
@@ -98,13 +108,80 @@ struct UnsignedRows {
   Tensor sums;
 };
 
+/// Some columns of a product, for a thread to fill.
+class ByteColumns {
+ public:
+  ByteColumns(const UnsignedRows& a, std::int32_t a_zero, const PackedBytes& b,
+              std::span<const std::int32_t> b_zeros, std::int64_t left, std::int32_t* product)
+      : a_(a),
+        quads_(b.panels.shape()[1]),
+        panel_(b.panels.values<std::int8_t>().data() + 4 * left * quads_),
+        width_(std::min(kBytePanelWidth, b.columns - left)),
+        stride_(b.columns),
+        out_(product + left) {
+    // The sum of (a - p)(b - q) is that of ab, less q times that of a, less p times that of b - q.
+    const std::span column_sums = b.column_sums.values<std::int32_t>().subspan(left);
+    for (std::int64_t col = 0; col < width_; ++col) {
+      zeros_[col] = b_zeros[b_zeros.size() == 1 ? 0 : left + col] + b.shift;
+      offsets_[col] = static_cast<std::int32_t>((a_zero + a.shift) *
+                                                (column_sums[col] - b.depth * zeros_[col]));
+    }
+  }
+
+  void fill(std::int64_t top, std::int64_t bottom) const {
+#ifdef __AVX512VNNI__
+    if (bottom - top >= ByteTiles::kRows && quads_ % ByteTiles::kQuads == 0 &&
+        ByteTiles::are_available()) {
+      const ByteTiles in_use;
+      alignas(64) std::array<std::int32_t, ByteTiles::kRows * ByteTiles::kCols> sums;
+      for (; top + ByteTiles::kRows <= bottom; top += ByteTiles::kRows) {
+        ByteTiles::multiply(row_at(top), quads_, panel_, sums.data());
+        store(sums.data(), top, ByteTiles::kRows);
+      }
+    }
+#endif
+    for (; top < bottom; top += kByteTileRows) {
+      const std::int64_t height = std::min<std::int64_t>(kByteTileRows, bottom - top);
+      ByteTile tile;
+      multiply_byte_rows(height, row_at(top), quads_, panel_, tile);
+      store(reinterpret_cast<const std::int32_t*>(tile.data()), top, height);
+    }
+  }
+
+ private:
+  const std::uint8_t* row_at(std::int64_t row) const {
+    return a_.bytes.values<std::uint8_t>().data() + 4 * row * quads_;
+  }
+
+  void store(const std::int32_t* __restrict sums, std::int64_t top, std::int64_t height) const {
+    const std::int32_t* const row_sums = a_.sums.values<std::int32_t>().data();
+    const std::int64_t width = width_;
+    for (std::int64_t row = top; row < top + height; ++row, sums += kBytePanelWidth) {
+      const std::int32_t row_sum = row_sums[row];
+      std::int32_t* __restrict const to = out_ + row * stride_;
+#pragma GCC ivdep
+      for (std::int64_t col = 0; col < width; ++col)
+        to[col] = sums[col] - zeros_[col] * row_sum - offsets_[col];
+    }
+  }
+
+  const UnsignedRows& a_;
+  std::int64_t quads_;
+  const std::int8_t* panel_;
+  std::int64_t width_;
+  std::int64_t stride_;
+  std::int32_t* out_;
+  std::array<std::int32_t, kBytePanelWidth> zeros_{};
+  std::array<std::int32_t, kBytePanelWidth> offsets_{};
+};
+
 }  // namespace
 
 PackedBytes::PackedBytes(const Tensor& matrix)
     : depth(matrix.shape()[0]),
       columns(matrix.shape()[1]),
       shift(matrix.dtype() == DType::kUInt8 ? -128 : 0),
-      panels(Tensor::zeros(DType::kInt8, {ceil_div(columns, kBytePanelWidth), ceil_div(depth, 4),
+      panels(Tensor::zeros(DType::kInt8, {ceil_div(columns, kBytePanelWidth), quads_for(depth),
                                           kBytePanelWidth, 4})),
       column_sums(Tensor::zeros(DType::kInt32, {columns})) {
   const auto* const from = static_cast<const std::int8_t*>(matrix.data());
@@ -125,39 +202,16 @@ void multiply_bytes(const KernelContext& context, const Tensor& a, std::int32_t 
                     const PackedBytes& b, const Tensor& b_zeros, Tensor& product) {
   constexpr std::int64_t kBlockRows = std::int64_t{16} * kByteTileRows;
   const std::int64_t count = product.size() / b.columns;
-  const UnsignedRows rows(a, count, b.depth);
+  const std::span zeros = b_zeros.values<std::int32_t>();
+  const UnsignedRows rows(a, count, b.depth, std::ranges::count(zeros, -b.shift) != b_zeros.size());
   const std::int64_t panels = b.panels.shape()[0];
   const std::int64_t quads = b.panels.shape()[1];
   std::int32_t* const out = product.mutable_values<std::int32_t>().data();
   const auto multiply_blocks = [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t block = begin; block < end; ++block) {
-      const std::int64_t left = block % panels * kBytePanelWidth;
-      const std::int64_t width = std::min(kBytePanelWidth, b.columns - left);
-      // The sum of (a - p)(b - q) is that of ab, less q times that of a, less p times that of b -
-      // q.
-      std::array<std::int32_t, kBytePanelWidth> zeros{};
-      std::array<std::int32_t, kBytePanelWidth> offsets{};
-      for (std::int64_t col = 0; col < width; ++col) {
-        zeros[col] = b_zeros.values<std::int32_t>()[b_zeros.size() == 1 ? 0 : left + col] + b.shift;
-        offsets[col] = static_cast<std::int32_t>(
-            (a_zero + rows.shift) *
-            (b.column_sums.values<std::int32_t>()[left + col] - b.depth * zeros[col]));
-      }
-      const std::int64_t bottom = std::min(count, (block / panels + 1) * kBlockRows);
-      for (std::int64_t top = block / panels * kBlockRows; top < bottom; top += kByteTileRows) {
-        const std::int64_t height = std::min<std::int64_t>(kByteTileRows, bottom - top);
-        ByteTile tile;
-        multiply_byte_rows(height, rows.bytes.values<std::uint8_t>().data() + 4 * top * quads,
-                           quads, b.panels.values<std::int8_t>().data() + 4 * left * quads, tile);
-        for (std::int64_t row = 0; row < height; ++row) {
-          std::array<std::int32_t, kBytePanelWidth> sums;
-          std::memcpy(sums.data(), tile[row].data(), sizeof(sums));
-          const std::int32_t row_sum = rows.sums.values<std::int32_t>()[top + row];
-          std::int32_t* __restrict const to = out + (top + row) * b.columns + left;
-          for (std::int64_t col = 0; col < width; ++col)
-            to[col] = sums[col] - zeros[col] * row_sum - offsets[col];
-        }
-      }
+      const std::int64_t top = block / panels * kBlockRows;
+      ByteColumns(rows, a_zero, b, zeros, block % panels * kBytePanelWidth, out)
+          .fill(top, std::min(count, top + kBlockRows));
     }
   };
   constexpr double kNsPerQuad = 0.025;

@@ -1,11 +1,45 @@
 #include "ops/cpu/base/kernels.h"
 #include "ops/cpu/base/quotient.h"
 #include "ops/cpu/gemm/convolve.h"
+#include "ops/cpu/gemm/derived_weights.h"
 #include "ops/cpu/gemm/images.h"
 #include "ops/cpu/gemm/patches.h"
+#include "ops/cpu/gemm/winograd.h"
+#include "ops/runtime/product_marks.h"
 
 namespace headrace::cpu {
 namespace {
+
+class Convolution {
+ public:
+  explicit Convolution(const Node& node)
+      : window_(node), may_use_winograd_(node.attrs.contains(kWinogradAttr)) {}
+
+  void operator()(const KernelContext& context, const Tensor& images, const Tensor& filter,
+                  void* out, const Epilogue& epilogue) const {
+    const Shape& shape = images.shape();
+    const ImageSweep sweep = window_.convolve(
+        window_.channels_first() ? Shape{shape[0], shape[3], shape[1], shape[2]} : shape,
+        filter.shape());
+    if (window_.is_depthwise())
+      return convolve_depthwise(context, sweep, images, filter, out, epilogue);
+    if (may_use_winograd_ && suits_winograd(sweep, filter)) {
+      const auto transformed = kept_->winograd.of(filter, [&] { return WinogradFilter(filter); });
+      if (convolve_by_winograd(context, sweep, images, *transformed, out, epilogue)) return;
+    }
+    convolve(context, sweep, images, filter, out, epilogue, &kept_->packed);
+  }
+
+ private:
+  struct KeptFilters {
+    WeightCache packed;
+    DerivedWeights<WinogradFilter> winograd;
+  };
+
+  Window window_;
+  bool may_use_winograd_;
+  std::shared_ptr<KeptFilters> kept_ = std::make_shared<KeptFilters>();
+};
 
 Kernel make_convolution(const KernelSetup& setup) {
   return [compute = conv2d_product(setup.node),
@@ -51,19 +85,7 @@ void convolve(const KernelContext& context, const ImageSweep& sweep, const Tenso
   });
 }
 
-Product conv2d_product(const Node& node) {
-  return [window = Window(node), cache = std::make_shared<WeightCache>()](
-             const KernelContext& context, const Tensor& images, const Tensor& filter, void* out,
-             const Epilogue& epilogue) {
-    const Shape& shape = images.shape();
-    const ImageSweep sweep = window.convolve(
-        window.channels_first() ? Shape{shape[0], shape[3], shape[1], shape[2]} : shape,
-        filter.shape());
-    if (!window.is_depthwise())
-      return convolve(context, sweep, images, filter, out, epilogue, cache.get());
-    convolve_depthwise(context, sweep, images, filter, out, epilogue);
-  };
-}
+Product conv2d_product(const Node& node) { return with_float_mode_of(node, Convolution(node)); }
 
 void add_conv_kernels(Device& device) {
   device.add("Conv2D", make_convolution);

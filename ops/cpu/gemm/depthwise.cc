@@ -91,6 +91,7 @@ void sum_depthwise(const KernelContext& context, const Patches<T>& patches, cons
       *piece++ = {row, col * sweep.cols.dilation * channels, channels};
   }
   const auto sum_strips = [&](std::int64_t begin, std::int64_t end) {
+    const FlushedSubnormals mode(epilogue.flushes_subnormals);
     const SmallScratch<const T*, 1280> starts(taps * strip_pixels);
     for (std::int64_t first = begin * strip_pixels; begin < end; ++begin, first += strip_pixels) {
       const std::int64_t count = std::min(strip_pixels, pixels - first);

@@ -9,30 +9,6 @@
 namespace headrace::cpu {
 namespace {
 
-/// The length of the fewest parts of at most `most` that are about equal. It is a multiple of
-/// `unit`, unless there is one part.
-std::int64_t even_part(std::int64_t total, std::int64_t most, std::int64_t unit) {
-  if (total <= most) return total;
-  return quotient_up(quotient_up(total, quotient_up(total, most)), unit) * unit;
-}
-
-/// How a right factor is cut. Packed, it is one panel after the other, each with all of its depth.
-template <class T>
-struct PanelLayout {
-  static constexpr std::int64_t kLanes = Simd<T>::kLanes;
-
-  PanelLayout(std::int64_t k, std::int64_t n)
-      : padded_cols(ceil_div(n, kLanes) * kLanes),
-        cols(even_part(padded_cols, kMostPanelVectors * kLanes, kLanes)),
-        depth(even_part(k, kMostBlockDepth, 16)) {}
-
-  std::int64_t width_at(std::int64_t col) const { return std::min(cols, padded_cols - col); }
-
-  std::int64_t padded_cols;
-  std::int64_t cols;   // of each panel but the last
-  std::int64_t depth;  // of each block but the last
-};
-
 /// A task is a tile of the output. It goes through the depth once, a block at a time, and takes
 /// each block's panels in turn, so that all it works on stays in the second-level cache.
 template <class T>
@@ -59,6 +35,7 @@ class GemmTasks {
   double ns_each() const { return ns_of(rows_, cols_); }
 
   void run_tiles(std::int64_t begin, std::int64_t end) const {
+    const FlushedSubnormals mode(epilogue_.flushes_subnormals);
     const std::int64_t pieces = gemm_.a.most_pieces(panels_.depth);
     const SmallScratch<const T*, 512> starts(pieces * rows_);
     const SmallScratch<std::int64_t, 64> lengths(pieces);

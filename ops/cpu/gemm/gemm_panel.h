@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/cpu/base/quotient.h"
 #include "ops/cpu/gemm/gemm.h"
 #include "ops/cpu/gemm/sum_tile.h"
 
@@ -12,6 +13,31 @@ inline constexpr int kMostPanelVectors = kVectorRegisters / 8;
 constexpr int tile_rows(int vectors) {
   return std::min(8, (kVectorRegisters - vectors - 1) / vectors);
 }
+
+/// The length of the fewest parts of at most `most` that are about equal. It is a multiple of
+/// `unit`, unless there is one part.
+inline std::int64_t even_part(std::int64_t total, std::int64_t most, std::int64_t unit) {
+  if (total <= most) return total;
+  return quotient_up(quotient_up(total, quotient_up(total, most)), unit) * unit;
+}
+
+/// How a right factor is cut. Packed, it is one panel after the other, each with all of its depth.
+template <class T>
+struct PanelLayout {
+  static constexpr std::int64_t kLanes = Simd<T>::kLanes;
+
+  PanelLayout(std::int64_t k, std::int64_t n)
+      : padded_cols(quotient_up(n, kLanes) * kLanes),
+        cols(even_part(padded_cols, kMostPanelVectors * kLanes, kLanes)),
+        depth(block_depth(k)) {}
+
+  static std::int64_t block_depth(std::int64_t k) { return even_part(k, kMostBlockDepth, 16); }
+  std::int64_t width_at(std::int64_t col) const { return std::min(cols, padded_cols - col); }
+
+  std::int64_t padded_cols;
+  std::int64_t cols;   // of each panel but the last
+  std::int64_t depth;  // of each block but the last
+};
 
 /// One block of the depth of a panel.
 template <class T>

@@ -2,6 +2,7 @@
 #include "ops/cpu/base/kernels.h"
 #include "ops/cpu/gemm/gemm.h"
 #include "ops/cpu/gemm/weight_cache.h"
+#include "ops/runtime/product_marks.h"
 #include "ops/shapes/array_shapes.h"
 #include "ops/shapes/nn_shapes.h"
 
@@ -115,10 +116,20 @@ Kernel make_batch_matmul(const KernelSetup& setup) {
 
 }  // namespace
 
+Product with_float_mode_of(const Node& node, Product product) {
+  if (!flushes_subnormals(node)) return product;
+  return [product = std::move(product)](const KernelContext& context, const Tensor& a,
+                                        const Tensor& b, void* out, Epilogue epilogue) {
+    epilogue.flushes_subnormals = true;
+    product(context, a, b, out, epilogue);
+  };
+}
+
 Product matmul_product(const Node& node) {
   const bool is_batched = is_batch_matmul(node);
-  return MatrixProduct(node.attr<bool>(is_batched ? "adj_x" : "transpose_a"),
-                       node.attr<bool>(is_batched ? "adj_y" : "transpose_b"));
+  return with_float_mode_of(node,
+                            MatrixProduct(node.attr<bool>(is_batched ? "adj_x" : "transpose_a"),
+                                          node.attr<bool>(is_batched ? "adj_y" : "transpose_b")));
 }
 
 void add_matmul_kernel(Device& device) {

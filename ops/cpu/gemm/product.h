@@ -2,6 +2,8 @@
 
 #include <headrace/kernel.h>
 
+#include "ops/cpu/base/flushed_subnormals.h"
+
 namespace headrace::cpu {
 
 enum class Rectifier : std::uint8_t { kNone, kRelu, kRelu6 };
@@ -26,6 +28,7 @@ struct Epilogue {
   Finish finish = {};
   std::function<void(const OutputTile&)> apply = {};
   double ns_per_element = 0;
+  bool flushes_subnormals = false;  // in the product too
 };
 
 /// Fills `out` with the product of two tensors of one dtype, which is not a 16-bit float. Their
@@ -33,6 +36,9 @@ struct Epilogue {
 /// stays the same from call to call, and is no borrowed view.
 using Product = std::function<void(const KernelContext&, const Tensor&, const Tensor&, void* out,
                                    const Epilogue&)>;
+
+/// `product` with the freedom to flush subnormals, if a pass has given that to its node.
+Product with_float_mode_of(const Node& node, Product product);
 
 /// For MatMul and BatchMatMul. Adjoints are not conjugated.
 Product matmul_product(const Node& node);

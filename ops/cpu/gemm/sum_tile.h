@@ -42,6 +42,8 @@ class SumTile {
     sums_[row][v] = Simd<T>::multiply_add(a, b, sums_[row][v]);
   }
 
+  [[gnu::always_inline]] void set(int row, int v, Vector sum) { sums_[row][v] = sum; }
+
   /// Vector `v` of a row that starts at `from`.
   [[gnu::always_inline]] static Vector load(const T* from, int v, int last_lanes) {
     from += v * Simd<T>::kLanes;

@@ -17,6 +17,30 @@ T combine(T a, T b) {
   if constexpr (kReduction == Reduction::kMin) return lane::min(a, b);
 }
 
+/// GCC does not vectorize a comparison that also looks for a NaN, so those are written as vectors.
+template <Reduction kReduction, class T>
+constexpr bool kIsFloatExtreme =
+    std::is_floating_point_v<T> && (kReduction == Reduction::kMax || kReduction == Reduction::kMin);
+
+template <Reduction kReduction>
+constexpr auto kExtreme = [](auto a, auto b) {
+  const auto better = kReduction == Reduction::kMax ? (a < b ? b : a) : (b < a ? b : a);
+  return b != b ? b : better;
+};
+
+/// Returns how many of the columns it has done.
+template <Reduction kReduction, class T>
+std::int64_t fold_extremes_of_four(T* sums, const T* row, std::int64_t stride, std::int64_t width) {
+  constexpr auto kCombine = kExtreme<kReduction>;
+  std::int64_t i = 0;
+  for (; i + Simd<T>::kLanes <= width; i += Simd<T>::kLanes) {
+    const auto at = [&](int down) { return Simd<T>::load(row + i + down * stride); };
+    Simd<T>::store(sums + i, kCombine(Simd<T>::load(sums + i),
+                                      kCombine(kCombine(at(0), at(1)), kCombine(at(2), at(3)))));
+  }
+  return i;
+}
+
 template <Reduction kReduction, class T>
 void fold_columns(void* accumulators, const void* from, std::int64_t stride, std::int64_t rows,
                   std::int64_t width) {
@@ -25,8 +49,11 @@ void fold_columns(void* accumulators, const void* from, std::int64_t stride, std
   const T* row = static_cast<const T*>(from);
   // Four rows at a time, to load and store the accumulators a quarter as often.
   for (; rows >= 4; rows -= 4, row += 4 * stride) {
+    std::int64_t done = 0;
+    if constexpr (kIsFloatExtreme<kReduction, T>)
+      done = fold_extremes_of_four<kReduction>(sums, row, stride, width);
 #pragma GCC ivdep
-    for (std::int64_t i = 0; i < width; ++i) {
+    for (std::int64_t i = done; i < width; ++i) {
       sums[i] = kCombine(sums[i], kCombine(kCombine(row[i], row[i + stride]),
                                            kCombine(row[i + 2 * stride], row[i + 3 * stride])));
     }
@@ -58,6 +85,25 @@ template <class T, int kLanes, class Visit>
   }
 }
 
+/// Of whole groups of `kLanes`, in the order that `fold_rows` has for other reductions.
+template <Reduction kReduction, int kLanes, class T>
+T extreme_of_groups(const T* row, std::int64_t length) {
+  constexpr auto kCombine = kExtreme<kReduction>;
+  constexpr int kStep = Simd<T>::kLanes;
+  std::array<typename Simd<T>::Vector, kLanes / kStep> lanes;
+  for (int v = 0; v < kLanes / kStep; ++v) lanes[v] = Simd<T>::load(row + v * kStep);
+  for (std::int64_t at = kLanes; at < length; at += kLanes) {
+    prefetch_ahead(row + at, kLanes * sizeof(T));
+#pragma GCC unroll 16
+    for (int v = 0; v < kLanes / kStep; ++v)
+      lanes[v] = kCombine(lanes[v], Simd<T>::load(row + at + v * kStep));
+  }
+  for (int half = kLanes / kStep / 2; half > 0; half /= 2) {
+    for (int v = 0; v < half; ++v) lanes[v] = kCombine(lanes[v], lanes[v + half]);
+  }
+  return Simd<T>::fold(lanes[0], kCombine);
+}
+
 template <Reduction kReduction, class T>
 void fold_rows(void* to, const void* from, std::int64_t rows, std::int64_t length) {
   constexpr auto kCombine = combine<kReduction, T>;
@@ -66,7 +112,10 @@ void fold_rows(void* to, const void* from, std::int64_t rows, std::int64_t lengt
   for (T& result : std::span(static_cast<T*>(to), rows)) {
     T total = identity_of<kReduction, T>();
     std::int64_t done = 0;
-    if (length >= kLanes) {
+    if constexpr (kIsFloatExtreme<kReduction, T>) {
+      done = length / kLanes * kLanes;
+      if (done > 0) total = extreme_of_groups<kReduction, kLanes>(row, done);
+    } else if (length >= kLanes) {
       std::array<T, kLanes> lanes;
       prefetch_ahead(row, kLanes * sizeof(T));
       for_each_lane<T, kLanes>([&](int i) { lanes[i] = kCombine(total, row[i]); });

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <mutex>
 
 #include "core/dispatch.h"
 #include "ops/cpu/base/kernels.h"
@@ -132,7 +133,17 @@ void quantize_by_range(KernelContext& context) {
                                .mutable_values<std::uint8_t>()
                                .data();
   dispatch(kFloats, input.dtype(), [&]<class T>() {
-    const auto [low, high] = range_with_zero(input.values<T>());
+    T low = 0;
+    T high = 0;
+    std::mutex mutex;
+    context.parallel_for(input.size(), kNsPerByte * sizeof(T),
+                         [&](std::int64_t begin, std::int64_t end) {
+                           const auto [least, greatest] =
+                               range_with_zero(input.values<T>().subspan(begin, end - begin));
+                           const std::scoped_lock lock(mutex);
+                           low = std::min(low, least);
+                           high = std::max(high, greatest);
+                         });
     const T scale = high == low ? 1 : (high - low) / 255;
     const auto zero = quantized<std::uint8_t>(-low, scale, 0);
     context.parallel_for(input.size(), 0.2, [&](std::int64_t begin, std::int64_t end) {

@@ -140,6 +140,13 @@ void blend_neighbours(const KernelContext& context, const Resampling& how,
     const T* const weights = taps.weights.values<T>().data();
     const auto blend = [&](std::int64_t at, const T* block, T* __restrict to, std::int64_t inner) {
       const std::int64_t first = at * taps.width;
+      if (inner == 1) {
+        T sum = weights[first] * block[places[first]];
+        for (std::int64_t tap = first + 1; tap < first + taps.width; ++tap)
+          sum += weights[tap] * block[places[tap]];
+        *to = sum;
+        return;
+      }
       for (std::int64_t i = 0; i < inner; ++i)
         to[i] = weights[first] * block[places[first] * inner + i];
       for (std::int64_t tap = first + 1; tap < first + taps.width; ++tap) {
@@ -185,7 +192,9 @@ std::vector<ResampledAxis> changed_axes(const KernelContext& context, const Resa
 
 Kernel make_resample(const KernelSetup& setup) {
   return [how = Resampling(setup.node)](KernelContext& context) {
-    const std::vector<ResampledAxis> axes = changed_axes(context, how);
+    std::vector<ResampledAxis> axes = changed_axes(context, how);
+    // The last axis is the slowest to resample, so it goes where there are the fewest elements.
+    if (!axes.empty() && axes[0].output > axes[0].input) std::ranges::reverse(axes);
     Tensor values = context.input(0);
     const DType dtype = values.dtype();
     Shape shape = values.shape();

@@ -2,6 +2,7 @@
 
 #include "core/dispatch.h"
 #include "ops/cuda/kernels/kernels.h"
+#include "ops/runtime/product_marks.h"
 
 // Launching the kernels whose text is in kernels/.
 namespace headrace::cuda {

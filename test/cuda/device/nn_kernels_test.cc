@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "ops/runtime/product_marks.h"
 #include "test/cuda/device/op_trial.h"
 
 // Sums of the random tensors' products are exact in any order, so the two sides must agree exactly.
