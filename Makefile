@@ -11,13 +11,14 @@ BUILD := cmake --build --preset release --parallel $(JOBS)
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cc' '*.cuh')
 DEV_ENV := build/venv-dev
 TF_ENV := build/venv-tensorflow
+ONNX_RACE_ENV := build/venv-onnx-race
 TORCH_ENV := build/env-torch
 BUNDLE_ENV := build-bundle/venv
 # The Python 3.12, with its headers, that the bundle's module is built for.
 BUNDLE_PYTHON ?= build-bundle/python-3.12/bin/python
 IN_PLACE := PYTHONPATH=$(abspath build/python)
 
-.PHONY: program demo test dev test-tensorflow test-pretrained pretrained package models race time-models bench gpu-bundle lint format fixtures \
+.PHONY: program demo test dev test-tensorflow test-pretrained pretrained package models race onnx-race time-models bench gpu-bundle lint format fixtures \
 	sanitize fuzz op-docs configure configure-python configure-bundle clean
 
 program: configure
@@ -68,6 +69,12 @@ models: $(TF_ENV)
 # make race ARGS="--only Bincount"
 race: package $(TF_ENV)
 	$(IN_PLACE) $(TF_ENV)/bin/python -m bench.race $(ARGS)
+
+# Against ONNX Runtime and OpenVINO, after `make pretrained`. OpenVINO's dependencies are left out,
+# since one of them reports usage.
+onnx-race: package $(ONNX_RACE_ENV)
+	$(ONNX_RACE_ENV)/bin/pip install --quiet --no-deps openvino==2026.5.1
+	$(IN_PLACE) $(ONNX_RACE_ENV)/bin/python -m bench.onnx_race $(ARGS)
 
 # Only our own time for each model of the race, for tuning: make time-models ARGS="--only kws"
 time-models: package

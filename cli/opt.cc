@@ -46,7 +46,7 @@ Module optimize_file(const Module& source, const Request& request, const PassHoo
 std::map<std::string, std::string> names_in_signature(const SavedModel& model,
                                                       const Options& options) {
   if (options.signature.empty() && !model.has_default_signature()) return {};
-  const SignatureDef signature = model.signature(options.signature);
+  const SignatureDef& signature = model.signature(options.signature);
   std::map<std::string, std::string> names;
   std::set<std::string> taken;  // an output may have the name of an input
   for (const auto* entries : {&signature.inputs, &signature.outputs}) {

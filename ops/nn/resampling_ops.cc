@@ -10,7 +10,8 @@ namespace headrace {
 namespace {
 
 std::int64_t scaled_size(double size) {
-  if (!(size >= 0 && size < 0x1p62)) reject("an axis cannot be resized to {}", size);
+  if (std::isnan(size) || size < 0 || size >= 0x1p62)
+    reject("an axis cannot be resized to {}", size);
   return static_cast<std::int64_t>(size);
 }
 

@@ -3,8 +3,8 @@
 #include <random>
 
 #include "formats/files/files.h"
-#include "test/support/helpers.h"
 #include "formats/files/overwrites.h"
+#include "test/support/helpers.h"
 
 // The Python tests hold import and export to ONNX's own tools. These need none.
 namespace headrace {

@@ -77,7 +77,9 @@ def test_fused_attention_has_the_bits_of_its_parts(seed):
     assert fused.op_counts["_Attention"] == 1
     wanted = result(model.graph, "none", model.feeds)
     for threads in (1, 2):
-        np.testing.assert_array_equal(result(fused, "none", model.feeds, threads), wanted, strict=True)
+        np.testing.assert_array_equal(
+            result(fused, "none", model.feeds, threads), wanted, strict=True
+        )
 
 
 @pytest.mark.parametrize(
@@ -96,7 +98,9 @@ def test_fused_attention_on_empty_widened_and_unfit_scores(shapes, mask, is_mask
     model, rng = Model(), np.random.default_rng(0)
     q, k, v, bias = (model.fed(normal(rng, *shape)) for shape in [*shapes, mask])
     scores = hr.op("BatchMatMulV2", q, k)
-    weights = hr.op("Softmax", scores + bias) if is_masked_first else hr.op("Softmax", scores) + bias
+    weights = (
+        hr.op("Softmax", scores + bias) if is_masked_first else hr.op("Softmax", scores) + bias
+    )
     hr.op("BatchMatMulV2", weights, v, name="y")
     assert hr.optimize(model.graph).op_counts["_Attention"] == 1
     try:
@@ -105,7 +109,9 @@ def test_fused_attention_on_empty_widened_and_unfit_scores(shapes, mask, is_mask
         with pytest.raises(hr.InvalidArgumentError):
             result(model.graph, "default", model.feeds)
     else:
-        np.testing.assert_array_equal(result(model.graph, "default", model.feeds), wanted, strict=True)
+        np.testing.assert_array_equal(
+            result(model.graph, "default", model.feeds), wanted, strict=True
+        )
 
 
 def convolution(rng, image, outputs, padding="SAME", finish=lambda x: x):
@@ -176,7 +182,9 @@ def test_integer_products_are_exact(seed):
     dtypes = [np.dtype(name) for name in rng.choice(["int8", "uint8"], 2)]
     a, b, a_zero, b_zero = (
         rng.integers(0, 256, shape).astype(dtype)
-        for shape, dtype in zip([(rows, depth), (depth, cols), (), (cols,)], dtypes * 2, strict=True)
+        for shape, dtype in zip(
+            [(rows, depth), (depth, cols), (), (cols,)], dtypes * 2, strict=True
+        )
     )
     b_zero *= seed % 2 == 0
     hr.op("_IntegerMatMul", model.fed(a), b, np.asarray(a_zero), b_zero, name="y")

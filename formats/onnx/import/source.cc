@@ -24,7 +24,7 @@ Source::Source(Scope& scope, const proto::Node& node, bool trusts_declared_ranks
 }
 
 Exprs Source::lowered_by(const Lowering& lowering) {
-  const Outputs outputs = lowering(*this);
+  Outputs outputs = lowering(*this);
   for (const auto& entry : attributes_) {
     if (!read_attributes_.contains(entry.first))
       unsupported(fmt::format("attribute {}", entry.first));

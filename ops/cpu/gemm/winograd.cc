@@ -82,13 +82,24 @@ class WinogradTasks {
     const std::int64_t parts = ceil_div(panels_.padded_cols, part_cols);
     const double ns = kNsPerMultiplyAdd * static_cast<double>(kPoints * block_tiles * part_cols *
                                                               (sweep_.channels + 16));
+    // Tiles that several tasks need are transformed once, ahead of them.
+    const Scratch<float> shared(parts > 1 ? tiles * input_stride() : 0);
+    if (parts > 1) {
+      context.parallel_for(tiles, 4 * kNsPerByte * static_cast<double>(input_stride()),
+                           [&](std::int64_t begin, std::int64_t end) {
+                             transform_inputs(begin, end, shared.data() + begin * input_stride());
+                           });
+    }
     context.parallel_for(blocks * parts, ns, [&](std::int64_t begin, std::int64_t end) {
       const FlushedSubnormals mode(epilogue_.flushes_subnormals);
+      const Scratch<float> own(parts > 1 ? 0 : block_tiles * input_stride());
       for (std::int64_t task = begin; task < end; ++task) {
         const std::int64_t first = task / parts * block_tiles;
+        const std::int64_t count = std::min(block_tiles, tiles - first);
         const std::int64_t col = task % parts * part_cols;
-        run_block(first, std::min(block_tiles, tiles - first), col,
-                  std::min(col + part_cols, sweep_.output_channels));
+        if (parts == 1) transform_inputs(first, first + count, own.data());
+        run_block(parts > 1 ? shared.data() + first * input_stride() : own.data(), first, count,
+                  col, std::min(col + part_cols, sweep_.output_channels));
       }
     });
     return is_finite_;
@@ -112,15 +123,17 @@ class WinogradTasks {
            corner.col;
   }
 
-  void run_block(std::int64_t first, std::int64_t tiles, std::int64_t first_col,
-                 std::int64_t end_col) {
-    // One vector more, so that the rows of a product do not share their places in the cache.
-    const std::int64_t input_stride = kPoints * padded_channels_ + kFloatLanes;
+  /// One vector more, so that the rows of a product do not share their places in the cache.
+  std::int64_t input_stride() const { return kPoints * padded_channels_ + kFloatLanes; }
+
+  void transform_inputs(std::int64_t tile, std::int64_t end_tile, float* to) const {
+    for (; tile < end_tile; ++tile, to += input_stride()) transform_input(corner_of(tile), to);
+  }
+
+  void run_block(const float* inputs, std::int64_t first, std::int64_t tiles,
+                 std::int64_t first_col, std::int64_t end_col) {
     const std::int64_t sum_stride = kPoints * panels_.cols + kFloatLanes;
-    const Scratch<float> inputs(tiles * input_stride);
     const Scratch<float> sums(tiles * sum_stride);
-    for (std::int64_t tile = 0; tile < tiles; ++tile)
-      transform_input(corner_of(first + tile), inputs.data() + tile * input_stride);
     const std::int64_t depth = sweep_.channels;
     for (std::int64_t col = first_col; col < end_col; col += panels_.cols) {
       const std::int64_t width = panels_.width_at(col);
@@ -128,7 +141,7 @@ class WinogradTasks {
         const std::span rest = filter_.subspan((kPoints * col + point * width) * depth);
         Lookahead lookahead = toward(rest.subspan(width * depth), width * depth, tiles);
         multiply_by_panel<float>(
-            {inputs.data() + point * padded_channels_, input_stride}, tiles, depth,
+            {inputs + point * padded_channels_, input_stride()}, tiles, depth,
             {rest.data(), width, static_cast<int>(width / kFloatLanes)}, lookahead,
             {sums.data(), point * panels_.cols, 0, sum_stride, kFloatLanes, {}});
       }

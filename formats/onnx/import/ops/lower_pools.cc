@@ -183,7 +183,7 @@ Outputs lower_max_unpool(Source& node) {
   const Windows windows(node, stated_taps(node));
   Sizes sizes = sizes_of(x, 0, 2);
   const int added = windows.axes() + 2 - rank_of(x);
-  if (added != 0 && !(added == 1 && rank_of(x) == 3)) reject("kernel_shape does not fit the input");
+  if (added != 0 && (added != 1 || rank_of(x) != 3)) reject("kernel_shape does not fit the input");
   for (int axis = added; axis < windows.axes(); ++axis) {
     sizes.push_back((size_along(x, axis + 2 - added) - 1) * windows.strides[axis] +
                     windows.taps[axis] - windows.stated.before[axis] - windows.stated.after[axis]);

@@ -41,7 +41,7 @@ Outputs lower_range(Source& node) {
   const auto last = constant_number(limit);
   if (!step) {
     limit = select(delta > 0, maximum(start, limit), minimum(start, limit));
-  } else if (!counts_up_a_size && !(first && last && (*last - *first) * *step > 0)) {
+  } else if (!counts_up_a_size && (!first || !last || (*last - *first) * *step <= 0)) {
     limit = *step > 0 ? maximum(start, limit) : minimum(start, limit);
   }
   return cast_to(op("Range", {start, limit, delta}), dtype);
@@ -77,7 +77,7 @@ bool copies_no_size(SymbolicShapes& symbolic, const Expr& x, const Expr& sizes) 
     if (x.shape().has_rank() && axis >= own.size()) break;
     const std::optional<SymbolicSize>& entry = listed->entries[axis];
     const bool is_same = axis < own.size() && entry == own[axis];
-    if (!is_same && !(entry && entry->is_number() && entry->factor != 0)) return false;
+    if (!is_same && (!entry || !entry->is_number() || entry->factor == 0)) return false;
   }
   return true;
 }
