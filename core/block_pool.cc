@@ -22,6 +22,7 @@ namespace {
 constexpr std::size_t kThreadCacheBytes = std::size_t{4} << 20;
 constexpr std::size_t kSharedCacheBytes = std::size_t{512} << 20;
 constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
+constexpr std::size_t kLargeBlock = std::size_t{64} << 10;
 constexpr std::size_t kSmallestBlock = 4 * kBlockAlignment;
 
 // AddressSanitizer can guard only blocks that are of their exact size, and are really freed.
@@ -78,6 +79,7 @@ struct ThreadCache {
   BlockCache blocks;
   std::size_t capacity = 0;
   bool opened = false;
+  int unrecycled_scopes = 0;
 };
 constinit thread_local ThreadCache thread_cache;
 constinit BlockCache shared_cache;
@@ -117,15 +119,19 @@ void open_thread_cache() {
   thread_cache.opened = true;
 }
 
-void* allocate_from_system(std::size_t bytes) {
-  if (bytes < 2 * kHugePageBytes) return std::aligned_alloc(kBlockAlignment, bytes);
+void* allocate_from_system(SizeClass size, std::size_t used_bytes) {
+  if (size.bytes < 2 * kHugePageBytes) return std::aligned_alloc(kBlockAlignment, size.bytes);
   void* block = nullptr;
-  if (posix_memalign(&block, kHugePageBytes, bytes) != 0) return nullptr;
-  madvise(block, bytes, MADV_HUGEPAGE);  // fewer TLB misses when streaming; only a hint
+  if (posix_memalign(&block, kHugePageBytes, size.bytes) != 0) return nullptr;
+  // A hint, for fewer TLB misses. A huge page that is hardly used would still be resident whole.
+  madvise(block, used_bytes / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
   return block;
 }
 
 }  // namespace
+
+UnrecycledBlocks::UnrecycledBlocks() { ++thread_cache.unrecycled_scopes; }
+UnrecycledBlocks::~UnrecycledBlocks() { --thread_cache.unrecycled_scopes; }
 
 PeakMemoryMeter::PeakMemoryMeter() {
   metered_bytes = metered_peak = 0;
@@ -155,10 +161,10 @@ void* acquire_block(std::size_t bytes) {
     const std::lock_guard lock(shared_mutex());
     if (void* block = shared_cache.take(size)) return block;
   }
-  if (void* block = allocate_from_system(size.bytes)) return block;
+  if (void* block = allocate_from_system(size, bytes)) return block;
   const std::lock_guard lock(shared_mutex());
   shared_cache.clear();
-  if (void* block = allocate_from_system(size.bytes)) return block;
+  if (void* block = allocate_from_system(size, bytes)) return block;
   fail(ErrorCode::kResourceExhausted, "out of memory for {} bytes", bytes);
 }
 
@@ -167,6 +173,7 @@ void release_block(void* block, std::size_t bytes) noexcept {
   if (!kRecyclesBlocks) return std::free(block);
   const SizeClass size(bytes);
   ThreadCache& cache = thread_cache;
+  if (cache.unrecycled_scopes > 0 && bytes >= kLargeBlock) return std::free(block);
   if (!cache.opened) open_thread_cache();
   if (cache.blocks.bytes() + size.bytes <= cache.capacity) return cache.blocks.put(block, size);
   if (size.bytes > kSharedCacheBytes) return std::free(block);

@@ -19,6 +19,16 @@ void release_block(void* block, std::size_t bytes) noexcept;
 void set_tensor_memory_limit(std::size_t bytes);
 std::size_t tensor_memory_limit();
 
+/// While one exists, the large blocks that its thread releases go back to the system. What is
+/// dropped while a graph is loaded or optimized has the sizes of weights, which no run asks for.
+class UnrecycledBlocks {
+ public:
+  UnrecycledBlocks();
+  UnrecycledBlocks(const UnrecycledBlocks&) = delete;
+  UnrecycledBlocks& operator=(const UnrecycledBlocks&) = delete;
+  ~UnrecycledBlocks();
+};
+
 /// While one exists, follows how far the bytes in use, on all threads, rise above where they began.
 class PeakMemoryMeter {
  public:

@@ -19,8 +19,7 @@ Module read_module(std::string_view bytes, GraphFormat format, const OpRegistry&
                    Allowance allowance);
 std::string write_module(const Module& module, GraphFormat format, Allowance allowance);
 
-Module read_graph_def(std::string_view bytes, bool is_text, const OpRegistry& ops,
-                      Allowance& allowance);
+Module read_graph_def(std::string bytes, bool is_text, const OpRegistry& ops, Allowance& allowance);
 std::string write_graph_def(const Module& module, bool is_text, Allowance& allowance);
 Module read_hr(std::string_view text, const OpRegistry& ops, Allowance& allowance);
 std::string write_hr(const Module& module, Allowance& allowance);

@@ -82,7 +82,8 @@ Module read_bytes(Bytes&& bytes, GraphFormat format, const std::filesystem::path
         format == GraphFormat::kHr ? read_hr(bytes, ops, allowance)
         : format == GraphFormat::kOnnx
             ? onnx::read_model(std::string(std::forward<Bytes>(bytes)), path, ops, allowance)
-            : read_graph_def(bytes, format == GraphFormat::kGraphDefText, ops, allowance);
+            : read_graph_def(std::string(std::forward<Bytes>(bytes)),
+                             format == GraphFormat::kGraphDefText, ops, allowance);
     verify(module);
     return module;
   } catch (const std::bad_alloc&) {

@@ -33,6 +33,7 @@ Pass shape_propagation_pass();
 Pass simplify_pass();
 Pass subnormal_flushing_pass();
 Pass tf32_pass();
+Pass transpose_folding_pass();
 Pass transpose_sinking_pass();
 Pass vectorize_pass();
 Pass winograd_pass();

@@ -20,7 +20,8 @@ struct Preset {
 inline constexpr std::array<Preset, 3> kPresets = {{
     {"none", ""},
     {"default",
-     "repeat(dead_code,inline,identity_elimination,einsum_lowering,constant_folding,"
+     "repeat(dead_code,inline,identity_elimination,einsum_lowering,transpose_folding,constant_"
+     "folding,"
      "transpose_sinking,simplify,cse,reshape_sinking,branch_folding,shape_propagation,"
      "padding_folding,noop_elimination,invariant_hoisting,filter_fusion,map_fusion,"
      "map_filter_fusion),"
@@ -28,7 +29,7 @@ inline constexpr std::array<Preset, 3> kPresets = {{
      "epilogue_fusion,elementwise_fusion)",
      // A function runs on the CPU, and what left it would get the GPU's rounding. cuDNN
      // may sum in another order for other padding.
-     "-epilogue_fusion,-invariant_hoisting,-branch_folding,-padding_folding"},
+     "-epilogue_fusion,-invariant_hoisting,-branch_folding,-padding_folding,-transpose_folding"},
     {"fast",
      "last(composite_expansion,attention_fusion,winograd,subnormal_flushing,fma_contraction),"
      "repeat(default,batch_norm_folding,constant_regrouping)",

@@ -70,6 +70,7 @@ PassRegistry& pass_registry() {
     passes->add(simplify_pass());
     passes->add(subnormal_flushing_pass());
     passes->add(tf32_pass());
+    passes->add(transpose_folding_pass());
     passes->add(transpose_sinking_pass());
     passes->add(vectorize_pass());
     passes->add(winograd_pass());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/block_pool.h"
 #include "core/process/float_mode.h"
 #include "core/process/fork.h"
 
@@ -9,6 +10,7 @@ namespace headrace {
 struct GraphWork {
   ForkBarrier no_fork;
   DefaultFloatMode float_mode;
+  UnrecycledBlocks memory;
 };
 
 }  // namespace headrace

@@ -156,13 +156,21 @@ void note_gradients(const proto::GraphDef::Library& library, LooseGraphDef& loos
   }
 }
 
-LooseGraphDef read_contents(const proto::GraphDef& message, const OpRegistry& ops,
-                            Allowance& allowance) {
+void free_tensor_contents(proto::NodeDef& node) {
+  for (proto::AttrEntry& entry : *node.mutable_attr()) {
+    if (!entry.value().tensor().tensor_content().empty())
+      std::string().swap(*entry.mutable_value()->mutable_tensor()->mutable_tensor_content());
+  }
+}
+
+LooseGraphDef read_contents(proto::GraphDef& message, const OpRegistry& ops, Allowance& allowance) {
   if (message.node().empty()) reject("it has no nodes: it is empty, or not a GraphDef");
   LooseGraphDef loose{message.versions().producer()};
   loose.nodes.reserve(message.node_size());
-  for (const proto::NodeDef& node : message.node())
+  for (proto::NodeDef& node : *message.mutable_node()) {
     loose.nodes.push_back(read_node(node, false, loose.producer, allowance));
+    free_tensor_contents(node);
+  }
   allowance.spend_on_outputs(ops, loose.nodes);
   std::map<std::string_view, const proto::FunctionDef*> firsts;
   for (const proto::FunctionDef& function : message.library().function()) {
@@ -201,17 +209,17 @@ Module assemble_module(LooseGraphDef loose, const OpRegistry& ops) {
 
 }  // namespace
 
-Module read_graph_def(std::string_view bytes, bool is_text, const OpRegistry& ops,
+Module read_graph_def(std::string bytes, bool is_text, const OpRegistry& ops,
                       Allowance& allowance) {
   google::protobuf::Arena arena;
   auto& message = *google::protobuf::Arena::CreateMessage<proto::GraphDef>(&arena);
-  parse_message(bytes, is_text, "GraphDef", message);
+  parse_message(std::move(bytes), is_text, "GraphDef", message);
   LooseGraphDef loose = read_contents(message, ops, allowance);
   arena.Reset();  // the graph can use that memory
   return assemble_module(std::move(loose), ops);
 }
 
-Module read_graph_def(const proto::GraphDef& message, const OpRegistry& ops, Allowance& allowance) {
+Module read_graph_def(proto::GraphDef& message, const OpRegistry& ops, Allowance& allowance) {
   return assemble_module(read_contents(message, ops, allowance), ops);
 }
 

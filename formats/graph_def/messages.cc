@@ -1,12 +1,15 @@
 #include "formats/graph_def/messages.h"
 
 #include <algorithm>
+#include <cstring>
+#include <memory>
 
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/text_format.h>
 #include <google/protobuf/wire_format_lite.h>
+#include <sys/mman.h>
 
 #include "core/fail.h"
 #include "formats/files/files.h"
@@ -73,12 +76,37 @@ std::int64_t count_text_nodes(std::string_view text) {
   return count;
 }
 
-void parse_binary(std::string_view bytes, std::string_view kind, protobuf::Message& message) {
+/// Returns to the system the pages that have been read.
+class ConsumedBytes final : public protobuf::io::CopyingInputStream {
+ public:
+  explicit ConsumedBytes(std::span<char> bytes) : rest_(bytes), kept_(bytes.data()) {}
+
+  int Read(void* to, int most) override {
+    constexpr std::size_t kRun = 1 << 20;  // a multiple of any page's size
+    const std::size_t count = std::min<std::size_t>(most, rest_.size());
+    std::memcpy(to, rest_.data(), count);
+    rest_ = rest_.subspan(count);
+    void* run = kept_;
+    if (std::size_t read = rest_.data() - kept_; std::align(kRun, kRun, run, read)) {
+      madvise(run, kRun, MADV_DONTNEED);
+      kept_ = static_cast<char*>(run) + kRun;
+    }
+    return static_cast<int>(count);
+  }
+
+ private:
+  std::span<char> rest_;
+  char* kept_;
+};
+
+void parse_binary(std::span<char> bytes, std::string_view kind, protobuf::Message& message) {
   const auto* data = reinterpret_cast<const std::uint8_t*>(bytes.data());
   const auto size = static_cast<int>(bytes.size());
   protobuf::io::CodedInputStream stream(data, size);
   check_node_count(count_binary_nodes(stream, message.GetDescriptor()));
-  if (!message.ParseFromArray(data, size))
+  ConsumedBytes consumed(bytes);
+  protobuf::io::CopyingInputStreamAdaptor input(&consumed, 64 << 10);
+  if (!message.ParseFromBoundedZeroCopyStream(&input, size))
     reject("not a binary {}: it is cut off, damaged or in another format", kind);
 }
 
@@ -118,7 +146,7 @@ std::string read_message_file(const std::filesystem::path& path, std::string_vie
   return read_file(path);
 }
 
-void parse_message(std::string_view bytes, bool is_text, std::string_view kind,
+void parse_message(std::string bytes, bool is_text, std::string_view kind,
                    protobuf::Message& message) {
   check_message_size(bytes.size(), kind);
   const protobuf::LogSilencer silencer;  // it would complain on stderr of a bad URL in an `Any`

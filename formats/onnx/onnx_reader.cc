@@ -51,8 +51,7 @@ bool is_model(std::string_view bytes) {
 Module read_model(std::string bytes, const std::filesystem::path& path, const OpRegistry& ops,
                   Allowance& allowance) {
   proto::Model model;
-  parse_message(bytes, false, "ONNX model", model);
-  std::string().swap(bytes);
+  parse_message(std::move(bytes), false, "ONNX model", model);
   if (!model.has_graph() || model.opset_import().empty())
     reject("not an ONNX model, or cut off: it has no {}", model.has_graph() ? "opset" : "graph");
   if (model.graph().output().empty()) reject("the model has no outputs");

@@ -49,16 +49,16 @@ std::set<std::string> tags_of(const proto::MetaGraphDef& meta_graph) {
   return {meta_graph.meta_info_def().tags().begin(), meta_graph.meta_info_def().tags().end()};
 }
 
-const proto::MetaGraphDef& choose_meta_graph(const proto::SavedModel& message,
-                                             const std::vector<std::string>& tags) {
+proto::MetaGraphDef& choose_meta_graph(proto::SavedModel& message,
+                                       const std::vector<std::string>& tags) {
   if (message.meta_graphs().empty())
     reject("it has no meta graph: it is empty, or not a SavedModel");
-  if (tags.empty() && message.meta_graphs_size() == 1) return message.meta_graphs(0);
+  if (tags.empty() && message.meta_graphs_size() == 1) return *message.mutable_meta_graphs(0);
   std::set<std::string> wanted(tags.begin(), tags.end());
   if (wanted.empty()) wanted.emplace("serve");
   std::vector<std::string> choices;
-  const proto::MetaGraphDef* untagged = nullptr;  // as a Hub module's graph for inference is
-  for (const proto::MetaGraphDef& meta_graph : message.meta_graphs()) {
+  proto::MetaGraphDef* untagged = nullptr;  // as a Hub module's graph for inference is
+  for (proto::MetaGraphDef& meta_graph : *message.mutable_meta_graphs()) {
     if (tags_of(meta_graph) == wanted) return meta_graph;
     if (tags_of(meta_graph).empty()) untagged = &meta_graph;
     choices.push_back(fmt::format("'{}'", fmt::join(tags_of(meta_graph), ",")));
@@ -193,10 +193,10 @@ RestoredModel read_saved_model(const std::filesystem::path& path,
   auto& message = *google::protobuf::Arena::CreateMessage<proto::SavedModel>(&arena);
   parse_message(read_message_file(file, "SavedModel"), file.extension() == ".pbtxt", "SavedModel",
                 message);
-  const proto::MetaGraphDef& meta_graph = choose_meta_graph(message, tags);
+  proto::MetaGraphDef& meta_graph = choose_meta_graph(message, tags);
 
-  RestoredModel restored{
-      {read_graph_def(meta_graph.graph_def(), ops, allowance), read_signatures(meta_graph)}};
+  RestoredModel restored{{read_graph_def(*meta_graph.mutable_graph_def(), ops, allowance),
+                          read_signatures(meta_graph)}};
   Module& module = restored.model.module;
   std::ranges::copy(tags_of(meta_graph), std::back_inserter(restored.model.tags));
   restored.init_op = take_init_op(meta_graph, restored.model);

@@ -7,6 +7,7 @@
 #include "core/elements.h"
 #include "core/half.h"
 #include "ops/cpu/base/kernels.h"
+#include "ops/cpu/base/streamed_output.h"
 
 namespace headrace::cpu {
 namespace {
@@ -101,7 +102,7 @@ class TiledOperand {
 
 struct Job {
   /// Calls the loop on the operands where they lie, a row at a time.
-  void run_rows(Loop::Function function, std::int64_t begin, std::int64_t end) const {
+  void run_rows(Loop::Function function, std::int64_t begin, std::int64_t end, void* out) const {
     const Dims& dims = layout.dims;
     const int last = dims.size() - 1;
     Dims index = dims;
@@ -126,7 +127,8 @@ struct Job {
     }
   }
 
-  void run_tiles(std::int64_t begin, std::int64_t end) const {
+  void run_tiles(std::int64_t begin, std::int64_t end, void* out,
+                 const StreamedOutput* stream) const {
     std::array<std::optional<TiledOperand>, kMaxOperands> tiled;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       tiled[i].emplace(*inputs[i], layout.dims, layout.strides[i], total);
@@ -136,9 +138,24 @@ struct Job {
     for (; begin < end; begin += kTile) {
       const std::int64_t count = std::min(kTile, end - begin);
       for (std::size_t i = 0; i < inputs.size(); ++i) in[i] = tiled[i]->read(begin, count);
-      void* target = element_at(out, out_dtype, begin);
+      void* target = element_at(stream ? stream->stand_in(begin) : out, out_dtype, begin);
       loop.by_scalar_mask[0](is_half(out_dtype) ? unrounded.data() : target, in.data(), count);
       if (is_half(out_dtype)) narrow(out_dtype, unrounded.data(), target, count);
+      if (stream) stream->store(begin, count);
+    }
+  }
+
+  void run_streamed(Loop::Function function, std::int64_t begin, std::int64_t end,
+                    void* out) const {
+    StreamedOutput stream(out, size_of(out_dtype), kTile);
+    for (const Tensor* input : inputs) {
+      if (input->size() == total) stream.read_ahead(input->data(), size_of(input->dtype()));
+    }
+    if (!function) return run_tiles(begin, end, out, &stream);
+    for (; begin < end; begin += kTile) {
+      const std::int64_t count = std::min(kTile, end - begin);
+      run_rows(function, begin, begin + count, stream.stand_in(begin));
+      stream.store(begin, count);
     }
   }
 
@@ -159,7 +176,6 @@ struct Job {
   Layout layout;
   std::int64_t total;
   DType out_dtype;
-  void* out;
 };
 
 }  // namespace
@@ -169,15 +185,20 @@ void run_broadcast(const KernelContext& context, const Loop& loop,
                    void* out) {
   const std::int64_t total = extent(shape, 0, shape.rank());
   if (total == 0) return;
-  const Job job{loop, inputs, Layout(inputs, shape), total, out_dtype, out};
+  const Job job{loop, inputs, Layout(inputs, shape), total, out_dtype};
   const Loop::Function row_function = job.row_function();
   const auto element_bytes = static_cast<double>(size_of(widened(inputs.back()->dtype())));
   const double ns_per_grain = kGrain * loop.ns_per_float * element_bytes / sizeof(float);
+  const bool is_streamed = is_plain(out_dtype) &&
+                           StreamedOutput::suits(total * static_cast<int>(size_of(out_dtype))) &&
+                           std::ranges::count(inputs, out, &Tensor::data) == 0;
   context.parallel_for(ceil_div(total, kGrain), ns_per_grain,
                        [&](std::int64_t begin, std::int64_t end) {
                          const std::int64_t stop = std::min(end * kGrain, total);
-                         row_function ? job.run_rows(row_function, begin * kGrain, stop)
-                                      : job.run_tiles(begin * kGrain, stop);
+                         if (is_streamed)
+                           return job.run_streamed(row_function, begin * kGrain, stop, out);
+                         row_function ? job.run_rows(row_function, begin * kGrain, stop, out)
+                                      : job.run_tiles(begin * kGrain, stop, out, nullptr);
                        });
 }
 
