@@ -7,8 +7,8 @@ from .._errors import UnimplementedError
 from .._graph import Graph, load
 from .._nodes import Node
 from ._elements import Elements
-from ._forms import components_of, fill
 from ._history import Lineage
+from ._specs import form_of_spec
 from ._stages import stages_with_history
 from ._tf_history import shared_histories
 
@@ -28,22 +28,14 @@ def _obstacles_in(node: Node) -> Iterator[str]:
     """Those among the ops that we have."""
     if node.op == "VarHandleOp":
         yield node.op  # TensorFlow serializes a copy, which later assignments would miss
-    if node.op.startswith("ParseExample"):
-        for kind, attr in [("sparse", "sparse_types"), ("ragged", "ragged_value_types")]:
-            if node.attrs.get(attr):
-                yield f"{node.op} with {kind} features"
     if node.op.startswith("CacheDataset") and node.inputs[1].constant:
         yield f"{node.op} with a file name"
 
 
-def _obstacles(graph: Graph, specs: list[Any]) -> list[str]:
+def _obstacles(graph: Graph) -> list[str]:
     nodes = [*graph.nodes, *(node for body in graph.functions.values() for node in body)]
     ops = {*graph.unsupported_ops, *(op for node in nodes for op in _obstacles_in(node))}
-    kinds = {type(spec).__name__ for spec in specs} - {"TensorSpec", "NoneTensorSpec"}
-    return [
-        *(f"{op} ({_SOURCES[op]})" if op in _SOURCES else op for op in sorted(ops)),
-        *(f"elements that hold a {kind.removesuffix('Spec')}" for kind in sorted(kinds)),
-    ]
+    return [f"{op} ({_SOURCES[op]})" if op in _SOURCES else op for op in sorted(ops)]
 
 
 def from_tf(dataset: Any, passes: str = "default") -> Elements:
@@ -57,9 +49,7 @@ def from_tf(dataset: Any, passes: str = "default") -> Elements:
     if not hasattr(serialized, "numpy"):
         raise UnimplementedError("from_tf needs eager mode; for a tf.Graph, use from_graph")
     graph = load(serialized.numpy())
-    specs = components_of(dataset.element_spec)
-    if obstacles := _obstacles(graph, specs):
+    if obstacles := _obstacles(graph):
         raise UnimplementedError(f"this pipeline needs what we lack: {', '.join(obstacles)}")
-    leaves = (... if type(spec).__name__ == "TensorSpec" else None for spec in specs)
     lineage = Lineage(shared_histories(dataset, stages_with_history(graph.node("dataset"))))
-    return Elements(graph, "dataset", {}, passes, (fill(dataset.element_spec, leaves),), lineage)
+    return Elements(graph, "dataset", {}, passes, (form_of_spec(dataset.element_spec),), lineage)

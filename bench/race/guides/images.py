@@ -1,0 +1,1 @@
+"""Pipelines that decode and augment images."""

@@ -1,0 +1,1 @@
+"""Pipelines with sparse, ragged and sequence features."""

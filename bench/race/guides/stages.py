@@ -1,0 +1,1 @@
+"""Pipelines that window, group, mix and resample, or call Python."""

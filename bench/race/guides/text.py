@@ -1,0 +1,1 @@
+"""Pipelines that tokenize text and look it up."""
