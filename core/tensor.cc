@@ -7,6 +7,7 @@
 #include "core/block_pool.h"
 #include "core/dispatch.h"
 #include "core/elements.h"
+#include "core/ownership.h"
 
 namespace headrace {
 
@@ -14,6 +15,7 @@ namespace headrace {
 struct alignas(kBlockAlignment) Tensor::Buffer {
   std::atomic<std::int64_t> owners;
   std::size_t block_bytes;
+  bool holds_owner = false;  // a Handle to the elements' owner follows, in their place
 };
 
 void Tensor::describe(DType dtype, const Shape& shape) {
@@ -52,7 +54,7 @@ void Tensor::release() const noexcept {
   Buffer* buffer = storage_.buffer;
   if (!is_sole_owner() && buffer->owners.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
   void* elements = buffer + 1;
-  if (is_on_device()) {
+  if (buffer->holds_owner) {
     std::destroy_at(static_cast<Handle*>(elements));
   } else if (dtype_ == DType::kString) {
     std::destroy_n(static_cast<std::string*>(elements), size_);
@@ -64,6 +66,7 @@ void Tensor::release() const noexcept {
 
 bool Tensor::is_sole_owner() const {
   if (!storage_.buffer) return !storage_.data;
+  if (storage_.buffer->holds_owner && !is_on_device()) return false;
   return storage_.buffer->owners.load(std::memory_order_acquire) == 1;
 }
 
@@ -99,11 +102,17 @@ Tensor Tensor::on_device(DType dtype, const Shape& shape, const void* data,
                          std::shared_ptr<DeviceMemory> memory) {
   if (!is_plain(dtype) || !memory)
     reject("a tensor on a device needs numbers, and memory for them");
-  Tensor tensor = view(dtype, shape, data);
-  constexpr std::size_t kBlockBytes = sizeof(Buffer) + sizeof(Handle);
-  tensor.storage_.buffer = new (acquire_block(kBlockBytes)) Buffer{1, kBlockBytes};
-  tensor.storage_.device = memory.get();
-  new (tensor.storage_.buffer + 1) Handle(std::move(memory));
+  DeviceMemory* const device = memory.get();
+  Tensor tensor = Ownership::shared_with(std::move(memory), dtype, shape, data);
+  tensor.storage_.device = device;
+  return tensor;
+}
+
+Tensor Ownership::shared_with(Handle owner, DType dtype, const Shape& shape, const void* data) {
+  Tensor tensor = Tensor::view(dtype, shape, data);
+  constexpr std::size_t kBlockBytes = sizeof(Tensor::Buffer) + sizeof(Handle);
+  tensor.storage_.buffer = new (acquire_block(kBlockBytes)) Tensor::Buffer{1, kBlockBytes, true};
+  new (tensor.storage_.buffer + 1) Handle(std::move(owner));
   return tensor;
 }
 

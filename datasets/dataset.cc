@@ -103,6 +103,13 @@ void add_dataset_kernels(Device& device) {
   add_record_source_kernels(device);
   add_text_source_kernel(device);
   add_csv_source_kernels(device);
+  add_list_source_kernel(device);
+  add_random_source_kernels(device);
+  add_generator_source_kernel(device);
+  add_window_kernel(device);
+  add_grouping_kernels(device);
+  add_choosing_kernels(device);
+  add_draining_kernels(device);
   add_file_kernels(device);
   add_sequence_kernels(device);
   add_skipping_kernels(device);

@@ -69,6 +69,13 @@ Count count_of_concatenation(const KernelContext& context) {
   return *first + std::min(*second, kEndless - *first);
 }
 
+std::int64_t count_of_windows(const KernelContext& context, std::int64_t count) {
+  const std::int64_t gaps = context.input(4).item<bool>() ? integer_input(context, 1) - 1 : 0;
+  const std::int64_t stride = integer_input(context, 3);
+  if (count == 0 || gaps > (count - 1) / stride) return 0;
+  return (count - 1 - gaps * stride) / integer_input(context, 2) + 1;
+}
+
 CountRule count_of_batches(const Node& node) {
   const std::vector<ArgDef>& args = node.def->inputs;
   const auto size = std::ranges::find(args, "batch_size", &ArgDef::name);
@@ -89,6 +96,13 @@ CountRule count_rule_of(const KernelSetup& setup) {
   if (op == "TensorDataset") return [](const KernelContext& /*context*/) { return 1; };
   if (op == "TensorSliceDataset")
     return [](const KernelContext& context) { return context.input(0).shape()[0]; };
+  if (is_random_source(node)) return [](const KernelContext& /*context*/) { return kEndless; };
+  if (op == "ListDataset") {
+    return [width = DeclaredElement(node).types().size()](const KernelContext& context) {
+      return context.input_count() / static_cast<std::int64_t>(width);
+    };
+  }
+  if (op == "WindowDataset") return from_finite_count(count_of_windows);
   if (op == "RangeDataset") return count_of_range;
   if (op == "TakeDataset") return count_of_take;
   if (op == "RepeatDataset") return count_of_repeat;
@@ -131,7 +145,7 @@ std::uint64_t range_count(std::int64_t start, std::int64_t stop, std::int64_t st
 
 std::function<DatasetFacts(const KernelContext&)> dataset_facts_for(const KernelSetup& setup) {
   const bool draws =
-      is_shuffle(setup.node) ||
+      draws_orders(setup.node) ||
       std::ranges::any_of(called_functions(setup.node), [&](const std::string& name) {
         return setup.functions.prepare({name})->draws_in_order();
       });

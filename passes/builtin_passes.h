@@ -31,6 +31,7 @@ Pass reduction_fusion_pass();
 Pass reshape_sinking_pass();
 Pass shape_propagation_pass();
 Pass simplify_pass();
+Pass slice_pushdown_pass();
 Pass subnormal_flushing_pass();
 Pass tf32_pass();
 Pass transpose_folding_pass();

@@ -23,7 +23,7 @@ inline constexpr std::array<Preset, 3> kPresets = {{
      "repeat(dead_code,inline,identity_elimination,einsum_lowering,transpose_folding,constant_"
      "folding,"
      "transpose_sinking,simplify,cse,reshape_sinking,branch_folding,shape_propagation,"
-     "padding_folding,noop_elimination,invariant_hoisting,filter_fusion,map_fusion,"
+     "padding_folding,noop_elimination,slice_pushdown,invariant_hoisting,filter_fusion,map_fusion,"
      "map_filter_fusion),"
      "last(composite_expansion,vectorize,map_batch_fusion,attention_fusion,reduction_fusion,"
      "epilogue_fusion,elementwise_fusion)",

@@ -68,6 +68,7 @@ PassRegistry& pass_registry() {
     passes->add(reshape_sinking_pass());
     passes->add(shape_propagation_pass());
     passes->add(simplify_pass());
+    passes->add(slice_pushdown_pass());
     passes->add(subnormal_flushing_pass());
     passes->add(tf32_pass());
     passes->add(transpose_folding_pass());

@@ -35,7 +35,7 @@ else()
   # The build folder gets a package that can be imported in place, of links to the Python files.
   set(package ${CMAKE_CURRENT_BINARY_DIR}/headrace)
   set_target_properties(_native headrace_processor_check PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
-  file(MAKE_DIRECTORY ${package}/data)
+  file(MAKE_DIRECTORY ${package}/data/_tensorflow)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/headrace
        headrace/*.py headrace/*.pyi headrace/py.typed)
   foreach(file IN LISTS files)

@@ -43,7 +43,7 @@ void mark_repeated_shuffles(const Module& module, Graph& graph) {
 /// A function makes a new dataset in each call.
 void forget_histories(Graph& body) {
   for (const Node* node : Census::of(body).anchors()) {
-    if ((is_shuffle(*node) || is_cache(*node)) && !history_key(*node).empty())
+    if ((draws_orders(*node) || is_cache(*node)) && !history_key(*node).empty())
       GraphEditor(body).annotate(*node, kHistoryAttr, "");
   }
 }
@@ -54,7 +54,8 @@ void forget_varying_caches(Graph& graph) {
   if (!has_op(graph, "CacheDataset")) return;
   std::vector<bool> varies(graph.id_limit());
   for (const Node* node : graph.nodes()) {
-    const bool is_own_state = is_shuffle(*node) || is_cache(*node) || node->op.starts_with("Dummy");
+    const bool is_own_state =
+        draws_orders(*node) || is_cache(*node) || node->op.starts_with("Dummy");
     varies[node->id] =
         node->has(kBoundary) || (node->has(kStateful) && !is_own_state) ||
         std::ranges::any_of(node->inputs, [&](const Value& in) { return varies[in.node->id]; });
@@ -65,7 +66,7 @@ void forget_varying_caches(Graph& graph) {
 
 /// Whether the values of its input's elements have no bearing on which elements it gives.
 bool keeps_places(const Node& stage) {
-  return is_map(stage) || is_shuffle(stage) || is_cache(stage) ||
+  return is_map(stage) || draws_orders(stage) || is_cache(stage) ||
          is_any_of(stage, {"BatchDataset", "BatchDatasetV2", "ParallelBatchDataset",
                            "PaddedBatchDatasetV2", "PrefetchDataset", "OptionsDataset",
                            "RepeatDataset", "TakeDataset", "SkipDataset", "ShardDataset",
@@ -73,7 +74,7 @@ bool keeps_places(const Node& stage) {
 }
 
 void settle(Graph& graph, const Node& node) {
-  if (is_shuffle(node) || (is_random_op(node) && !is_seeded_op(node)))
+  if (draws_orders(node) || (is_random_op(node) && !is_seeded_op(node)))
     GraphEditor(graph).annotate(node, kSettledAttr, true);
 }
 

@@ -86,7 +86,7 @@ void name_random_streams(Module& module) {
   // Unseeded numbers are unrelated whichever stream they come from, so these calls can share one.
   for (auto& [name, function] : module.functions) {
     for (const Node* node : Census::of(function.body).anchors()) {
-      if ((is_random_op(*node) || is_shuffle(*node)) && !node->attrs.contains(kStreamAttr)) {
+      if ((is_random_op(*node) || draws_orders(*node)) && !node->attrs.contains(kStreamAttr)) {
         GraphEditor(function.body)
             .annotate(*node, kStreamAttr, fmt::format("{}@{}", node->name, name));
       }

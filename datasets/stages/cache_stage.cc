@@ -1,9 +1,9 @@
 #include <optional>
 
-#include "core/fail.h"
 #include "datasets/dataset.h"
 #include "datasets/forwarder.h"
 #include "datasets/kernels.h"
+#include "datasets/stages/file_cache_stage.h"
 #include "datasets/stages/stage_history.h"
 
 namespace headrace {
@@ -121,13 +121,11 @@ class Cache final : public Forwarder {
 };
 
 DatasetKernel make_cache(const KernelSetup& setup) {
-  return [kept = StageHistory::kept_for(setup)](const KernelContext& context) -> Dataset {
+  return [kept = StageHistory::kept_for(setup),
+          declared = DeclaredElement(setup.node)](const KernelContext& context) -> Dataset {
     const auto& file = context.input(1).item<std::string>();
-    if (!file.empty()) {
-      fail(ErrorCode::kUnimplemented,
-           "cannot cache in the file '{}': give no file name, to cache in memory", file);
-    }
     const std::shared_ptr<const Dataset> input = dataset_of(context.input(0));
+    if (!file.empty()) return file_cache_of(input, file, declared);
     return {[input, cache = kept ? kept : std::make_shared<StageHistory>()] {
               return std::make_unique<Cache>(input, cache);
             },

@@ -25,6 +25,12 @@ ShuffleSeeds named_seeds(std::uint64_t seed, const std::string& name) {
       std::array<std::uint64_t, 2>{derived_seed(seed, 0), std::hash<std::string>()(name)});
 }
 
+bool draws_again_in_each_epoch(const Node& node) {
+  if (node.op == "RandomDatasetV2") return node.attr<bool>("rerandomize_each_iteration");
+  if (is_random_source(node)) return false;
+  return node.op == "ShuffleDatasetV2" || node.attr<bool>("reshuffle_each_iteration");
+}
+
 /// For an unseeded shuffle whose datasets must agree. Otherwise each draws its own.
 std::optional<ShuffleSeeds> lasting_seeds(const KernelSetup& setup, const StageHistory* history,
                                           bool reshuffles) {
@@ -64,9 +70,11 @@ PhiloxStream ShuffleOrders::next() const {
 std::function<std::shared_ptr<const ShuffleOrders>(const KernelContext&)> shuffle_orders_for(
     const KernelSetup& setup) {
   const bool has_seeds = setup.node.op != "ShuffleDatasetV2";
-  const bool reshuffles = !has_seeds || setup.node.attr<bool>("reshuffle_each_iteration");
+  const int first_seed = is_random_source(setup.node) ? 0 : 2;
+  const bool reshuffles = draws_again_in_each_epoch(setup.node);
   const std::shared_ptr<StageHistory> history = StageHistory::kept_for(setup);
-  return [has_seeds, reshuffles, history, lasting = lasting_seeds(setup, history.get(), reshuffles),
+  return [has_seeds, first_seed, reshuffles, history,
+          lasting = lasting_seeds(setup, history.get(), reshuffles),
           stream = RandomStream::of(setup.node, setup.resources)](const KernelContext& context) {
     // Any other handle only stands in for a generator.
     const Tensor& last = context.input(context.input_count() - 1);
@@ -74,7 +82,7 @@ std::function<std::shared_ptr<const ShuffleOrders>(const KernelContext&)> shuffl
                      ? std::dynamic_pointer_cast<ShuffleOrders>(last.handle())
                      : nullptr;
     if (given) return given;
-    ShuffleSeeds seeds = has_seeds ? seeds_among(context, 2) : kUnseeded;
+    ShuffleSeeds seeds = has_seeds ? seeds_among(context, first_seed) : kUnseeded;
     if (seeds == kUnseeded) seeds = lasting ? *lasting : drawn_seeds(*stream);
     return std::make_shared<ShuffleOrders>(seeds, reshuffles,
                                            history ? history : std::make_shared<StageHistory>());

@@ -58,6 +58,7 @@ void add_matrix_kernels(Device& device);
 void add_example_kernels(Device& device);
 void add_decode_kernels(Device& device);
 void add_string_kernels(Device& device);
+void add_wav_kernel(Device& device);
 void add_as_string_kernel(Device& device);
 void add_regex_kernels(Device& device);
 void add_sparse_kernels(Device& device);
@@ -127,6 +128,7 @@ void add_cpu_kernels(Device& device) {
   cpu::add_example_kernels(device);
   cpu::add_decode_kernels(device);
   cpu::add_string_kernels(device);
+  cpu::add_wav_kernel(device);
   cpu::add_as_string_kernel(device);
   cpu::add_regex_kernels(device);
   cpu::add_sparse_kernels(device);

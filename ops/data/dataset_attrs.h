@@ -25,8 +25,13 @@ inline constexpr const char* kRepeatsShuffleAttr = "_repeats_shuffle";
 /// TensorFlow's option for that fusion.
 inline constexpr const char* kShuffleAndRepeatFusion = "shuffle_and_repeat_fusion";
 
-inline bool is_shuffle(const Node& node) {
-  return !node.has(kUnknownOp) && node.op.starts_with("Shuffle");
+inline bool is_random_source(const Node& node) {
+  return !node.has(kUnknownOp) &&
+         (node.op.ends_with("RandomDataset") || node.op == "RandomDatasetV2");
+}
+/// A shuffle, or the source of random numbers, whose seeds and epochs are as a shuffle's.
+inline bool draws_orders(const Node& node) {
+  return is_random_source(node) || (!node.has(kUnknownOp) && node.op.starts_with("Shuffle"));
 }
 inline bool is_cache(const Node& node) {
   return !node.has(kUnknownOp) && node.op.starts_with("CacheDataset");

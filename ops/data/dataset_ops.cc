@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "ops/data/fused_filter.h"
 #include "ops/shapes/schemas.h"
 
@@ -71,6 +73,45 @@ void add_calling_stages(OpRegistry& ops) {
   ops.add(calling_stage("ParallelInterleaveDatasetV4", cycle + buffers + calls));
 }
 
+void add_grouping_stages(OpRegistry& ops) {
+  const auto with_functions = [](const char* op, std::string inputs, const std::string& suffix,
+                                 std::initializer_list<const char*> names) {
+    for (const char* name : names)
+      inputs += fmt::format("{0}{1}_{2}: *T{1}_{2}", inputs.empty() ? "" : ", ", name, suffix);
+    OpDef def = dataset(op, inputs);
+    for (const char* name : names) def.calls(name);
+    return def;
+  };
+  const std::string input = "input_dataset: variant";
+  ops.add(
+      with_functions("GeneratorDataset", "", "args", {"init_func", "next_func", "finalize_func"}));
+  add_once_experimental(ops, with_functions("GroupByWindowDataset", input, "other_arguments",
+                                            {"key_func", "reduce_func", "window_size_func"}));
+  add_once_experimental(ops,
+                        with_functions("GroupByReducerDataset", input, "other_arguments",
+                                       {"key_func", "init_func", "reduce_func", "finalize_func"}));
+  ops.add(dataset_stage("WindowDataset",
+                        ", size: int64, shift: int64, stride: int64, drop_remainder: bool"));
+  add_once_experimental(ops, dataset_stage("UniqueDataset"));
+  add_once_experimental(ops,
+                        dataset("DirectedInterleaveDataset",
+                                "selector_input_dataset: variant, data_input_datasets: N*variant")
+                            .attr("stop_on_empty_dataset", false));
+}
+
+void add_draining_ops(OpRegistry& ops) {
+  const auto draining = [](const char* name, const std::string& inputs) {
+    return OpDef(name, inputs + " -> components: *output_types", kStateful | kUnbounded)
+        .shapes(output_shapes_attr);
+  };
+  ops.add(draining("DatasetToSingleElement", "dataset: variant"));
+  ops.add(draining("ReduceDataset",
+                   "input_dataset: variant, initial_state: *Tstate, other_arguments: *Targuments")
+              .calls("f"));
+  ops.add(OpDef("DatasetCardinality", "input_dataset: variant -> cardinality: int64")
+              .shape(scalar_shape));
+}
+
 /// The iterators of one such dataset share its epoch count or its cache, so two are never merged.
 void add_remembering_stages(OpRegistry& ops) {
   const auto add_shuffle = [&](const char* name, const std::string& inputs) {
@@ -84,6 +125,9 @@ void add_remembering_stages(OpRegistry& ops) {
   add_shuffle("ShuffleDatasetV3", seeds + generator);
   add_shuffle("ShuffleAndRepeatDataset", seeds + ", count: int64");
   add_shuffle("ShuffleAndRepeatDatasetV2", seeds + ", count: int64" + generator);
+  add_once_experimental(ops, dataset("RandomDataset", "seed: int64, seed2: int64", kStateful));
+  ops.add(dataset("RandomDatasetV2", "seed: int64, seed2: int64" + generator, kStateful)
+              .attr("rerandomize_each_iteration", false));
   ops.add(dataset_stage("CacheDataset", ", filename: string", kStateful));
   ops.add(dataset_stage("CacheDatasetV2", ", filename: string, cache: resource", kStateful));
 
@@ -111,6 +155,7 @@ OpDef iterator(std::string name) {
 void add_dataset_ops(OpRegistry& ops) {
   ops.add(dataset("TensorDataset", "components: *Toutput_types"));
   ops.add(dataset("TensorSliceDataset", "components: *Toutput_types"));
+  ops.add(dataset("ListDataset", "tensors: *Tinput_types"));
   ops.add(dataset("RangeDataset", "start: int64, stop: int64, step: int64"));
   ops.add(dataset("RepeatDataset", "input_dataset: variant, count: int64"));
   ops.add(dataset("TakeDataset", "input_dataset: variant, count: int64"));
@@ -127,7 +172,9 @@ void add_dataset_ops(OpRegistry& ops) {
   add_sequence_stages(ops);
   add_batch_stages(ops);
   add_calling_stages(ops);
+  add_grouping_stages(ops);
   add_remembering_stages(ops);
+  add_draining_ops(ops);
 
   // These tune how TensorFlow runs a pipeline, and leave its elements as they are.
   for (const char* name : {"OptionsDataset", "ModelDataset", "FinalizeDataset"}) {

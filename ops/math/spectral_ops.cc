@@ -102,6 +102,17 @@ void add_spectral_ops(OpRegistry& ops) {
     if (op.is_real) def.attr("Treal", DType::kFloat32);
     ops.add(def.attr("Tcomplex", DType::kComplex64).shape(fourier_shape).cost(spectrum_cost));
   }
+  ops.add(OpDef("DecodeWav", "contents: string -> audio: float32, sample_rate: int32")
+              .attr("desired_channels", -1)
+              .attr("desired_samples", -1)
+              .shapes([](const Node& node) {
+                require_rank(node.inputs[0].shape(), 0, "the contents");
+                const Shape audio = {node.attr<std::int64_t>("desired_samples"),
+                                     node.attr<std::int64_t>("desired_channels")};
+                if (std::min(audio[0], audio[1]) < kUnknownDim)
+                  reject("desired_samples and desired_channels must be -1 or more");
+                return std::vector{audio, Shape()};
+              }));
   ops.add(OpDef("AudioSpectrogram", "input: float32 -> spectrogram: float32")
               .attr("magnitude_squared", false)
               .shape([](const Node& node) {

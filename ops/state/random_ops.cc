@@ -1,7 +1,9 @@
 #include <string>
 
+#include "core/fail.h"
 #include "ops/shapes/array_shapes.h"
 #include "ops/shapes/schemas.h"
+#include "ops/state/sampled_shapes.h"
 
 namespace headrace {
 namespace {
@@ -45,9 +47,52 @@ std::vector<Shape> key_and_counter_shapes(const Node& node) {
   return shapes;
 }
 
+void add_samplers_of_inputs(OpRegistry& ops) {
+  const std::string key = "key: uint64, counter: uint64, alg: int32";
+  const auto classes = [](const Node& node) {
+    return drawn_classes_shape(node.inputs[0].shape(), node.inputs[1].constant());
+  };
+  const auto seeded = [](OpDef def) { return def.attr("seed", 0).attr("seed2", 0); };
+  ops.add(
+      seeded({"Multinomial", "logits: T, num_samples: int32 -> output: output_dtype", kStateful})
+          .attr("output_dtype", DType::kInt64)
+          .shape(classes));
+  ops.add(OpDef("StatelessMultinomial",
+                "logits: T, num_samples: int32, seed: Tseed -> output: output_dtype")
+              .attr("output_dtype", DType::kInt64)
+              .shape(classes));
+  ops.add(seeded_op("RandomGamma", "shape: S, alpha: T -> output: T").shape([](const Node& node) {
+    return shape_for_each(sampled_shape(node), node.inputs[1].shape());
+  }));
+  ops.add(sampling_op("StatelessRandomGammaV2",
+                      "shape: T, seed: Tseed, alpha: dtype -> output: dtype"));
+  ops.add(sampling_op("StatelessRandomGammaV3",
+                      "shape: shape_dtype, " + key + ", alpha: dtype -> output: dtype"));
+  ops.add(seeded({"RandomShuffle", "value: T -> output: T", kStateful}).shape(first_input_shape));
+  ops.add(OpDef("StatelessShuffle", "value: T, " + key + " -> output: T").shape(first_input_shape));
+}
+
 }  // namespace
 
+Shape drawn_classes_shape(const Shape& logits, const Tensor* count) {
+  require_rank(logits, 2, "the logits");
+  if (logits.has_rank() && logits[1] == 0) reject("there must be at least one class");
+  Shape shape = {logits.has_rank() ? logits[0] : kUnknownDim, kUnknownDim};
+  if (!count) return shape;
+  require_rank(count->shape(), 0, "num_samples");
+  shape[1] = count->item<std::int32_t>();
+  if (shape[1] < 0) reject("num_samples cannot be {}", shape[1]);
+  return shape;
+}
+
+Shape shape_for_each(Shape samples, const Shape& parameters) {
+  if (!samples.has_rank() || !parameters.has_rank()) return Shape::unknown();
+  for (const std::int64_t dim : parameters) samples.push_back(dim);
+  return samples;
+}
+
 void add_random_ops(OpRegistry& ops) {
+  add_samplers_of_inputs(ops);
   for (const char* name : {"RandomUniform", "RandomStandardNormal", "TruncatedNormal"})
     ops.add(seeded_op(name, "shape: T -> output: dtype"));
   ops.add(seeded_op("RandomUniformInt", "shape: T, minval: Tout, maxval: Tout -> output: Tout"));

@@ -3,15 +3,18 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/vector.h>
+#include <nlohmann/json.hpp>
 
 #include "core/process/cores.h"
 #include "datasets/stages/stage_history.h"
 #include "graph/storage/graph_editor.h"
 #include "ops/data/dataset_attrs.h"
 #include "ops/runtime/pipeline_settings.h"
+#include "ops/runtime/stage_profile.h"
 #include "python/native/arrays.h"
 #include "python/native/handles.h"
 #include "session/instruments.h"
+#include "workbench/measure/profile.h"
 
 // What lets several sessions share the orders of a shuffle and the contents of a cache.
 namespace headrace::python {
@@ -24,14 +27,15 @@ struct SharedHistory {
 
 /// Empty for a node that is neither a shuffle nor a cache.
 std::string key_of_stage(const Node& node) {
-  if (!is_shuffle(node) && !is_cache(node)) return "";
+  if (!draws_orders(node) && !is_cache(node)) return "";
   const std::string key = history_key(node);
   return key.empty() ? "node " + node.name : key;
 }
 
 PythonSession pipeline_session(const Scope& scope, const std::string& passes,
                                const std::map<std::string, SharedHistory>& histories,
-                               std::uint64_t seed, int cores) {
+                               std::uint64_t seed, int cores,
+                               std::shared_ptr<StageProfile> profile) {
   Module module = scope.whole_module();
   for (const Node* node : module.graph.nodes()) {
     if (const std::string key = key_of_stage(*node); histories.contains(key))
@@ -39,6 +43,7 @@ PythonSession pipeline_session(const Scope& scope, const std::string& passes,
   }
   const auto resources = std::make_shared<ResourceManager>();
   for (const auto& [key, shared] : histories) resources->adopt(key, shared.history);
+  resources->stage_profile = std::move(profile);
   const auto settings = resources->only<PipelineSettings>();
   settings->seed = seed;
   settings->cores = cores;
@@ -89,7 +94,12 @@ void bind_histories(nb::module_& module) {
   module.def("history_key", [](const NodeHandle& node) { return key_of_stage(node.get()); });
   module.def("new_history_key", new_history_key);
   module.def("core_count", core_count);
-  module.def("pipeline_session", pipeline_session);
+  nb::class_<StageProfile>(module, "StageProfile")
+      .def(nb::init<>())
+      .def("to_json",
+           [](const StageProfile& self) { return workbench::stage_shares(self).dump(); });
+  module.def("pipeline_session", pipeline_session, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg(), nb::arg().none());
 }
 
 }  // namespace headrace::python

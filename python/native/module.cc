@@ -29,6 +29,8 @@ NB_MODULE(_native, module) {
   python::bind_device_tensors(module);
   python::bind_session(module);
   python::bind_histories(module);
+  python::bind_callbacks(module);
+  python::bind_shared_arrays(module);
   python::bind_ops(module);
   python::bind_rules(module);
   python::bind_passes(module);

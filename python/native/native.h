@@ -14,6 +14,8 @@ void bind_graph(nb::module_& module);
 void bind_functions(nb::module_& module);
 void bind_elements(nb::module_& module);
 void bind_histories(nb::module_& module);
+void bind_callbacks(nb::module_& module);
+void bind_shared_arrays(nb::module_& module);
 void bind_device_tensors(nb::module_& module);
 void bind_session(nb::module_& module);
 void bind_ops(nb::module_& module);

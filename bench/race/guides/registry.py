@@ -21,24 +21,19 @@ def _arrays_of(leaf: Any) -> list[Any]:
     return [part for row in array for part in _arrays_of(row)] if is_ragged else [array]
 
 
+def seeded(build: Build) -> Any:
+    tf.keras.utils.set_random_seed(7)
+    return build(None)
+
+
 @dataclass(frozen=True)
 class Guide:
     prepare: Prepare
     tolerance: float  # for floats, both relative and absolute
 
-    def builder(self, folder: Path) -> Build:
-        build = self.prepare(folder)
-
-        def seeded(calls: int | None) -> Any:
-            tf.keras.utils.set_random_seed(7)
-            return build(calls)
-
-        return seeded
-
     def check(self, ours: Any, dataset: Any, most: int) -> None:
         got, wanted = list(islice(ours, most)), list(islice(dataset.as_numpy_iterator(), most))
         assert wanted, "the pipeline is empty"
-        tf.nest.assert_same_structure([None] * len(got), [None] * len(wanted))
         for leaves in zip(tf.nest.flatten(got), tf.nest.flatten(wanted), strict=True):
             for a, b in zip(*map(_arrays_of, leaves), strict=True):
                 if b.dtype.kind in "fc":

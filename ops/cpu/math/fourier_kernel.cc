@@ -3,6 +3,7 @@
 #include "ops/cpu/base/kernels.h"
 #include "ops/cpu/base/pooled_vector.h"
 #include "ops/cpu/math/fourier.h"
+#include "ops/cpu/math/fourier_lines.h"
 #include "ops/cpu/math/long_fourier.h"
 #include "ops/math/spectra.h"
 
@@ -114,6 +115,12 @@ Kernel make_fourier(const KernelSetup& setup) {
       return context.set_output(0, Tensor::zeros(dtype, shape));
     const Dims lengths =
         op.is_real ? to_dims(context.input(1)) : Dims(std::span(shape).last(op.rank));
+    if (input.dtype() == DType::kFloat32 && op.rank == 1 && suits_fourier_lines(lengths[0])) {
+      const std::int64_t given = input.shape().back();
+      return fourier_lines(
+          context, input.values<float>().data(), input.size() / given, given, lengths[0],
+          context.allocate_output(0, dtype, shape).mutable_values<std::complex<float>>().data());
+    }
     context.set_output(0, cast(fourier_transformed(context, op, lengths), dtype));
   };
 }

@@ -97,6 +97,13 @@ SampleGroup<T> bits_group(const Philox::Words& words) {
 
 }  // namespace
 
+std::array<double, 2> uniform_doubles(const Philox::Words& words) {
+  return uniform_group<double>(words);
+}
+std::array<double, 2> normal_doubles(const Philox::Words& words) {
+  return normal_group<double>(words);
+}
+
 void fill_uniform(const KernelContext& context, const Philox& generator, Tensor& output) {
   dispatch(kFloats | kHalves, output.dtype(), [&]<class T>() {
     fill_sample_groups<T>(context, generator, 1, kNsPerUniformGroup, output,

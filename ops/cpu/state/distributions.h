@@ -11,6 +11,10 @@ namespace headrace::cpu {
 /// No element uses more calls of the generator than this.
 inline constexpr std::uint64_t kPhiloxCallsPerElement = 256;
 
+/// The two doubles that one call of the generator gives.
+std::array<double, 2> uniform_doubles(const Philox::Words& words);
+std::array<double, 2> normal_doubles(const Philox::Words& words);
+
 /// Fills `output`, and throws if the distribution lacks its dtype.
 using Distribution = void (*)(const KernelContext& context, const Philox& generator,
                               Tensor& output);

@@ -1,8 +1,10 @@
 #include "core/dispatch.h"
 #include "core/elements.h"
 #include "ops/cpu/state/distributions.h"
+#include "ops/cpu/state/sampling.h"
 #include "ops/runtime/random_streams.h"
 #include "ops/shapes/array_shapes.h"
+#include "ops/state/sampled_shapes.h"
 
 namespace headrace::cpu {
 namespace {
@@ -12,9 +14,13 @@ constexpr std::int32_t kPhiloxAlgorithm = 1;
 constexpr std::int32_t kThreeFryAlgorithm = 2;
 constexpr std::int32_t kAnyAlgorithm = 3;
 
-Tensor& allocate_samples(KernelContext& context, DType dtype) {
+Shape samples_asked_for(const KernelContext& context) {
   require_rank(context.input(0).shape(), 1, "the shape");
-  return context.allocate_output(0, dtype, filled_shape(to_dims(context.input(0))));
+  return filled_shape(to_dims(context.input(0)));
+}
+
+Tensor& allocate_samples(KernelContext& context, DType dtype) {
+  return context.allocate_output(0, dtype, samples_asked_for(context));
 }
 
 KernelFactory stateful_sampler(Distribution fill) {
@@ -74,6 +80,59 @@ KernelFactory stateless_sampler(Philox (*generator_of)(const KernelContext&), Di
   };
 }
 
+/// For an op with a stream of its own, which `sample(context, dtype, reserve)` draws from.
+template <class Sample>
+KernelFactory drawing_from_stream(Sample sample) {
+  return [sample](const KernelSetup& setup) -> Kernel {
+    return [sample, stream = RandomStream::of(setup.node, setup.resources),
+            dtype = setup.node.outputs[0].dtype](KernelContext& context) {
+      sample(context, dtype, [&](std::uint64_t count) { return stream->reserve(count); });
+    };
+  };
+}
+
+ReserveCalls starting_at(const Philox& generator) {
+  return [&generator](std::uint64_t /*count*/) { return generator; };
+}
+
+Kernel make_stateless_multinomial(const KernelSetup& setup) {
+  return [dtype = setup.node.outputs[0].dtype](KernelContext& context) {
+    const auto [key, high] = scrambled_seed(context.input(2));
+    sample_classes(context, dtype, starting_at({key, high}));
+  };
+}
+
+Kernel stateless_gamma(Philox (*generator_of)(const KernelContext&)) {
+  return [generator_of](KernelContext& context) {
+    const Shape shape = samples_asked_for(context);
+    const Tensor& alphas = context.input(context.input_count() - 1);
+    if (alphas.rank() > shape.rank() ||
+        alphas.shape() != Shape(std::span(shape).last(alphas.rank())))
+      reject("the shape {} must end with alpha's, {}", to_string(shape), to_string(alphas.shape()));
+    sample_gamma(context, shape, alphas, starting_at(generator_of(context)));
+  };
+}
+
+void add_samplers_with_inputs(Device& device) {
+  device.add("Multinomial", drawing_from_stream(sample_classes));
+  device.add("StatelessMultinomial", make_stateless_multinomial);
+  device.add("RandomGamma", drawing_from_stream([](KernelContext& context, DType /*dtype*/,
+                                                   const ReserveCalls& reserve) {
+               const Tensor& alphas = context.input(1);
+               sample_gamma(context, shape_for_each(samples_asked_for(context), alphas.shape()),
+                            alphas, reserve);
+             }));
+  device.add_simple("StatelessRandomGammaV2", stateless_gamma(generator_from_seed));
+  device.add_simple("StatelessRandomGammaV3", stateless_gamma(generator_from_key));
+  device.add("RandomShuffle", drawing_from_stream([](KernelContext& context, DType /*dtype*/,
+                                                     const ReserveCalls& reserve) {
+               sample_order(context, reserve);
+             }));
+  device.add_simple("StatelessShuffle", [](KernelContext& context) {
+    sample_order(context, starting_at(generator_from_key(context)));
+  });
+}
+
 void output_key_and_counter(KernelContext& context) {
   const auto [key, high] = scrambled_seed(context.input(0));
   context.set_output(0, Tensor::scalar(key).reshaped({1}));
@@ -100,6 +159,8 @@ void add_random_kernels(Device& device) {
   add_stateless("StatelessRandomUniformFullInt", fill_random_bits);
   add_stateless("StatelessRandomNormal", fill_normal);
   add_stateless("StatelessTruncatedNormal", fill_truncated_normal);
+
+  add_samplers_with_inputs(device);
 
   device.add_simple("StatelessRandomGetKeyCounter", output_key_and_counter);
   device.add_simple("StatelessRandomGetKeyCounterAlg", [](KernelContext& context) {

@@ -3,7 +3,6 @@
 from ._dataset import AUTOTUNE, Dataset
 from ._elements import Elements, from_graph
 from ._files import CsvDataset, FixedLengthRecordDataset, TextLineDataset, TFRecordDataset
-from ._from_tf import from_tf
 from ._functions import cond, gather, range
 from ._parsing import (
     FixedLenFeature,
@@ -14,6 +13,8 @@ from ._parsing import (
     parse_single_example,
     string_to_number,
 )
+from ._python_functions import numpy_function
+from ._tensorflow.from_tf import from_tf
 
 __all__ = [
     "AUTOTUNE",
@@ -31,6 +32,7 @@ __all__ = [
     "from_graph",
     "from_tf",
     "gather",
+    "numpy_function",
     "parse_example",
     "parse_single_example",
     "range",

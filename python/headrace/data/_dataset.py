@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,10 +28,12 @@ from ._building import (
     value_in,
     zero_of,
 )
-from ._elements import Elements, check_shard
+from ._callbacks import SOURCE_OP, collecting, keep
+from ._elements import ElementIterator, Elements, check_shard
 from ._forms import components_of, describe, fill, form_of, per_component
 from ._functions import values_of
 from ._history import History, Lineage, random_seeds
+from ._python_functions import form_and_types, generator_callback
 from ._stages import random_caches
 
 #: For `num_parallel_calls`, `cycle_length` or a prefetch's `buffer_size`: leaves it to us.
@@ -83,6 +86,17 @@ class Dataset:
         values = values_of(tensors, "from_tensor_slices")
         types = _shapes.rows_of(types_of(values))
         return _stage("TensorSliceDataset", values, form_of(tensors), types)
+
+    @staticmethod
+    def from_generator(
+        generator: Callable[..., Iterable[Any]], output_signature: Any, args: Sequence[Any] = ()
+    ) -> Dataset:
+        """Each epoch calls `generator(*args)`. The signature has an `hr.TensorSpec` for each component."""
+        form, types = form_and_types(output_signature)
+        callback = generator_callback(generator, form, args)
+        source = _stage(SOURCE_OP, [], form, types, token=callback.token)
+        source._lineage = source._lineage.calling([callback])
+        return source
 
     @staticmethod
     def range(*bounds: _Count, output_type: Any = "int64") -> Dataset:
@@ -153,9 +167,12 @@ class Dataset:
             history, "ShuffleDataset", *inputs, reshuffle_each_iteration=reshuffles
         )
 
-    def cache(self) -> Dataset:
-        """In memory."""
-        return self._remembering(History(), "CacheDataset", "")
+    def cache(self, filename: str | os.PathLike[str] = "") -> Dataset:
+        """In memory, or in a file that later processes read too."""
+        return self._remembering(History(), "CacheDataset", os.fspath(filename))
+
+    def unique(self) -> Dataset:
+        return self._then("UniqueDataset")
 
     def prefetch(self, buffer_size: _Count) -> Dataset:
         return self._then("PrefetchDataset", int64(buffer_size))
@@ -245,8 +262,8 @@ class Dataset:
             form, types = form_of(result), types_of(values)
             return values
 
-        function, captures = add_function(home_of([self._handle]), "map", self._types, compute)
-        inputs = [self, *captures]
+        function, captures, source = self._traced("map", compute)
+        inputs = [source, *captures]
         attrs: dict[str, Any] = {"f": function, "preserve_cardinality": True}
         if num_parallel_calls is None:
             return _stage("MapDataset", inputs, form, types, **attrs)
@@ -283,6 +300,8 @@ class Dataset:
 
         Returns the node to run first, and the Values that give one element in each run.
         """
+        for callback in self._lineage.callbacks:
+            keep(callback)  # the graph may outlive this dataset
         scope, attrs = self.graph._scope, type_attrs(self._types)
         [iterator] = add_node(scope, "IteratorV2", [], attrs).outputs
         initializer = add_node(scope, "MakeIterator", [self._handle, iterator])
@@ -295,15 +314,16 @@ class Dataset:
             lineage = lineage.of_shard(tuple(scalars))
         return Elements(self.graph, self._handle.name, feeds or {}, passes, (self._form,), lineage)
 
-    def as_numpy_iterator(self) -> _native.ElementIterator:
+    def as_numpy_iterator(self) -> ElementIterator:
         return iter(self)
 
-    def __iter__(self) -> _native.ElementIterator:
+    def __iter__(self) -> ElementIterator:
         if self._elements is None:
             self._elements = self.elements()
         return iter(self._elements)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        self._lineage.check_can_be_pickled()
         lineage = self._lineage.for_copy(random_caches(self.graph, self._handle.node))
         rest = self._handle.name, self._form, self._types, lineage
         return _unpickle, (self.graph.to_graph_def(), *rest)
@@ -319,6 +339,15 @@ class Dataset:
         stage._lineage = self._lineage.adding(key, history)
         return stage
 
+    def _traced(
+        self, name: str, compute: Callable[[list[Value]], list[Value]]
+    ) -> tuple[Any, list[Value], Dataset]:
+        """A function of the elements, its captures, and this dataset with its callbacks."""
+        with collecting() as callbacks:
+            function, captures = add_function(home_of([self._handle]), name, self._types, compute)
+        source = Dataset(self._handle, self._form, self._types, self._lineage.calling(callbacks))
+        return function, captures, source
+
     def _call(self, function: _Function, arguments: list[Value]) -> Any:
         element = fill(self._form, arguments)
         return function(*element) if type(element) is tuple else function(element)
@@ -331,9 +360,8 @@ class Dataset:
                 raise InvalidArgumentError(f"a predicate must return a scalar bool, not {found}")
             return [result]
 
-        home = home_of([self._handle])
-        function, captures = add_function(home, "predicate", self._types, compute)
-        return self._then(op, *captures, predicate=function)
+        function, captures, source = self._traced("predicate", compute)
+        return source._then(op, *captures, predicate=function)
 
     def _expanded(self, op: str, map_func: _Function, *counts: _Count, **attrs: Any) -> Dataset:
         inner = self
@@ -344,10 +372,10 @@ class Dataset:
             _check_is_dataset(inner, "the function's result")
             return [inner._handle]
 
-        function, captures = add_function(home_of([self._handle]), "expand", self._types, compute)
-        inputs = [self, *captures, *map(int64, counts)]
+        function, captures, source = self._traced("expand", compute)
+        inputs = [source, *captures, *map(int64, counts)]
         stage = _stage(op, inputs, inner._form, inner._types, f=function, **attrs)
-        stage._lineage = Lineage.joined([inner._lineage, self._lineage])  # it may be a capture
+        stage._lineage = Lineage.joined([inner._lineage, source._lineage])  # it may be a capture
         return stage
 
 

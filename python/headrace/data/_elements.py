@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import zlib
+from collections import deque
 from collections.abc import Mapping
+from contextlib import closing
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,13 +19,17 @@ from .._nodes import Node
 from ._forms import recipe_for
 from ._history import History, Lineage, random_seeds
 from ._stages import (
-    is_shuffle,
+    draws_orders,
     is_unseeded,
     random_caches,
     repeats_for_ever,
     reshuffles,
     stages_with_history,
+    with_callees,
 )
+from ._variables import SyncedIterator, VariableCopy
+
+ElementIterator = _native.ElementIterator | SyncedIterator
 
 _MOST_EPOCHS = 1 << 30
 _FIXED_ORDER_SEED = random_seeds()[0]
@@ -37,7 +45,7 @@ def _unpickle(graph_def: bytes, *rest: Any) -> Elements:
 
 
 def _new_history(key: str, stage: Node) -> History:
-    if not is_shuffle(stage) or not is_unseeded(stage):
+    if not draws_orders(stage) or not is_unseeded(stage):
         return History()
     if reshuffles(stage):
         return History(random_seeds())
@@ -64,6 +72,7 @@ class Elements:
         passes: str,
         form: tuple[Any] | None,
         lineage: Lineage,
+        profile: _native.StageProfile | None = None,
     ) -> None:
         """`form` holds that of an element, if it is known."""
         check_arguments(graph, passes)
@@ -81,15 +90,35 @@ class Elements:
         self._lineage = lineage.starting_here()
         histories = {key: history.native for key, history in lineage.histories.items()}
         session = _native.pipeline_session(
-            graph._scope, passes, histories, lineage.seed, lineage.cores
+            graph._scope, passes, histories, lineage.seed, lineage.cores, profile
         )
         self._step = session.prepare(list(self._feeds), [dataset], [], False, None)
         self._dataset = self._step._fetch_dataset(*self._feeds.values())
+        self._variables = [VariableCopy(link, session) for link in lineage.variables]
 
-    def __iter__(self) -> _native.ElementIterator:
+    def __iter__(self) -> ElementIterator:
         iterator = self._dataset.iterate(self._recipe, self._lineage.begin_epoch(self._is_endless))
         self._lineage.follow(iterator._progress)
-        return iterator
+        return SyncedIterator(iterator, self._variables) if self._variables else iterator
+
+    def profile(self, take: int | None = None) -> list[dict[str, Any]]:
+        """Reads a copy, or `take` of its elements, and gives a row for each stage, slowest first.
+
+        A row's `outside` lists what that stage has Python or TensorFlow run.
+        """
+        if take is None and self._is_endless:
+            raise InvalidArgumentError("this pipeline never ends, so say how many elements to take")
+        profile, lineage = _native.StageProfile(), self._lineage.for_copy(self._lineage.histories)
+        copy = Elements(self._graph, self._name, self._feeds, self._passes, self._form, lineage, profile)
+        with closing(iter(copy)) as iterator:
+            deque(islice(iterator, take), maxlen=0)
+        rows: list[dict[str, Any]] = json.loads(profile.to_json())
+        functions = self._graph.functions
+        for row in rows:
+            stages = (self._graph.node(name) for name in row["source_nodes"] or [row["name"]] if name in self._graph)
+            tokens = {node.attrs.get("token") for node in with_callees(stages, functions)}
+            row["outside"] = sorted({str(item) for item in lineage.callbacks if item.token in tokens})
+        return rows
 
     def for_epoch(self, epoch: int) -> Elements:
         """A copy whose random orders are those of one epoch, for workers that last only that long.
@@ -107,7 +136,7 @@ class Elements:
         In each epoch the shards have each element once, wherever they are iterated.
         """
         check_shard(num_shards, index)
-        graph = load(self._graph.to_graph_def())
+        graph = Graph._wrap(_native.with_arrays(self._graph._scope, {}))
         node = graph.node(self._last.name)
         whole = node.inputs[0] if node.op == "_Retval" else graph.value(self._name)
         counts = np.int64(num_shards), np.int64(index)
@@ -116,6 +145,7 @@ class Elements:
         return Elements(graph, part.name, self._feeds, self._passes, self._form, lineage)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        self._lineage.check_can_be_pickled()
         lineage = self._lineage.for_copy(random_caches(self._graph, self._last))
         rest = self._name, self._feeds, self._passes, self._form, lineage
         return _unpickle, (self._graph.to_graph_def(), *rest)

@@ -8,6 +8,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .. import _native
+from .._errors import UnimplementedError
+from ._callbacks import Callback
+from ._variables import VariableLink
 
 Seeds = tuple[int, int]
 Shard = Hashable  # tells one from its siblings
@@ -98,6 +101,9 @@ class Lineage:
     cores: int = field(default_factory=_native.core_count)
     #: Whether feeds say which shard this is, so that each set of them makes a shard of its own.
     has_fed_shard: bool = False
+    #: What it reaches outside of its graph.
+    callbacks: tuple[Callback, ...] = ()
+    variables: tuple[VariableLink, ...] = ()
 
     @staticmethod
     def joined(parts: Iterable[Lineage]) -> Lineage:
@@ -108,7 +114,19 @@ class Lineage:
         histories = {key: item for part in ordered for key, item in part.histories.items()}
         starts = {key: item for part in ordered for key, item in part.starts.items()}
         is_fed = any(part.has_fed_shard for part in ordered)
-        return replace(ordered[-1], histories=histories, starts=starts, has_fed_shard=is_fed)
+        callbacks = tuple({item: None for part in ordered for item in part.callbacks})
+        return replace(
+            ordered[-1], histories=histories, starts=starts, has_fed_shard=is_fed, callbacks=callbacks
+        )
+
+    def calling(self, callbacks: Iterable[Callback]) -> Lineage:
+        return replace(self, callbacks=(*self.callbacks, *callbacks))
+
+    def check_can_be_pickled(self) -> None:
+        for callback in self.callbacks:
+            raise UnimplementedError(
+                f"this pipeline cannot be pickled, since it runs {callback}: build it in each process"
+            )
 
     def adding(self, key: str, history: History) -> Lineage:
         return replace(self, histories={**self.histories, key: history})

@@ -1,6 +1,6 @@
 """Questions about the stages that lead to a dataset."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from .. import _native
 from .._graph import Graph
@@ -24,16 +24,20 @@ def stages_with_history(last: Node) -> dict[str, Node]:
     return {key: node for node in upstream(last) if (key := _native.history_key(node._handle))}
 
 
-def is_shuffle(stage: Node) -> bool:
-    return stage.op.startswith("Shuffle")
+def draws_orders(stage: Node) -> bool:
+    """A shuffle, or the source of random numbers."""
+    return stage.op.startswith("Shuffle") or "RandomDataset" in stage.op
 
 
 def reshuffles(shuffle: Node) -> bool:
+    if "RandomDataset" in shuffle.op:
+        return bool(shuffle.attrs.get("rerandomize_each_iteration"))
     return bool(shuffle.attrs.get("reshuffle_each_iteration", True))
 
 
 def is_unseeded(shuffle: Node) -> bool:
-    seeds = [] if shuffle.op == "ShuffleDatasetV2" else shuffle.inputs[2:4]
+    first = 0 if "RandomDataset" in shuffle.op else 2
+    seeds = [] if shuffle.op == "ShuffleDatasetV2" else shuffle.inputs[first : first + 2]
     return all(seed.constant is None or seed.constant == 0 for seed in seeds)
 
 
@@ -46,20 +50,24 @@ def repeats_for_ever(last: Node) -> bool:
     return any(count is None or count < 0 for count in counts)
 
 
-def _is_random(last: Node, functions: dict[str, list[Node]]) -> bool:
-    seen, pending = set(), list(upstream(last))
+def with_callees(nodes: Iterable[Node], functions: dict[str, list[Node]]) -> Iterator[Node]:
+    """These and the nodes of the functions that they reach, without constants."""
+    seen, pending = set(), list(nodes)
     while pending:
         node = pending.pop()
         if node.op == "Const":
             continue
-        if is_shuffle(node) or "seed2" in node.attrs:
-            return True
+        yield node
         for attr in node.attrs.values():
             for name in attr if isinstance(attr, list) else [attr]:
                 if isinstance(name, str) and name in functions and name not in seen:
                     seen.add(name)
                     pending += functions[name]
-    return False
+
+
+def _is_random(last: Node, functions: dict[str, list[Node]]) -> bool:
+    nodes = with_callees(upstream(last), functions)
+    return any(draws_orders(node) or "seed2" in node.attrs or "token" in node.attrs for node in nodes)
 
 
 def random_caches(graph: Graph, last: Node) -> set[str]:
@@ -68,5 +76,5 @@ def random_caches(graph: Graph, last: Node) -> set[str]:
     return {
         key
         for key, stage in stages_with_history(last).items()
-        if not is_shuffle(stage) and _is_random(stage, functions)
+        if not draws_orders(stage) and _is_random(stage, functions)
     }

@@ -6,15 +6,14 @@ shares the state, so a small one of our own can look at it.
 
 import os
 import re
-import sys
 import weakref
-from collections.abc import Iterator
 from typing import Any
 
-from .._errors import UnimplementedError
-from .._nodes import Node
-from ._history import History, Seeds
-from ._stages import is_shuffle, is_unseeded, reshuffles
+from ..._errors import UnimplementedError
+from ..._nodes import Node
+from .._history import History, Seeds
+from .._stages import draws_orders, is_unseeded, reshuffles
+from .module import ancestors, tensorflow
 
 _NUMBERS = {"output_types": ["int64"], "output_shapes": [[]]}
 _SAMPLES_KEY = b"epoch_num_random_samples"
@@ -26,19 +25,15 @@ _histories: weakref.WeakValueDictionary[str, History] = weakref.WeakValueDiction
 _anchors: weakref.WeakKeyDictionary[Any, list[History]] = weakref.WeakKeyDictionary()
 
 
-def _tf() -> Any:
-    return sys.modules["tensorflow"]  # there is a dataset, so it has been imported
-
-
 def _handle_of(stage: Node) -> Any:
-    tf = _tf()
+    tf = tensorflow()
     attr = tf.compat.v1.AttrValue.FromString(stage.inputs[-1].node.attrs["value"])
     return tf.io.parse_tensor(attr.tensor.SerializeToString(), tf.resource)
 
 
 def _plain(variant: Any, spec: Any) -> Any:
     """A dataset that TensorFlow runs as it is, on the caller's thread."""
-    tf = _tf()
+    tf = tensorflow()
     options = tf.data.Options()
     options.autotune.enabled = False
     options.experimental_optimization.apply_default_optimizations = False
@@ -46,11 +41,11 @@ def _plain(variant: Any, spec: Any) -> Any:
 
 
 def _nothing() -> Any:
-    return _tf().raw_ops.RangeDataset(start=0, stop=0, step=1, **_NUMBERS)
+    return tensorflow().raw_ops.RangeDataset(start=0, stop=0, step=1, **_NUMBERS)
 
 
 def _shuffle_sharing(stage: Node) -> Any:
-    return _tf().raw_ops.ShuffleDatasetV3(
+    return tensorflow().raw_ops.ShuffleDatasetV3(
         input_dataset=_nothing(),
         buffer_size=1,
         seed=0,
@@ -64,7 +59,7 @@ class _ShuffleProbe:
     """The saved state of a new iterator that shares a stage's generator."""
 
     def __init__(self, stage: Node) -> None:
-        tf = _tf()
+        tf = tensorflow()
         self._iterator = iter(_plain(_shuffle_sharing(stage), tf.TensorSpec([], tf.int64)))
         resource = self._iterator._iterator_resource
         self._parts = list(tf.raw_ops.SerializeIterator(resource_handle=resource))
@@ -84,16 +79,16 @@ class _ShuffleProbe:
 
     @staticmethod
     def _decoded(part: Any) -> Any:
-        whole = _tf().make_tensor_proto(0)
+        whole = tensorflow().make_tensor_proto(0)
         state = whole.variant_val.add()
-        encoded = type(whole).FromString(_tf().io.serialize_tensor(part).numpy()).tensor_content
+        encoded = type(whole).FromString(tensorflow().io.serialize_tensor(part).numpy()).tensor_content
         # The message follows its length, whose last byte has its high bit clear.
         state.ParseFromString(encoded[next(i for i, x in enumerate(encoded) if x < 0x80) + 1 :])
         return state
 
     def restore(self) -> None:
         """Hands `values` back, which also sets the generator's position."""
-        tf = _tf()
+        tf = tensorflow()
         state = self._states[self._place]
         del state.tensors[:]
         state.tensors.extend(map(tf.make_tensor_proto, self.values.values()))
@@ -142,7 +137,7 @@ class _TensorFlowCache(History):
     def copy_if_filled(self) -> None:
         if self._has_copied:
             return
-        tf = _tf()
+        tf = tensorflow()
         # An input that just ended would fill an empty cache with nothing, so this one fails.
         failing = tf.raw_ops.AssertCardinalityDataset(
             input_dataset=_nothing(), cardinality=1, **self._types
@@ -161,7 +156,7 @@ class _TensorFlowCache(History):
 
 def _history_of(key: str, stage: Node) -> History:
     history = _histories.get(key)
-    if not is_shuffle(stage):
+    if not draws_orders(stage):
         cache = history if isinstance(history, _TensorFlowCache) else _TensorFlowCache(stage)
         cache.copy_if_filled()
         return cache
@@ -169,15 +164,6 @@ def _history_of(key: str, stage: Node) -> History:
     if reshuffles(stage):
         history.native.orders_drawn = max(history.native.orders_drawn, _orders_drawn(stage))
     return history
-
-
-def _ancestors(dataset: Any) -> Iterator[Any]:
-    seen, pending = {id(dataset)}, [dataset]
-    while pending:
-        item = pending.pop()
-        yield item
-        pending += [other for other in item._inputs() if id(other) not in seen]
-        seen.update(map(id, item._inputs()))
 
 
 def shared_histories(dataset: Any, stages: dict[str, Node]) -> dict[str, History]:
@@ -188,8 +174,8 @@ def shared_histories(dataset: Any, stages: dict[str, Node]) -> dict[str, History
         if stage.inputs[-1].dtype == "resource"
     }
     _histories.update(histories)
-    orders = [item for key, item in histories.items() if is_shuffle(stages[key])]
-    for item in _ancestors(dataset):
+    orders = [item for key, item in histories.items() if draws_orders(stages[key])]
+    for item in ancestors(dataset):
         # A cache is large, so a source that outlives it must not keep it.
         keeps_caches = item is dataset or "Cache" in type(item).__name__
         _anchors[item] = list(histories.values()) if keeps_caches else orders

@@ -1,0 +1,61 @@
+"""The Python functions that pipelines call. A graph names each by a token."""
+
+import functools
+import secrets
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from .. import _native
+
+CALL_OP, SOURCE_OP = "_PythonCall", "_PythonDataset"
+
+_by_token: "weakref.WeakValueDictionary[str, Callback]" = weakref.WeakValueDictionary()
+_kept_for_ever: list["Callback"] = []
+_tracing = threading.local()
+_add_ops = functools.cache(_native.add_callback_ops)
+
+
+class Callback:
+    """For CALL_OP, a function from arrays to a sequence of them. For SOURCE_OP, one that gives an
+    iterable of such sequences. It lasts as long as a pipeline that has it in its lineage.
+    """
+
+    def __init__(self, function: Callable[..., Any], runtime: str, label: str) -> None:
+        _add_ops()
+        self.function = function
+        self.runtime = runtime
+        self.label = label
+        self.token = secrets.token_hex(16)  # which no graph from a file can guess
+        _by_token[self.token] = self
+
+    def __str__(self) -> str:
+        return f"{self.label} in {self.runtime}"
+
+
+def in_python(function: Callable[..., Any], written: Any) -> Callback:
+    """`written` is the user's own function, which gives it its name."""
+    return Callback(function, "Python", getattr(written, "__name__", type(written).__name__))
+
+
+def function_of(token: str) -> Callable[..., Any]:
+    if token not in _by_token:
+        raise LookupError("its Python function belongs to another process, or is gone")
+    return _by_token[token].function
+
+
+def keep(callback: Callback) -> None:
+    """For as long as the stage whose function is being traced, or else for ever."""
+    getattr(_tracing, "callbacks", _kept_for_ever).append(callback)
+
+
+@contextmanager
+def collecting() -> Iterator[list[Callback]]:
+    outer = getattr(_tracing, "callbacks", _kept_for_ever)
+    _tracing.callbacks = callbacks = []
+    try:
+        yield callbacks
+    finally:
+        _tracing.callbacks = outer

@@ -1,0 +1,1 @@
+"""Taking pipelines from TensorFlow, which is never imported here."""

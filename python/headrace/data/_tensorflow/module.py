@@ -1,0 +1,28 @@
+"""TensorFlow itself, and the tf.data objects that lead to a dataset."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+
+def tensorflow(name: str = "") -> Any:
+    """There is a dataset, so it has been imported."""
+    return sys.modules[f"tensorflow.{name}" if name else "tensorflow"]
+
+
+def ancestors(dataset: Any) -> list[Any]:
+    """The dataset and all that it reads, inputs first."""
+    ordered, seen = [], {id(dataset)}
+    pending: list[tuple[Any, Iterator[Any]]] = [(dataset, iter(dataset._inputs()))]
+    while pending:
+        other = next((item for item in pending[-1][1] if id(item) not in seen), None)
+        if other is None:
+            ordered.append(pending.pop()[0])
+        else:
+            seen.add(id(other))
+            pending.append((other, iter(other._inputs())))
+    return ordered
+
+
+def captures_of(stage: Any) -> list[Any]:
+    return [tensor for item in stage._functions() for tensor in item.function.captured_inputs]

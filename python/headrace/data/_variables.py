@@ -1,0 +1,84 @@
+"""Keeping a session's copies of variables in step with their originals, as it iterates."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from .. import _native
+
+
+class Original(Protocol):
+    def read(self) -> Any:
+        """An array, which is the very same one for as long as the value has not changed."""
+
+    def write(self, value: Any) -> None: ...
+
+
+class Snapshot:
+    """What a pickled pipeline has in the place of an original."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    def read(self) -> Any:
+        return self._value
+
+    def write(self, value: Any) -> None:
+        self._value = value
+
+
+class VariableLink:
+    """Names the nodes of a graph that assign to the copy, and that read it if it may be written."""
+
+    def __init__(self, original: Original, feed: str, assign: str, fetch: str | None) -> None:
+        self.original = original
+        self.feed, self.assign, self.fetch = feed, assign, fetch
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return VariableLink, (Snapshot(self.original.read()), self.feed, self.assign, self.fetch)
+
+
+class VariableCopy:
+    def __init__(self, link: VariableLink, session: _native.Session) -> None:
+        self._original = link.original
+        self._assign = session.prepare([link.feed], [], [link.assign], False, None)
+        self._read = session.prepare([], [link.fetch], [], False, None) if link.fetch else None
+        self._agreed: Any = None
+
+    def take_changes(self) -> None:
+        if (value := self._original.read()) is not self._agreed:
+            self._assign(value)
+            self._agreed = value
+
+    def give_changes(self) -> None:
+        """If both sides have changed, the original wins."""
+        if self._read is None:
+            return
+        [value] = self._read()
+        if not np.array_equal(value, self._agreed) and self._original.read() is self._agreed:
+            self._original.write(value)
+            self._agreed = self._original.read()
+
+
+class SyncedIterator:
+    def __init__(self, iterator: _native.ElementIterator, copies: Sequence[VariableCopy]) -> None:
+        self._iterator = iterator
+        self._copies = copies
+
+    def __iter__(self) -> SyncedIterator:
+        return self
+
+    def __next__(self) -> Any:
+        for copy in self._copies:
+            copy.take_changes()
+        try:
+            return next(self._iterator)
+        finally:
+            for copy in self._copies:
+                copy.give_changes()
+
+    def close(self) -> None:
+        self._iterator.close()

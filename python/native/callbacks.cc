@@ -1,0 +1,112 @@
+#include <headrace/ops.h>
+
+#include "core/fail.h"
+#include "datasets/dataset.h"
+#include "ops/shapes/schemas.h"
+#include "python/native/arrays.h"
+#include "python/native/handles.h"
+#include "python/native/python_owner.h"
+
+// The ops by which a pipeline calls Python. Their `token` names a callback of this process.
+namespace headrace::python {
+namespace {
+
+constexpr const char* kCallOp = "_PythonCall";
+constexpr const char* kSourceOp = "_PythonDataset";
+
+template <class Work>
+auto in_callback(const Work& work) {
+  const WithGil with_gil;
+  try {
+    return entering_python(work);
+  } catch (const nb::python_error& error) {
+    if (error.matches(PyExc_StopIteration)) fail(ErrorCode::kOutOfRange, "it raised StopIteration");
+    throw_as_error(error, ErrorCode::kInvalidArgument);
+  }
+}
+
+std::shared_ptr<PythonOwner> callback_of(const Node& node) {
+  return in_callback([&] {
+    const nb::object find = nb::module_::import_("headrace.data._callbacks").attr("function_of");
+    return std::make_shared<PythonOwner>(find(node.attr<std::string>("token")));
+  });
+}
+
+/// The GIL must be held.
+void take_results(nb::handle results, std::span<const Type> types, Components& tensors) {
+  if (nb::len(results) != types.size())
+    reject("it gives {} values, but {} are declared", nb::len(results), types.size());
+  tensors.resize(types.size());
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    tensors[i] = borrow_tensor(results[i], types[i].dtype, "a value that it gives").tensor.owned();
+    if (!types[i].admits(tensors[i]))
+      reject("it gives {} where {} is declared", to_string(Type::of(tensors[i])),
+             to_string(types[i]));
+  }
+}
+
+Kernel make_python_call(const KernelSetup& setup) {
+  return [callback = callback_of(setup.node), types = setup.node.outputs](KernelContext& context) {
+    Components tensors = owned_inputs(context, 0, context.input_count());
+    in_callback([&] { take_results(callback->get()(*to_numpy(tensors)), types, tensors); });
+    for (int i = 0; i < std::ssize(tensors); ++i) context.set_output(i, std::move(tensors[i]));
+  };
+}
+
+class PythonElements final : public Iterator {
+ public:
+  PythonElements(std::shared_ptr<PythonOwner> start, std::vector<Type> types)
+      : start_(std::move(start)), types_(std::move(types)) {}
+
+ private:
+  bool read(Components& element, Cancellation& /*cancellation*/) override {
+    if (has_ended_) return false;
+    return in_callback([&] {
+      has_ended_ = true;  // if it cannot be started
+      if (!iterator_) iterator_.emplace(nb::iter(start_->get()()));
+      has_ended_ = false;
+      const nb::object item = nb::steal(PyIter_Next(iterator_->get().ptr()));
+      if (PyErr_Occurred()) throw nb::python_error();
+      has_ended_ = !item.is_valid();
+      if (!has_ended_) take_results(item, types_, element);
+      return !has_ended_;
+    });
+  }
+  void restart() override {
+    iterator_.reset();
+    has_ended_ = false;
+  }
+
+  std::shared_ptr<PythonOwner> start_;
+  std::vector<Type> types_;
+  std::optional<PythonOwner> iterator_;
+  bool has_ended_ = false;
+};
+
+DatasetKernel make_python_source(const KernelSetup& setup) {
+  return [start = callback_of(setup.node), types = DeclaredElement(setup.node).types()](
+             const KernelContext& /*context*/) -> Dataset {
+    return {[=] { return std::make_unique<PythonElements>(start, types); }, false};
+  };
+}
+
+void add_callback_ops() {
+  const auto refuse = [](const Node& /*node*/, Rewriter& /*rewriter*/) -> std::vector<Value> {
+    fail(ErrorCode::kUnimplemented, "it calls Python, which a GraphDef cannot hold");
+  };
+  op_registry().add(
+      OpDef(kCallOp, "input: *Tin -> output: *output_types", kStateful | kUnbounded)
+          .shapes(output_shapes_attr)
+          .sensitivity([](const Node& /*node*/, int /*input*/) { return Sensitivity::kStep; })
+          .exported_as(refuse));
+  op_registry().add(OpDef(kSourceOp, "-> handle: variant").shape(scalar_shape).exported_as(refuse));
+  cpu_device().add(kCallOp, make_python_call);
+  add_dataset(cpu_device(), kSourceOp, make_python_source);
+  kernels_may_need_gil = true;
+}
+
+}  // namespace
+
+void bind_callbacks(nb::module_& module) { module.def("add_callback_ops", add_callback_ops); }
+
+}  // namespace headrace::python

@@ -1,0 +1,206 @@
+"""Skipped unless TensorFlow is installed; `make test-tensorflow` runs them."""
+
+import gc
+import pickle
+from itertools import islice
+
+import numpy as np
+import pytest
+
+import headrace as hr
+
+tf = pytest.importorskip("tensorflow")
+Dataset = tf.data.Dataset
+
+
+def outcomes(iterator, most=60):
+    found = []
+    while len(found) < most:
+        try:
+            found.append(next(iterator))
+        except StopIteration:
+            break
+        except (hr.Error, tf.errors.OpError):
+            found.append("error")
+    return found
+
+
+def assert_as_in_tensorflow(build, epochs=2):
+    tf.random.set_seed(3)
+    theirs = build()
+    wanted = [outcomes(theirs.as_numpy_iterator()) for _ in range(epochs)]
+    for passes in ("none", "default"):
+        tf.random.set_seed(3)
+        ours = hr.data.from_tf(build(), passes)
+        np.testing.assert_equal([outcomes(iter(ours)) for _ in range(epochs)], wanted)
+
+
+def failing(count=14):
+    return Dataset.range(count).map(lambda x: x + 0 // (x % 6 - 5))
+
+
+def counted(limit):
+    yield from ({"x": i, "row": [i] * i, "text": "é" * i} for i in range(limit))
+
+
+COUNTED = {
+    "x": tf.TensorSpec([], tf.int32),
+    "row": tf.TensorSpec([None], tf.float32),
+    "text": tf.TensorSpec([], tf.string),
+}
+REDUCER = tf.data.experimental.Reducer(lambda key: key, lambda total, x: total + x, lambda x: -x)
+STAGES = {
+    **{
+        f"window{sizes}": lambda sizes=sizes: failing().window(*sizes).flat_map(lambda w: w.batch(9))
+        for sizes in [(3,), (3, 1), (2, 5), (3, 2, 2), (3, 2, 2, True), (20,), (1, 1, 9)]
+    },
+    "windows of dicts": lambda: (
+        Dataset.range(7)
+        .map(lambda x: {"a": x, "b": tf.strings.as_string(x)})
+        .window(3, 2)
+        .flat_map(lambda w: Dataset.zip(w).batch(3))
+    ),
+    "reduced windows": lambda: (
+        Dataset.range(9)
+        .window(4)
+        .map(lambda w: (w.reduce(np.int64(0), tf.add), w.cardinality(), w.batch(4).get_single_element()))
+    ),
+    "group_by_window": lambda: failing(30).group_by_window(
+        lambda x: 2 - x % 3, lambda key, w: w.batch(2), window_size_func=lambda key: key + 2
+    ),
+    "group_by_reducer": lambda: Dataset.range(9).apply(
+        tf.data.experimental.group_by_reducer(lambda x: 1 - x % 3, REDUCER)
+    ),
+    "unique": lambda: Dataset.range(40).map(lambda x: tf.strings.as_string(x * x % 11)).unique(),
+    "from_list": lambda: tf.data.experimental.from_list([(1, [2.0]), (3, [4.0])]),
+    "random": lambda: Dataset.random().take(5),
+    "random again": lambda: Dataset.random(4, rerandomize_each_iteration=True).take(3).repeat(2),
+    "sample": lambda: Dataset.sample_from_datasets([failing(), Dataset.range(50, 58)], [0.3, 0.7]),
+    "sample to an end": lambda: Dataset.sample_from_datasets(
+        [Dataset.range(9).shuffle(9), Dataset.range(50, 58)], None, 5, True, True
+    ),
+    "choose": lambda: Dataset.choose_from_datasets(
+        [Dataset.range(2), Dataset.range(5, 9)], Dataset.range(3).repeat(4), False
+    ),
+    "rejection_resample": lambda: Dataset.range(200).rejection_resample(
+        lambda x: tf.cast(x % 4 == 0, tf.int32), [0.5, 0.5], seed=2
+    ),
+    "samplers": lambda: Dataset.range(3).map(
+        lambda x: (
+            tf.random.shuffle(tf.range(7)),
+            tf.random.shuffle([[1, 2], [3, 4], [5, 6]]),
+            tf.random.categorical([[0.0, 1.0, -np.inf], [2.0, 1.0, 0.0]], 5),
+            tf.random.gamma([2], [0.3, 1.0, 4.0]),
+        )
+    ),
+    "take and skip after maps": lambda: Dataset.zip(
+        Dataset.range(20).map(lambda x: x * 2).skip(3).take(12), failing(20).skip(3).take(12)
+    ),
+    "generator": lambda: Dataset.from_generator(counted, args=[4], output_signature=COUNTED),
+    "generators in turn": lambda: Dataset.range(4).interleave(
+        lambda n: Dataset.from_generator(range, tf.int64, args=[n]), 2, num_parallel_calls=2
+    ),
+    "generator of a wrong shape": lambda: Dataset.from_generator(
+        lambda: [[1], [1, 2], [3]], output_signature=tf.TensorSpec([1], tf.int32)
+    ),
+    "numpy_function": lambda: Dataset.range(5).map(
+        lambda x: tf.numpy_function(lambda x: (np.int64(6 // int(x - 2)), b"a" * x), [x], [tf.int64, tf.string]), 2
+    ),
+    "py_function": lambda: Dataset.range(4).map(
+        lambda x: tf.py_function(lambda x, y: [x * x, y.numpy() + b"!"], [x, "a"], [tf.int64, tf.string])
+    ),
+    "an op that we lack": lambda: Dataset.range(1, 4).map(
+        lambda x: tf.raw_ops.NthElement(input=tf.cast(tf.range(x, 9), tf.float32), n=2)
+        + tf.reduce_sum(tf.linalg.eigh(tf.fill([2, 2], tf.cast(x, tf.float32)))[1])
+    ),
+    "a stage that we lack": lambda: (
+        Dataset.range(9).shuffle(9).apply(tf.data.experimental.assert_next([])).batch(2)
+    ),
+}
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_a_stage_gives_the_elements_and_errors_of_tf_data(name):
+    assert_as_in_tensorflow(STAGES[name])
+
+
+def test_the_profile_shows_which_part_ran_where(tmp_path):
+    Dataset.range(6).save(str(tmp_path))
+    dataset = Dataset.load(str(tmp_path)).map(lambda x: tf.math.bessel_i0(tf.cast(x, tf.float32)))
+    dataset = dataset.batch(2).map(lambda x: tf.numpy_function(np.sort, [x], tf.float32))
+    elements = hr.data.from_tf(dataset)
+    np.testing.assert_equal(list(elements), list(dataset.as_numpy_iterator()))
+    outside = sorted(item for row in elements.profile() for item in row["outside"])
+    assert outside[:2] == ["BesselI0 in TensorFlow", "sort in Python"]
+    assert outside[2].startswith("the stages up to LoadDataset")
+    with pytest.raises(hr.UnimplementedError, match=r"cannot be pickled, since it runs .* in Tensor"):
+        pickle.dumps(elements)
+    assert len(list(elements.shard(3, 1))) == 1
+
+
+def test_a_dropped_iterator_closes_its_generator():
+    closed = []
+
+    def endless():
+        try:
+            yield from range(10**9)
+        finally:
+            closed.append(True)
+
+    dataset = Dataset.from_generator(endless, output_signature=tf.TensorSpec([], tf.int64))
+    iterator = iter(hr.data.from_tf(dataset.prefetch(2)))
+    del dataset
+    gc.collect()
+    assert list(islice(iterator, 3)) == [0, 1, 2]
+    del iterator
+    assert closed
+
+
+def test_a_captured_variable_is_read_and_written_as_it_goes():
+    factor, calls = tf.Variable(1, dtype=tf.int64), tf.Variable(0)
+    dataset = Dataset.range(1, 9).map(lambda x: (x * factor, calls.assign_add(1)))
+    elements = hr.data.from_tf(dataset.filter(lambda x, _: factor > 0))
+    iterator = iter(elements)
+    assert next(iterator) == (1, 1)
+    factor.assign(10)
+    assert next(iterator) == (20, 2)
+    assert calls.numpy() == 2
+    factor.assign(7)
+    assert next(iter(pickle.loads(pickle.dumps(elements)))) == (7, 3)
+    assert calls.numpy() == 2
+
+
+def test_a_cache_that_tensorflow_has_filled_is_read(tmp_path):
+    name = str(tmp_path / "cache")
+    list(Dataset.range(3).cache(name))
+    assert list(hr.data.from_tf(Dataset.range(7, 9).cache(name))) == [0, 1, 2]
+
+
+def resident_bytes():
+    with open("/proc/self/statm") as status:
+        return int(status.read().split()[1]) * 4096
+
+
+def test_large_arrays_are_shared():
+    rows = tf.random.stateless_uniform([50_000, 512], [1, 2])
+    names = tf.strings.as_string(tf.range(50_000))
+
+    def build():
+        dataset = Dataset.from_tensor_slices({"row": rows, "name": names}).map(lambda x: x, 2)
+        picked = Dataset.range(50_000).map(lambda index: rows[49_999 - index][: index % 5])
+        dataset = Dataset.zip(dataset.cache(), picked).skip(3).shuffle(50).padded_batch(4)
+        return dataset.with_options(tf.data.Options()).prefetch(1).unbatch().batch(2).take(3)
+
+    assert_as_in_tensorflow(build)
+    before = resident_bytes()
+    elements = hr.data.from_tf(build()).shard(2, 0)
+    assert len(list(elements)) == 2
+    assert resident_bytes() - before < rows.numpy().nbytes / 3
+
+
+def test_a_split_of_large_arrays_is_the_same_on_both_sides():
+    rows = np.arange(9_000, dtype=np.int64)[:, None].repeat(512, 1)
+    whole = Dataset.from_tensor_slices(rows).shuffle(9_000, reshuffle_each_iteration=False)
+    whole = whole.map(lambda row: row[0])
+    parts = [*hr.data.from_tf(whole.skip(99)), *whole.take(99).as_numpy_iterator()]
+    assert sorted(parts) == list(range(9_000))
