@@ -8,7 +8,7 @@ import numpy as np
 
 import headrace as hr
 
-from ..race.timing import memory_bandwidth, settled_median_seconds
+from ..race.timing import settled_median_seconds
 from .rows import Row
 
 
@@ -33,16 +33,22 @@ class Limits:
         return binding, least[binding] / seconds
 
 
-def measure_limits() -> Limits:
-    """The peak is that of a large square product, by NumPy's BLAS or by us if we are faster."""
-    size = 1536
-    matrix = np.ones((size, size), np.float32)
+def _least_seconds(left: Any, right: Any) -> float:
+    """By NumPy's BLAS, or by us if we are faster."""
     graph = hr.Graph()
-    x = graph.placeholder("x", "float32", matrix.shape)
-    product = x @ graph.constant(matrix)
-    ours = hr.Session(graph).make_callable([product], [x])
-    seconds = settled_median_seconds([lambda: matrix @ matrix, lambda: ours(matrix)], 9)
-    return Limits(2 * size**3 / min(seconds), memory_bandwidth()["read"])
+    x = graph.placeholder("x", "float32", left.shape)
+    ours = hr.Session(graph).make_callable([x @ graph.constant(right)], [x])
+    steps = [lambda: left @ right, lambda: ours(left)]
+    return min(min(settled_median_seconds(steps, 1)) for _ in range(20))
+
+
+def measure_limits() -> Limits:
+    """The best runs of a large square product, and of one row times 512 MiB."""
+    square, wide = np.ones((1536, 1536), np.float32), np.ones((4096, 1 << 15), np.float32)
+    return Limits(
+        2 * len(square) ** 3 / _least_seconds(square, square),
+        wide.nbytes / _least_seconds(np.ones((1, len(wide)), np.float32), wide),
+    )
 
 
 def _terms_per_result(node: Any) -> Any:

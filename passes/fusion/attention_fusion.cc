@@ -6,8 +6,6 @@
 #include <headrace/matching.h>
 
 #include "passes/builtin_passes.h"
-#include "passes/nn/layout_moves.h"
-#include "passes/support/sensitivities.h"
 
 namespace headrace {
 namespace {
@@ -158,8 +156,7 @@ void fuse_attention(Rewriter& rewriter, const PassContext& context) {
     if (!match.has_softmax()) return;
     const Node* const product = match.product_with_values();
     if (!product) return rewriter.decline(node, "its softmax has another use than one product");
-    if (context.sensitivities->shows_nan_bits(graph, node))
-      return rewriter.decline(node, kShowsNanBitsReason);
+    if (declines_for_nan_bits(rewriter, context, node)) return;
     if (const Node* transpose = final_transpose(graph, *product))
       return replace_through(rewriter, match, *product, *transpose);
     const Axes axes = axes_in_order(product->outputs[0].shape.rank());

@@ -51,18 +51,6 @@ void adapt_slice(Rewriter& rewriter, const Node& node, const Dims& permutation, 
 
 }  // namespace
 
-std::optional<Dims> fixed_permutation(const Node& node) {
-  if (node.op != "Transpose" || node.inputs[1].shape().rank() != 1) return std::nullopt;
-  std::optional<Dims> axes;
-  const bool is_valid = succeeds([&] {
-    axes = constant_dims(node, 1);
-    if (!axes) return;
-    transposed_shape(node.inputs[0].shape(), *axes);
-    for (std::int64_t& axis : *axes) axis = normalize_axis(axis, axes->size());
-  });
-  return is_valid ? axes : std::nullopt;
-}
-
 LaidOutInputs laid_out_inputs(const Node& node) {
   if (node.has(kStateful) || node.inputs.empty()) return {};
   const int count = static_cast<int>(node.inputs.size());

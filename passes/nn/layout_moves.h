@@ -1,14 +1,9 @@
 #pragma once
 
-#include <optional>
-
 #include <headrace/rewriter.h>
 
 // How an op does its work on operands whose axes are in another order.
 namespace headrace {
-
-/// A Transpose's constant permutation, with no negative axes. Nothing for any other node.
-std::optional<Dims> fixed_permutation(const Node& node);
 
 /// How many of the node's inputs, from `first` on, are laid out as its result is. None for a node
 /// that cannot take another layout and give the same bits.

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include <headrace/matching.h>
+#include <headrace/shape_rules.h>
 
 #include "core/cast.h"
 #include "core/dispatch.h"
@@ -29,6 +30,18 @@ bool broadcasts_into(const Shape& other, const Shape& shape) {
     if (other[axis] != 1 && other[axis] != shape[shape.rank() - other.rank() + axis]) return false;
   }
   return true;
+}
+
+std::optional<Dims> fixed_permutation(const Node& node) {
+  if (node.op != "Transpose" || node.inputs[1].shape().rank() != 1) return std::nullopt;
+  std::optional<Dims> axes;
+  const bool is_valid = succeeds([&] {
+    axes = constant_dims(node, 1);
+    if (!axes) return;
+    transposed_shape(node.inputs[0].shape(), *axes);
+    for (std::int64_t& axis : *axes) axis = normalize_axis(axis, axes->size());
+  });
+  return is_valid ? axes : std::nullopt;
 }
 
 double static_byte_size(const Type& type) {

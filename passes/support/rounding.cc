@@ -39,6 +39,12 @@ const char* obstacle_to_rounding(detail::Sensitivities::Marks marks) {
 
 }  // namespace
 
+bool declines_for_nan_bits(Rewriter& rewriter, const PassContext& context, const Node& node) {
+  const bool shows = context.sensitivities->shows_nan_bits(rewriter.graph(), node);
+  if (shows) rewriter.decline(node, kShowsNanBitsReason);
+  return shows;
+}
+
 void apply_inexact_rule(Rewriter& rewriter, const PassContext& context, const Node& node,
                         const std::function<Match()>& rule) {
   apply_rule(rewriter, node, [&]() -> Match {

@@ -1,7 +1,6 @@
 #include "ops/cpu/fusion/fused_plan.h"
 
 #include <algorithm>
-#include <list>
 
 #include "core/block_pool.h"
 #include "core/elements.h"
@@ -96,53 +95,34 @@ class FusedPlan::Run {
     if (!nest.loop->run(values, begin, end, is_in_place)) has_failed_ = true;
   }
 
-  /// A thread's streams into the outputs of some nests that are past the cache.
-  class Streams {
-   public:
-    Streams(const Run& run, std::span<const Nest> nests, std::int64_t tile) {
-      for (const Nest& nest : nests) {
-        for (const int value : nest.of->writes) {
-          if (!run.is_streamed(value)) continue;
-          streams_.emplace_back(
-              std::piecewise_construct, std::tuple(value),
-              std::tuple(run.values_.data()[value], run.element_size(value), tile));
-        }
-      }
-    }
-
-    StreamedOutput& front() { return streams_.front().second; }
-    void divert(std::byte** values, std::int64_t first) const {
-      for (const auto& [value, stream] : streams_) values[value] = stream.stand_in(first);
-    }
-    void store(std::int64_t first, std::int64_t count) const {
-      for (const auto& entry : streams_) entry.second.store(first, count);
-    }
-
-   private:
-    std::list<std::pair<int, StreamedOutput>> streams_;
-  };
-
-  bool is_streamed(int value) const {
-    return !is_in_place_ && std::ranges::count(plan_.streamed_, value) > 0;
+  /// Heavier arithmetic hides ordinary stores, and would have to wait for streamed ones.
+  bool suits_streaming(const Nest& nest) const {
+    constexpr double kMostNsPerByte = 4 * kNsPerByte;
+    const int result = nest.of->writes[0];
+    return !is_in_place_ && nest.of->writes.size() == 1 &&
+           StreamedOutput::suits(plan_.bytes_of(result)) &&
+           nest.loop->ns_per_element() <=
+               kMostNsPerByte * static_cast<double>(element_size(result));
   }
 
   void map_streamed(const Nest& nest) {
+    const int result = nest.of->writes[0];
     const std::int64_t grain = nest.loop->grain();
     const std::int64_t tile = ceil_div(StreamedOutput::kUsualTile, grain) * grain;
     const std::int64_t total = size(nest.of->shape);
     const auto map_tiles = [&](std::int64_t begin, std::int64_t end) {
       Addresses values(code_.size());
       std::copy_n(values_.data(), code_.size(), values.data());
-      Streams streams(*this, {&nest, 1}, tile);
+      StreamedOutput stream(values.data()[result], element_size(result), tile);
       for (const int value : nest.of->reads) {
         if (code_[value].kind != Kind::kView && size(shape(value)) == total)
-          streams.front().read_ahead(values.data()[value], element_size(value));
+          stream.read_ahead(values.data()[value], element_size(value));
       }
       for (std::int64_t first = begin * tile; first < end * tile; first += tile) {
         const std::int64_t count = std::min(tile, total - first);
-        streams.divert(values.data(), first);
+        values.data()[result] = stream.stand_in(first);
         map(nest, values.data(), first, first + count, false);
-        streams.store(first, count);
+        stream.store(first, count);
       }
     };
     context_.parallel_for(ceil_div(total, tile),
@@ -150,8 +130,7 @@ class FusedPlan::Run {
   }
 
   void map_whole(const Nest& nest) {
-    if (std::ranges::any_of(nest.of->writes, [&](int value) { return is_streamed(value); }))
-      return map_streamed(nest);
+    if (suits_streaming(nest)) return map_streamed(nest);
     const std::int64_t grain = nest.loop->grain();
     const std::int64_t total = size(nest.of->shape);
     context_.parallel_for(
@@ -200,17 +179,13 @@ class FusedPlan::Run {
       const Scratch<std::byte> memory(plan_.block_bytes_);
       Addresses values(code_.size());
       std::copy_n(values_.data(), code_.size(), values.data());
-      const Streams streams(*this, nests, plan_.block_rows_ * length);
       for (std::int64_t row = begin; row < end; row += plan_.block_rows_) {
         // Each is addressed as if it were whole.
         for (const auto& [value, offset] : plan_.by_rows_) {
           const std::int64_t per_row = size(shape(value)) == schedule_.rows ? 1 : length;
           values.data()[value] = memory.data() + offset - row * per_row * element_size(value);
         }
-        const std::int64_t rows = std::min(plan_.block_rows_, end - row);
-        streams.divert(values.data(), row * length);
-        run_block(nests, values.data(), row, rows);
-        streams.store(row * length, rows * length);
+        run_block(nests, values.data(), row, std::min(plan_.block_rows_, end - row));
       }
     });
   }
@@ -275,10 +250,6 @@ FusedPlan::FusedPlan(const FusedProgram& program, FusedSchedule schedule, const 
                          !nests_.back().reducer && nests_.back().loop->suits_in_place() &&
                          nests_.back().of->writes == program.outputs;
   place_temporaries();
-  for (const int value : program.outputs) {
-    const bool is_one_per_row = schedule_.views[value].shape.num_elements() == schedule_.rows;
-    if (!is_one_per_row && StreamedOutput::suits(bytes_of(value))) streamed_.push_back(value);
-  }
 }
 
 std::optional<FusedPlan::FinishValues> FusedPlan::as_finish(const FusedSchedule::Nest& nest) const {

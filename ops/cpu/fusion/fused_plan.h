@@ -53,7 +53,6 @@ class FusedPlan {
   std::size_t first_by_rows_ = 0;
   std::vector<Temporary> whole_;    // for the whole run
   std::vector<Temporary> by_rows_;  // for a block of rows, on each thread
-  std::vector<int> streamed_;       // outputs that are too large for the caches
   std::int64_t whole_bytes_ = 0;
   std::int64_t block_bytes_ = 0;
   std::int64_t block_rows_ = 0;

@@ -20,6 +20,9 @@ std::optional<double> uniform_value(const Value& value);
 /// Whether broadcasting `other` against `shape` is sure to succeed and to give `shape`.
 bool broadcasts_into(const Shape& other, const Shape& shape);
 
+/// A Transpose's constant permutation, with no negative axes. Nothing for any other node.
+std::optional<Dims> fixed_permutation(const Node& node);
+
 /// Infinite where the shape is not fully known.
 double static_byte_size(const Type& type);
 
@@ -38,6 +41,10 @@ Tensor computed(Rewriter& rewriter, const PassContext& context, const std::strin
 /// Acts on a rule's answer for `node`. Returns whether that was a replacement. An Error from the
 /// rule means that the node is bound to fail, which is left to the run.
 bool apply_rule(Rewriter& rewriter, const Node& node, const std::function<Match()>& rule);
+
+/// Whether the program can see the sign and payload of a NaN that the node gives. An exact pass
+/// that may change those must leave it alone, and this has then said so.
+bool declines_for_nan_bits(Rewriter& rewriter, const PassContext& context, const Node& node);
 
 /// As `apply_rule`, for a rule that changes how the node's result is rounded. It declines where
 /// the program would magnify that, as a floor or a logarithm does.
