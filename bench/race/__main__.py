@@ -13,6 +13,7 @@ import tensorflow as tf
 import headrace as hr
 
 from .fusion import FusionRow, fusion_rows, race_fusion
+from .guide_rows import GuideRow, guide_rows, race_guide
 from .model_report import model_results, model_tables
 from .model_rows import model_rows
 from .models import race_models
@@ -69,10 +70,11 @@ def main() -> None:
     parser.add_argument("--no-onnx", action="store_true", help="race models without ONNX Runtime")
     parser.add_argument("--no-memory", action="store_true", help="skip the models' peak memory")
     options = parser.parse_args()
-    rows: list[Row | FusionRow | PipelineRow | ScaleRow] = [
+    rows: list[Row | FusionRow | PipelineRow | GuideRow | ScaleRow] = [
         *all_rows(),
         *fusion_rows(),
         *pipeline_rows(),
+        *guide_rows(),
         *scale_rows(),
     ]
     rows = [row for row in rows if re.search(options.only, f"{row.group}: {row.name}")]
@@ -87,6 +89,8 @@ def main() -> None:
     for row in rows:
         if isinstance(row, PipelineRow):
             raced = race_pipeline(row, options.blocks)
+        elif isinstance(row, GuideRow):
+            raced = race_guide(row, options.blocks)
         elif isinstance(row, ScaleRow):
             raced = [race_scale(row, options.blocks)]
         elif isinstance(row, FusionRow):

@@ -35,6 +35,17 @@ def assert_as_in_tensorflow(build, epochs=2):
         np.testing.assert_equal([outcomes(iter(ours)) for _ in range(epochs)], wanted)
 
 
+def sleep(microseconds):
+    return lambda dataset: tf.data.experimental.from_variant(
+        tf.raw_ops.SleepDataset(
+            input_dataset=dataset._variant_tensor,
+            sleep_microseconds=microseconds,
+            **dataset._flat_structure,
+        ),
+        dataset.element_spec,
+    )
+
+
 def failing(count=14):
     return Dataset.range(count).map(lambda x: x + 0 // (x % 6 - 5))
 
@@ -114,7 +125,7 @@ STAGES = {
         + tf.reduce_sum(tf.linalg.eigh(tf.fill([2, 2], tf.cast(x, tf.float32)))[1])
     ),
     "a stage that we lack": lambda: (
-        Dataset.range(9).shuffle(9).apply(tf.data.experimental.assert_next([])).batch(2)
+        Dataset.range(9).shuffle(9).apply(sleep(1)).batch(2)
     ),
 }
 

@@ -41,7 +41,7 @@ def _all_in_tensorflow(dataset: Any, reason: str) -> _Imported:
     )
     definition = Definition(_serialized(tf.data.experimental.from_variant(declared, dataset.element_spec)))
     last = definition.nodes[definition.nodes[OUTPUT].input[0]]
-    callback = read_from(last, dataset._variant_tensor, f"all stages, for {reason}")
+    callback = read_from(last, dataset._variant_tensor, f"all stages (for {reason})")
     return _Imported(load(definition.part()), [callback])
 
 
@@ -67,7 +67,7 @@ def _imported(dataset: Any, refused_ops: set[str], shares: bool = True) -> _Impo
         if any(node.op == "VarHandleOp" for node in definition.upstream(stage.name)):
             return _all_in_tensorflow(dataset, reason)  # or that part would read a copy
         variant = tf.raw_ops.DatasetFromGraph(graph_def=definition.part(stage.name))
-        callbacks.append(read_from(stage, variant, f"the stages up to {stage.op}, for {reason}"))
+        callbacks.append(read_from(stage, variant, f"the stages up to {stage.op} (for {reason})"))
     variables = find_variables(definition, dataset)
     if variables is None:
         return _all_in_tensorflow(dataset, "a variable in a captured dataset")

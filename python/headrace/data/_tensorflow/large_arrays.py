@@ -101,10 +101,6 @@ def _special_inputs(stage: Any, inputs: list[Any]) -> dict[str, Any]:
         flatten = tensorflow("python.data.util.nest").flatten
         given["padded_shapes"] = [tf.constant(x, tf.int64) for x in flatten(stage._padded_shapes)]
         given["padding_values"] = flatten(stage._padding_values)
-    # The seeds that TensorFlow chose, so that a split by a fixed order is the same on both sides.
-    if kind == "_ShuffleDataset" and not stage._reshuffle_each_iteration:
-        [seeds] = re.findall(r"Op\(-?\d+, (-?\d+), (-?\d+)", repr(stage._variant_tensor))
-        given["seed"], given["seed2"] = map(int, seeds)
     return given
 
 
@@ -116,13 +112,16 @@ def _twin_of(stage: Any, inputs: list[Any]) -> Any:
     op = getattr(tensorflow().raw_ops, _STAGES[type(stage).__name__])
     own = {name.removeprefix("_"): value for name, value in vars(stage).items()}
     known = own | _special_inputs(stage, inputs)
-    return op(**{name: known[name] for name in inspect.signature(op).parameters.keys() & known - {"name"}})
+    names = inspect.signature(op).parameters.keys() - {"name"}
+    return op(**{name: known[name] for name in names if name in known})
 
 
 def _can_have_twin(stage: Any) -> bool:
+    """Not if it has random state that TensorFlow may use for the other part of a split."""
     if type(stage).__name__ == "CacheDataset":
-        # What TensorFlow may have cached of random elements could not be made again.
         return not any(map(_is_random, ancestors(stage)))
+    if type(stage).__name__ == "_ShuffleDataset" and not stage._reshuffle_each_iteration:
+        return bool(stage._seed != 0 or stage._seed2 != 0)
     is_view = any(stage._variant_tensor is item._variant_tensor for item in stage._inputs())
     return is_view or type(stage).__name__ in _STAGES | _SOURCES
 

@@ -94,7 +94,7 @@ def _adopt(node: Any) -> Callback:
     is_eager = node.op == "EagerPyFunc"
     # What wraps it only keeps AutoGraph away, which is not at work here.
     function = registered._func if is_eager else registered
-    function = getattr(function, "__wrapped__", function)
+    function = inspect.getclosurevars(function).nonlocals.get("func", function)
     call, shapes = _numpy_call(function, len(outputs)), list[Any]()
     if is_eager:
         dtypes = ([tf.as_dtype(dtype) for dtype in side] for side in (inputs, outputs))
