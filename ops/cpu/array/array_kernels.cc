@@ -132,6 +132,11 @@ Kernel make_slices(const KernelSetup& setup) {
     const Tensor& input = context.input(data);
     for (int port = 0; port < ports; ++port) {
       const View view = slicer.view(input.shape(), indices, port);
+      // All of the input, as in `x[..., None]`, need not be copied.
+      if (view.shape.num_elements() == input.size() && view.offset == 0) {
+        context.set_output(port, input.reshaped(view.shape));
+        continue;
+      }
       copy_strided(context, element_at(input.data(), input.dtype(), view.offset), view.shape,
                    view.strides, context.allocate_output(port, input.dtype(), view.shape));
     }

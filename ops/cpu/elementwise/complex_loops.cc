@@ -40,6 +40,15 @@ std::complex<R> complex_log1p(std::complex<R> z) {
   return {std::log1p(x * (2 + x) + y * y) / 2, std::atan2(y, 1 + x)};
 }
 
+/// In double the squares are exact and cannot overflow, and unlike `hypot` this is vectorized.
+float magnitude(std::complex<float> z) {
+  const double x = z.real();
+  const double y = z.imag();
+  const bool is_infinite = std::abs(x) == INFINITY || std::abs(y) == INFINITY;
+  return is_infinite ? INFINITY : static_cast<float>(std::sqrt(x * x + y * y));
+}
+double magnitude(std::complex<double> z) { return std::abs(z); }
+
 template <class R>
 void add_complex_loops(ComplexLoopTable& table) {
   using C = std::complex<R>;
@@ -52,7 +61,7 @@ void add_complex_loops(ComplexLoopTable& table) {
   define("Real", 0.3, [](C z) { return z.real(); });
   define("Imag", 0.3, [](C z) { return z.imag(); });
   define("Angle", 20, [](C z) { return std::arg(z); });
-  define("ComplexAbs", 5, [](C z) { return std::abs(z); });
+  define("ComplexAbs", sizeof(R) == 4 ? 0.7 : 5, [](C z) { return magnitude(z); });
   define("Sign", 8, [](C z) { return z == C() ? C() : z / std::abs(z); });
   define("SquaredDifference", 1, [](C x, C y) { return std::conj(x - y) * (x - y); });
   define("Pow", 80, [](C x, C y) { return std::pow(x, y); });

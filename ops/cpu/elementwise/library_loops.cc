@@ -77,8 +77,14 @@ void over_vectors(Result (*function)(Vector, More...), void* out, const void* co
     using Lanes = std::array<T, kLanes>;
     const Vector x = load(0);
     const Vector y = load(sizeof...(More));
-    auto result = std::bit_cast<Lanes>(Vector(function(x, More(y)...)));
     const auto xs = std::bit_cast<Lanes>(x);
+    // A square, by far the commonest power, is one product.
+    int squares = 0;
+    if constexpr (std::is_same_v<Mend, MendPow>) {
+      for (const T exponent : std::bit_cast<Lanes>(y)) squares += exponent == 2 ? 1 : 0;
+    }
+    auto result = std::bit_cast<Lanes>(squares == kLanes ? x : Vector(function(x, More(y)...)));
+    if (squares > 0) result = std::bit_cast<Lanes>(y == 2 ? x * x : std::bit_cast<Vector>(result));
     for (std::int64_t i = 0; i < kLanes; ++i) {
       if (Mend::is_suspect(result[i], xs[i])) [[unlikely]]
         result[i] = static_cast<T>(Mend::exact(xs[i], std::bit_cast<Lanes>(y)[i]));

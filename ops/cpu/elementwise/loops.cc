@@ -69,8 +69,9 @@ void apply(void* out, std::int64_t count, Readers... in) {
   for (std::int64_t i = done; i < count; ++i) result[i] = static_cast<Out>(Function()(in[i]...));
 }
 
+/// A formula that was left out of line would keep the loop from being vectorized.
 template <class Function, class T, int kScalarMask>
-void run(void* out, const void* const* in, std::int64_t count) {
+[[gnu::flatten]] void run(void* out, const void* const* in, std::int64_t count) {
   using First = Reader<T, kScalarMask == 1>;
   using Second = Reader<T, kScalarMask == 2>;
   if constexpr (std::is_invocable_v<Function, T>) {
