@@ -15,6 +15,10 @@ template <class To, class From>
 To saturated(From value) {
   using Limits = std::numeric_limits<To>;
   if (value != value) return 0;
+  if constexpr (sizeof(To) < 4) {  // a float holds the limits exactly
+    return static_cast<To>(
+        static_cast<std::int32_t>(std::clamp<From>(value, Limits::min(), Limits::max())));
+  }
   if (value >= static_cast<From>(Limits::max())) return Limits::max();
   if (value <= static_cast<From>(Limits::min())) return Limits::min();
   return static_cast<To>(value);
@@ -29,8 +33,7 @@ To converted(From value) {
   } else if constexpr (std::is_same_v<To, bool>) {
     return value != 0;
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
-    return static_cast<To>(
-        saturated<std::conditional_t<(sizeof(To) < 4), std::int32_t, To>>(value));
+    return saturated<To>(value);
   } else {
     return static_cast<To>(value);
   }

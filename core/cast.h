@@ -6,8 +6,8 @@
 
 namespace headrace {
 
-/// Converts numbers and bools. A float that no int32 or wider integer can hold becomes the nearest
-/// one that can, and NaN becomes 0; narrower integers wrap from int32, as in TensorFlow on x86.
+/// Converts numbers and bools. A float outside an integer's range becomes the nearest value inside,
+/// and NaN becomes 0. Integers wrap.
 void cast_elements(DType from_dtype, const void* from, DType to_dtype, void* to,
                    std::int64_t count);
 

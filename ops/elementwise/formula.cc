@@ -64,7 +64,7 @@ std::optional<int> trace_among(const ElementwiseOp& op, DType dtype, TypeList<Ts
 template <class To, class From>
 int trace_saturating_cast() {
   using Wide = std::conditional_t<(sizeof(To) < 4), std::int32_t, To>;
-  using Limits = std::numeric_limits<Wide>;
+  using Limits = std::numeric_limits<To>;
   using V = Traced<From>;
   const V x = next_operand<From>();
   const auto is_too_high = V(Limits::max()) <= x;

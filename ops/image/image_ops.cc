@@ -2,6 +2,14 @@
 
 namespace headrace {
 
-void add_image_ops(OpRegistry& /*ops*/) {}
+void add_codec_ops(OpRegistry& ops);
+void add_color_ops(OpRegistry& ops);
+void add_geometry_ops(OpRegistry& ops);
+
+void add_image_ops(OpRegistry& ops) {
+  add_codec_ops(ops);
+  add_color_ops(ops);
+  add_geometry_ops(ops);
+}
 
 }  // namespace headrace
