@@ -10,6 +10,7 @@ Pass branch_folding_pass();
 Pass composite_expansion_pass();
 Pass constant_folding_pass();
 Pass constant_regrouping_pass();
+Pass crop_pushdown_pass();
 Pass cse_pass();
 Pass dead_code_pass();
 Pass einsum_lowering_pass();

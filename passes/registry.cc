@@ -47,6 +47,7 @@ PassRegistry& pass_registry() {
     passes->add(composite_expansion_pass());
     passes->add(constant_folding_pass());
     passes->add(constant_regrouping_pass());
+    passes->add(crop_pushdown_pass());
     passes->add(cse_pass());
     passes->add(dead_code_pass());
     passes->add(einsum_lowering_pass());

@@ -26,6 +26,16 @@ std::string no_gain(const Node& stage, const BlockSurvey& block) {
   return block.widest_bytes > kMostElementBytes ? "its elements are large already" : "";
 }
 
+/// Images of any size cannot be stacked, so each use of their shape would decode them again.
+bool has_unsized_images(const Graph& body) {
+  const auto is_unsized = [](const Type& type) {
+    return type.shape.rank() >= 3 && std::ranges::count(type.shape, kUnknownDim) >= 2;
+  };
+  return std::ranges::any_of(body.nodes(), [&](const Node* node) {
+    return std::ranges::any_of(node->outputs, is_unsized);
+  });
+}
+
 /// Whether the function computes a float whose bits can be seen. In a block, its place would
 /// decide which instructions it meets.
 bool computes_visible_nans(const Module& module, const PassContext& context,
@@ -50,6 +60,8 @@ Function prepared(Rewriter& rewriter, const PassContext& context, const Node& st
   const BlockSurvey survey = survey_for_blocks(rewriter.module(), source.body, element.size());
   const std::string reason = no_gain(stage, survey);
   if (!reason.empty()) refuse(reason);
+  if (!survey.per_element_nodes.empty() && has_unsized_images(source.body))
+    refuse("its elements may be large");
   for (const std::string& node : survey.per_element_nodes)
     rewriter.decline(stage, fmt::format("{} has no batch rule, so it runs per element", node));
   return source;
