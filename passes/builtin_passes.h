@@ -30,6 +30,7 @@ Pass padding_folding_pass();
 Pass quantize_weights_pass();
 Pass reduction_fusion_pass();
 Pass reshape_sinking_pass();
+Pass resize_fusion_pass();
 Pass shape_propagation_pass();
 Pass simplify_pass();
 Pass subnormal_flushing_pass();

@@ -67,6 +67,7 @@ PassRegistry& pass_registry() {
     passes->add(quantize_weights_pass());
     passes->add(reduction_fusion_pass());
     passes->add(reshape_sinking_pass());
+    passes->add(resize_fusion_pass());
     passes->add(shape_propagation_pass());
     passes->add(simplify_pass());
     passes->add(subnormal_flushing_pass());

@@ -1,3 +1,5 @@
+#include <headrace/rewriter.h>
+
 #include "core/elements.h"
 #include "core/fail.h"
 #include "ops/nn/resize.h"
@@ -23,6 +25,14 @@ Shape crop_and_resize_rule(const Node& node) {
 
 double resampling_cost(const Node& node) {
   return 0.6 * static_cast<double>(node.outputs[0].shape.num_elements());
+}
+
+std::vector<Value> export_scaled_resize(const Node& node, Rewriter& rewriter) {
+  const Value floats = rewriter.add("Cast", {node.inputs[0]}, {{"DstT", DType::kFloat32}});
+  const Value scale = rewriter.constant(Tensor::scalar(node.attr<float>("scale")));
+  return {rewriter.add("ResizeBilinear", {rewriter.add("Mul", {floats, scale}), node.inputs[1]},
+                       {{"align_corners", node.attr<bool>("align_corners")},
+                        {"half_pixel_centers", node.attr<bool>("half_pixel_centers")}})};
 }
 
 }  // namespace
@@ -69,6 +79,14 @@ void add_resize_ops(OpRegistry& ops) {
                 .shape(resize_rule)
                 .cost(resampling_cost));
   }
+  // Of the bytes as floats, times `scale`.
+  ops.add(OpDef("_ScaledResizeBilinear", "images: uint8, size: int32 -> resized_images: float32")
+              .attr("align_corners", false)
+              .attr("half_pixel_centers", false)
+              .attr("scale", 1.0F)
+              .shape(resize_rule)
+              .cost(resampling_cost)
+              .exported_as(export_scaled_resize));
   ops.add(OpDef("CropAndResize",
                 "image: T, boxes: float32, box_ind: int32, crop_size: int32 -> crops: float32")
               .attr("method", "bilinear")

@@ -1,5 +1,7 @@
 #include "core/elements.h"
 #include "core/fail.h"
+#include "ops/cpu/base/kernels.h"
+#include "ops/cpu/base/simd.h"
 #include "ops/cpu/base/view_copy.h"
 #include "ops/shapes/array_shapes.h"
 #include "ops/shapes/indices.h"
@@ -7,8 +9,53 @@
 namespace headrace::cpu {
 namespace {
 
+/// Reverses the order of the pixels in a row, as many at a time as a vector of `kBytes` holds.
+template <class T, int kChannels, int kBytes>
+void mirror_row(const T* __restrict from, T* __restrict to, std::int64_t length) {
+  using Vector [[gnu::vector_size(kBytes)]] = T;
+  constexpr int kLanes = kBytes / sizeof(T);
+  constexpr int kUsed = kLanes / kChannels * kChannels;  // the next vector overwrites the rest
+  std::int64_t at = 0;
+  for (; at + kLanes <= length; at += kUsed) {
+    Vector pixels;
+    std::memcpy(&pixels, from + length - at - kLanes, kBytes);
+    [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+      pixels = __builtin_shufflevector(
+          pixels, pixels,
+          (kLane < kUsed ? kLanes - (kLane / kChannels + 1) * kChannels + kLane % kChannels
+                         : 0)...);
+    }(std::make_integer_sequence<int, kLanes>());
+    std::memcpy(to + at, &pixels, kBytes);
+  }
+  for (; at < length; at += kChannels)
+    std::copy_n(from + length - at - kChannels, kChannels, to + at);
+}
+
+/// Flips images of one or three channels from left to right.
+template <class T, int kBytes>
+void output_mirrored(KernelContext& context) {
+  const Tensor& input = context.input(0);
+  const std::int64_t length = extent(input.shape(), input.rank() - 2, input.rank());
+  const auto mirror =
+      input.shape().back() == 1 ? mirror_row<T, 1, kBytes> : mirror_row<T, 3, kBytes>;
+  const T* const from = static_cast<const T*>(input.data());
+  T* const to =
+      static_cast<T*>(context.allocate_output(0, input.dtype(), input.shape()).mutable_data());
+  context.parallel_for(input.size() / length,
+                       2 * kNsPerByte * static_cast<double>(length * sizeof(T)),
+                       [&](std::int64_t begin, std::int64_t end) {
+                         for (std::int64_t at = begin * length; at < end * length; at += length)
+                           mirror(from + at, to + at, length);
+                       });
+}
+
 void output_reversed(KernelContext& context, std::uint64_t mask) {
   const Tensor& input = context.input(0);
+  if (input.rank() >= 3 && input.size() > 0 && mask == std::uint64_t{1} << (input.rank() - 2) &&
+      (input.shape().back() == 1 || input.shape().back() == 3)) {
+    if (input.dtype() == DType::kUInt8) return output_mirrored<std::uint8_t, 16>(context);
+    if (input.dtype() == DType::kFloat32) return output_mirrored<float, kVectorBytes>(context);
+  }
   const View whole = View::whole(input.shape());
   View source = whole;
   for (int axis = 0; axis < input.rank(); ++axis) {

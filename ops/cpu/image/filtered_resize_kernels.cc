@@ -2,7 +2,7 @@
 #include "core/dispatch.h"
 #include "core/elements.h"
 #include "ops/cpu/base/kernels.h"
-#include "ops/cpu/image/pixel_quads.h"
+#include "ops/cpu/base/pixel_quads.h"
 #include "ops/cpu/image/resize_filters.h"
 #include "ops/nn/resize.h"
 

@@ -1,9 +1,8 @@
 #include <cstring>
-#include <memory>
 
 #include "ops/cpu/base/pooled_vector.h"
 #include "ops/cpu/image/codecs.h"
-#include "ops/cpu/image/jpeg_errors.h"
+#include "ops/cpu/image/jpeg_huffman.h"
 
 namespace headrace::cpu {
 namespace {
@@ -62,21 +61,25 @@ class JpegReader {
   /// After the header: whether the file is of the usual kind, in which a part has the pixels of
   /// the whole and nothing after the header can be an error. Damage to coded blocks never is.
   bool is_sound() {
-    if (jpeg_has_multiple_scans(&info_) || info_.arith_code) return false;
     if (options_.ratio != 1 || !options_.has_fancy_upscaling) return false;
     for (int i = 0; i < info_.num_components; ++i) {
       const jpeg_component_info& component = info_.comp_info[i];
       if (component.h_samp_factor > (i == 0 ? 2 : 1)) return false;
       if (component.v_samp_factor > component.h_samp_factor) return false;
     }
-    const JOCTET* at = source_.next_input_byte;
-    const JOCTET* const end = at + source_.bytes_in_buffer;
-    for (; (at = static_cast<const JOCTET*>(std::memchr(at, kMarkerByte, end - at))); at += 2) {
-      if (end - at < 2) return false;
-      const bool is_restart = at[1] >= JPEG_RST0 && at[1] < JPEG_RST0 + 8;
-      if (at[1] != 0 && !is_restart) return at[1] == JPEG_EOI;
-    }
-    return false;
+    return only_scan(true).has_value();
+  }
+
+  /// After `start`. If this applies, `read` may throw JpegHuffmanDecoder::Irregular.
+  void try_own_huffman_decoder() {
+    constexpr std::size_t kLeastBytes = 512;  // that repay its tables
+    const auto scan = info_.restart_interval == 0 ? only_scan(false) : std::nullopt;
+    if (!scan || scan->size() < kLeastBytes) return;
+    huffman_.emplace(info_, *scan);
+    JpegHuffmanDecoder::install(info_, [](j_decompress_ptr info, JBLOCKROW* blocks) -> boolean {
+      of(info).huffman_->decode(*info, blocks);
+      return TRUE;
+    });
   }
 
   /// After `start`. Decodes `margin` more columns on each side of the box.
@@ -96,7 +99,7 @@ class JpegReader {
     const std::int64_t rows = read_rows(box.left - first, pixels);
     if (rows < box.height) {
       make_up_rows(rows, pixels);
-    } else if (box.top + box.height == height) {
+    } else if (box.top + box.height == height && !huffman_) {
       jpeg_finish_decompress(&info_);
     }
     return pixels;
@@ -107,6 +110,20 @@ class JpegReader {
     return *static_cast<JpegReader*>(info->client_data);
   }
   [[noreturn]] static void fail_truncated() { reject("the JPEG is truncated"); }
+
+  /// The coded data, if the image is one Huffman scan and its end follows that.
+  std::optional<std::span<const JOCTET>> only_scan(bool may_restart) {
+    if (jpeg_has_multiple_scans(&info_) || info_.arith_code) return std::nullopt;
+    const JOCTET* const begin = source_.next_input_byte;
+    const JOCTET* const end = begin + source_.bytes_in_buffer;
+    for (const JOCTET* at = begin;; at += 2) {
+      at = static_cast<const JOCTET*>(std::memchr(at, kMarkerByte, end - at));
+      if (!at || end - at < 2) return std::nullopt;
+      if (at[1] == JPEG_EOI) return std::span(begin, at);
+      const bool is_restart = at[1] >= JPEG_RST0 && at[1] < JPEG_RST0 + 8;
+      if (at[1] != 0 && !(is_restart && may_restart)) return std::nullopt;
+    }
+  }
 
   /// At the end of the file. What is left is the unfinished block or segment. TensorFlow's recovery
   /// reads that again, and so must we to give its pixels.
@@ -169,16 +186,25 @@ class JpegReader {
   jpeg_error_mgr errors_{};
   jpeg_source_mgr source_{};
   jpeg_progress_mgr progress_{};
+  std::optional<JpegHuffmanDecoder> huffman_;
   int channels_ = 0;
 };
 
 Tensor decode_jpeg_box(std::string_view file, const DecoderOptions& options,
                        const std::optional<PixelBox>& box, std::int64_t margin,
                        Cancellation& cancellation) {
-  JpegReader reader(file, options, cancellation);
-  reader.read_header();
-  const Shape whole = reader.start();
-  return reader.read(box.value_or(PixelBox{0, 0, whole[0], whole[1]}), margin);
+  const auto decode = [&](bool may_hurry) {
+    JpegReader reader(file, options, cancellation);
+    reader.read_header();
+    const Shape whole = reader.start();
+    if (may_hurry) reader.try_own_huffman_decoder();
+    return reader.read(box.value_or(PixelBox{0, 0, whole[0], whole[1]}), margin);
+  };
+  try {
+    return decode(true);
+  } catch (const JpegHuffmanDecoder::Irregular&) {
+    return decode(false);
+  }
 }
 
 }  // namespace

@@ -69,11 +69,9 @@ int request_png_channels(png_structp png, png_infop info, int wanted) {
                     : png_set_add_alpha(png, (1U << bits) - 1, PNG_FILLER_AFTER);
   }
   png_set_packing(png);
-  // One channel of a palette is its indices, which is how masks of classes are stored.
-  if (has_palette && channels > 1) png_set_palette_to_rgb(png);
+  if (has_palette) png_set_palette_to_rgb(png);
   if (!has_color && bits < 8) png_set_expand_gray_1_2_4_to_8(png);
-  if (has_color && !has_palette && channels < 3)
-    png_set_rgb_to_gray(png, PNG_ERROR_ACTION_NONE, 0.299, 0.587);
+  if (has_color && channels < 3) png_set_rgb_to_gray(png, PNG_ERROR_ACTION_NONE, 0.299, 0.587);
   if (!has_color && channels >= 3) png_set_gray_to_rgb(png);
   return channels;
 }

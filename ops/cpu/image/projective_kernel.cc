@@ -3,7 +3,7 @@
 #include "core/dispatch.h"
 #include "core/elements.h"
 #include "ops/cpu/base/kernels.h"
-#include "ops/cpu/image/pixel_quads.h"
+#include "ops/cpu/base/pixel_quads.h"
 #include "ops/image/image_shapes.h"
 #include "ops/shapes/schemas.h"
 

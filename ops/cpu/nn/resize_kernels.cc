@@ -1,11 +1,10 @@
 #include <cmath>
-#include <cstring>
 
-#include "core/cast.h"
 #include "core/dispatch.h"
 #include "core/elements.h"
 #include "ops/cpu/base/kernels.h"
 #include "ops/cpu/base/pooled_vector.h"
+#include "ops/cpu/nn/bilinear_sampler.h"
 #include "ops/nn/resize.h"
 
 // Positions are worked out in float, step for step as in TensorFlow: other rounding would at times
@@ -14,13 +13,6 @@ namespace headrace::cpu {
 namespace {
 
 constexpr double kNsPerResampledValue = 0.6;
-
-/// The two pixels that a position on one axis lies between.
-struct PixelPair {
-  std::int64_t lower = 0;
-  std::int64_t upper = 0;
-  float weight = 0;  // of the upper one
-};
 
 std::int64_t clamped_pixel(float whole, std::int64_t length) {
   return std::clamp<std::int64_t>(static_cast<std::int64_t>(whole), 0, length - 1);
@@ -31,84 +23,6 @@ PixelPair pixels_around(float position, std::int64_t length) {
   return {clamped_pixel(below, length), clamped_pixel(std::ceil(position), length),
           position - below};
 }
-
-/// Interpolates along the rows of a batch of images and then between rows. It keeps the last two
-/// rows, which enlarging needs again and again.
-class BilinearSampler {
- public:
-  BilinearSampler(const Tensor& images, std::int64_t most_columns)
-      : images_(images),
-        channels_(images.shape()[3]),
-        row_length_(images.shape()[2] * channels_),
-        stride_(most_columns * channels_ + kQuadSize),
-        scratch_(DType::kFloat32,
-                 {2 * stride_ + (images.dtype() == DType::kFloat32 ? 0 : row_length_)}),
-        memory_(scratch_.mutable_values<float>().data()) {}
-
-  void set_columns(std::span<const PixelPair> columns) {
-    columns_ = columns;
-    held_ = {-1, -1};
-  }
-
-  void write_row(std::int64_t image, const PixelPair& rows, float* __restrict out) {
-    const std::int64_t first = image * images_.shape()[1];
-    const float* const top = sampled(first + rows.lower);
-    const float* const bottom = sampled(first + rows.upper);
-    const std::int64_t count = std::ssize(columns_) * channels_;
-    const float weight = rows.weight;
-    for (std::int64_t i = 0; i < count; ++i) out[i] = top[i] + (bottom[i] - top[i]) * weight;
-  }
-
- private:
-  static constexpr std::int64_t kQuadSize = 4;
-  using Quad = float __attribute__((vector_size(kQuadSize * sizeof(float))));
-
-  /// Rows that are blended are neighbours, so one place for even rows and one for odd will do.
-  const float* sampled(std::int64_t row) {
-    float* const place = memory_ + row % 2 * stride_;
-    if (std::exchange(held_[row % 2], row) != row) sample(as_floats(row), place);
-    return place;
-  }
-
-  const float* as_floats(std::int64_t row) {
-    const void* const from = element_at(images_.data(), images_.dtype(), row * row_length_);
-    if (images_.dtype() == DType::kFloat32) return static_cast<const float*>(from);
-    cast_elements(images_.dtype(), from, DType::kFloat32, memory_ + 2 * stride_, row_length_);
-    return memory_ + 2 * stride_;
-  }
-
-  void sample(const float* __restrict row, float* __restrict out) const {
-    const std::int64_t channels = channels_;
-    // A pixel of few channels is one short vector, whose excess the next pixel overwrites.
-    const std::int64_t last_quad = channels <= kQuadSize ? row_length_ - kQuadSize : -1;
-    for (const PixelPair& column : columns_) {
-      const float* const left = row + column.lower * channels;
-      const float* const right = row + column.upper * channels;
-      const float weight = column.weight;
-      if (right - row <= last_quad) {
-        Quad a;
-        Quad b;
-        std::memcpy(&a, left, sizeof(Quad));
-        std::memcpy(&b, right, sizeof(Quad));
-        a += (b - a) * weight;
-        std::memcpy(out, &a, sizeof(Quad));
-      } else {
-        for (std::int64_t i = 0; i < channels; ++i)
-          out[i] = left[i] + (right[i] - left[i]) * weight;
-      }
-      out += channels;
-    }
-  }
-
-  const Tensor& images_;
-  std::int64_t channels_;
-  std::int64_t row_length_;
-  std::int64_t stride_;
-  Tensor scratch_;
-  float* memory_;
-  std::span<const PixelPair> columns_;
-  std::array<std::int64_t, 2> held_ = {-1, -1};
-};
 
 /// Where the pixels of a resized image lie in its source.
 class ResizeGrid {
@@ -143,19 +57,26 @@ void require_real_pixels(const Node& node) {
 
 Kernel make_resize_bilinear(const KernelSetup& setup) {
   require_real_pixels(setup.node);
-  return [grid = ResizeGrid(setup.node)](KernelContext& context) {
+  const float scale = setup.node.op == "ResizeBilinear" ? 1 : setup.node.attr<float>("scale");
+  return [grid = ResizeGrid(setup.node), scale](KernelContext& context) {
     const Tensor& images = context.input(0);
     const Shape& from = images.shape();
     const Shape to = resized_shape(from, &context.input(1));
-    if (to == from) return context.set_output(0, cast(images, DType::kFloat32));
+    if (to == from) {
+      Tensor same = cast(images, DType::kFloat32);
+      if (scale != 1) {
+        for (float& value : same.mutable_values<float>()) value *= scale;
+      }
+      return context.set_output(0, std::move(same));
+    }
     const auto out = context.allocate_output(0, DType::kFloat32, to).mutable_values<float>();
     if (out.empty()) return;
     PooledVector<PixelPair> columns(to[2]);
     for (std::int64_t x = 0; x < to[2]; ++x) columns[x] = grid.between(x, from[2], to[2]);
     const std::int64_t length = to[2] * to[3];
     const auto write_rows = [&](std::int64_t begin, std::int64_t end) {
-      BilinearSampler sampler(images, to[2]);
-      sampler.set_columns(columns);
+      BilinearSampler sampler(images, to[2], scale);
+      sampler.set_columns(columns, end - begin);
       for (std::int64_t row = begin; row < end; ++row) {
         sampler.write_row(row / to[1], grid.between(row % to[1], from[1], to[1]),
                           out.data() + row * length);
@@ -285,7 +206,7 @@ class Cropper {
     } else {
       pairs_.resize(end - begin);
       for (std::int64_t x = begin; x < end; ++x) pairs_[x - begin] = axis.between(x);
-      sampler_.set_columns(pairs_);
+      sampler_.set_columns(pairs_, crops_[1]);
     }
     return {begin, end};
   }
@@ -332,6 +253,7 @@ Kernel make_crop_and_resize(const KernelSetup& setup) {
 
 void add_resize_kernels(Device& device) {
   device.add("ResizeBilinear", make_resize_bilinear);
+  device.add("_ScaledResizeBilinear", make_resize_bilinear);
   device.add("ResizeNearestNeighbor", make_resize_nearest);
   device.add("CropAndResize", make_crop_and_resize);
 }
