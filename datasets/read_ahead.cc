@@ -212,6 +212,8 @@ void ReadAhead::run_job(Job& job, std::optional<ClosureCall>& call, Cancellation
   auto begin = WorkClock::now();
   attempt([&] { job.is_end = !input_->next(job.element, cancellation); });
   auto cost = WorkClock::now() - begin;
+  std::optional<DrawOrder::Turn> turn;  // taken before the next element can be read
+  if (settings_.orders_draws) attempt([&] { turn.emplace(draw_order_); });
   {
     const std::lock_guard lock(mutex_);
     is_reading_ = false;

@@ -11,6 +11,7 @@
 
 #include "datasets/closure.h"
 #include "datasets/forwarder.h"
+#include "ops/runtime/draw_order.h"
 
 namespace headrace {
 
@@ -42,6 +43,7 @@ struct ReadAheadSettings {
   std::shared_ptr<ElementCost> cost;
   std::optional<Closure> function = {};  // applied to each element, on all the threads
   std::shared_ptr<WorkPermits> permits = {};
+  bool orders_draws = false;  // of the function, for which `draws_once_per_call` must hold
 
   std::int64_t most_elements() const {
     constexpr std::int64_t kAutotunedWindow = 16;
@@ -96,6 +98,7 @@ class ReadAhead final : public Iterator {
   std::optional<ClosureCall> call_;
   Components arguments_;
   int until_sample_ = 0;
+  DrawOrder draw_order_;
 
   std::mutex mutex_;  // guards what follows
   std::condition_variable job_done_;

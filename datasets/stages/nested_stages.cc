@@ -4,6 +4,7 @@
 #include "datasets/read_ahead.h"
 #include "ops/runtime/pipeline_settings.h"
 #include "ops/runtime/random_scope.h"
+#include "ops/runtime/resources.h"
 
 // The stages whose function makes a dataset of each element.
 namespace headrace {

@@ -27,16 +27,21 @@ std::int64_t parallel_calls(const Tensor& input) {
 
 /// For a node whose captures are followed by `later_inputs` more.
 auto parallel_mapper(const KernelSetup& setup, int later_inputs) {
-  return [mapping = mapping_closure(setup), later_inputs, cost = std::make_shared<ElementCost>()](
-             const KernelContext& context, std::int64_t calls) {
-    std::int64_t threads = calls == kAutotune ? core_count() : calls;
+  const Closure mapping = mapping_closure(setup);
+  const bool orders_draws = mapping.function->draws_in_order() &&
+                            draws_once_per_call(setup.node.attr<FunctionRef>("f"), setup.functions);
+  return [=, cost = std::make_shared<ElementCost>()](const KernelContext& context,
+                                                     std::int64_t calls) {
+    // A call that waits for its turn to draw leaves its core to another.
+    std::int64_t threads = calls == kAutotune ? core_count() * (orders_draws ? 2 : 1) : calls;
     // Calls that overtook each other would swap their random numbers.
-    if (mapping.function->draws_in_order()) threads = 1;
+    if (mapping.function->draws_in_order() && !orders_draws) threads = 1;
     const Closure closure =
         mapping.capturing(owned_inputs(context, 1, context.input_count() - 1 - later_inputs));
-    return with_early_end(make_stage<ReadAhead>(context, closure.function->is_pure(),
-                                                ReadAheadSettings{calls, threads, cost, closure}),
-                          closure);
+    return with_early_end(
+        make_stage<ReadAhead>(context, closure.function->is_pure(),
+                              ReadAheadSettings{calls, threads, cost, closure, {}, orders_draws}),
+        closure);
   };
 }
 

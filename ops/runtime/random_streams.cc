@@ -1,6 +1,7 @@
 #include "ops/runtime/random_streams.h"
 
 #include "core/process/entropy.h"
+#include "ops/runtime/draw_order.h"
 #include "ops/runtime/pipeline_settings.h"
 #include "ops/runtime/random_scope.h"
 #include "ops/runtime/resources.h"
@@ -62,6 +63,8 @@ RandomStream::RandomStream(const Node& node, std::uint64_t session_seed,
 
 Philox RandomStream::reserve(std::uint64_t count) {
   const auto [scope, path] = RandomScope::current();
+  std::optional<DrawOrder::Draw> in_turn;
+  if (is_seeded_) in_turn.emplace(this);
   if (scope && is_seeded_) return skipped({seed_, seed2_}, scope->advance(this, path, count));
   if (scope && is_settled_ && scope->seed.has_value())
     return skipped({derived_seed(*scope->seed, path), seed2_}, scope->advance(this, path, count));
