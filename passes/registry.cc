@@ -47,6 +47,7 @@ PassRegistry& pass_registry() {
     passes->add(composite_expansion_pass());
     passes->add(constant_folding_pass());
     passes->add(constant_regrouping_pass());
+    passes->add(crop_pushdown_pass());
     passes->add(cse_pass());
     passes->add(dead_code_pass());
     passes->add(einsum_lowering_pass());
@@ -66,6 +67,7 @@ PassRegistry& pass_registry() {
     passes->add(quantize_weights_pass());
     passes->add(reduction_fusion_pass());
     passes->add(reshape_sinking_pass());
+    passes->add(resize_fusion_pass());
     passes->add(shape_propagation_pass());
     passes->add(simplify_pass());
     passes->add(slice_pushdown_pass());
