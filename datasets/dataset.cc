@@ -102,6 +102,7 @@ void add_dataset_kernels(Device& device) {
   add_source_kernels(device);
   add_record_source_kernels(device);
   add_text_source_kernel(device);
+  add_table_initializer_kernels(device);
   add_csv_source_kernels(device);
   add_file_kernels(device);
   add_sequence_kernels(device);

@@ -10,6 +10,7 @@ void add_dataset_kernels(Device& device);
 void add_source_kernels(Device& device);
 void add_record_source_kernels(Device& device);
 void add_text_source_kernel(Device& device);
+void add_table_initializer_kernels(Device& device);
 void add_csv_source_kernels(Device& device);
 void add_file_kernels(Device& device);
 void add_sequence_kernels(Device& device);

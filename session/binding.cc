@@ -13,6 +13,7 @@
 #include "graph/storage/prefetch.h"
 #include "session/pipeline_marks.h"
 #include "session/stream_names.h"
+#include "session/table_marks.h"
 
 namespace headrace {
 namespace {
@@ -218,6 +219,7 @@ Binding bind_signature(const Module& module, const Signature& signature, Default
   for (const std::string& name : reachable_functions(module, graph)) {
     binding.module.functions.emplace(name, module.function(name));
   }
+  mark_tables(binding.module);
   name_random_streams(binding.module);
   mark_pipelines(binding.module);
   binding.module.producer = module.producer;

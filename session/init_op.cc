@@ -3,16 +3,21 @@
 #include <algorithm>
 #include <set>
 
+#include <headrace/analysis.h>
 #include <headrace/variable_uses.h>
 
 #include "core/fail.h"
 #include "graph/initial_values.h"
 #include "graph/resource_names.h"
+#include "ops/text/tables.h"
 #include "session/binding.h"
 #include "session/instruments.h"
 
 namespace headrace {
 namespace {
+
+/// On the iterators that stand for a run that is put off.
+constexpr const char* kRunsOnceAttr = "_runs_once";
 
 /// An init op is usually a group of initializers, which can run without each other.
 std::vector<std::string> initializers_in(const Graph& graph, const std::string& init_op) {
@@ -53,11 +58,39 @@ std::set<std::string> variables_set_by(Module part) {
   return keys;
 }
 
-/// Every op that reads a file is unbounded too, as the file may be a pipe.
-bool has_unbounded_node(Module& part) {
+/// Every op that reads a file is unbounded too, as the file may be a pipe. A table belongs to a
+/// session, so filling it now would be of no use.
+bool must_wait_for_a_session(Module& part) {
   return std::ranges::any_of(graphs_in(part), [](const Graph* graph) {
-    return std::ranges::any_of(graph->nodes(), [](const Node* n) { return n->has(kUnbounded); });
+    return std::ranges::any_of(graph->nodes(), [](const Node* node) {
+      return node->has(kUnbounded) || is_named_table(*node);
+    });
   });
+}
+
+std::string table_key(const Node& table) {
+  return table.attr<std::string>("container") + "/" + resource_name(table);
+}
+
+/// What a run that is put off may set, by key.
+struct DeferredState {
+  std::set<std::string> variables;
+  std::set<std::string> tables;
+
+  bool is_declared_by(const Node& node) const {
+    return is_named_table(node) ? tables.contains(table_key(node))
+                                : is_variable(node) && variables.contains(variable_key(node));
+  }
+};
+
+std::set<std::string> tables_in(Module part) {
+  std::set<std::string> keys;
+  for (const Graph* graph : graphs_in(part)) {
+    for (const Node* node : graph->nodes()) {
+      if (is_named_table(*node)) keys.insert(table_key(*node));
+    }
+  }
+  return keys;
 }
 
 /// Adds to `result` each node of `source`, as `edit(node, spec)` leaves it.
@@ -85,10 +118,12 @@ Function initializing_factory(const Binding& initializers,
   copy_edited(initializers.module.graph, body, [&](const Node& node, NodeSpec& spec) {
     if (paths.contains(&node)) spec = {"Const", {}, {{"value", paths.at(&node)}}, node.name};
     if (!node.attrs.contains("shared_name")) return;
-    // Only variables are the main graph's too, as when the initializers run on loading.
-    if (is_anonymous_resource(node)) return;
+    // Only variables and tables are the main graph's too, as is the run that restores those tables.
+    if (is_anonymous_resource(node) && !is_named_table(node)) return;
+    const bool is_shared =
+        is_variable(node) || is_named_table(node) || node.attrs.contains(kRunsOnceAttr);
     const std::string& name = resource_name(node);
-    spec.attrs.insert_or_assign("shared_name", is_variable(node) ? name : "init_op/" + name);
+    spec.attrs.insert_or_assign("shared_name", is_shared ? name : "init_op/" + name);
   });
   const Value one = body.add({"Const", {}, {{"value", Tensor::scalar<std::int64_t>(1)}}}).output();
   const Value nothing = body.add({"RangeDataset", {one, one, one}, int64_element_attrs()}).output();
@@ -97,14 +132,26 @@ Function initializing_factory(const Binding& initializers,
 }
 
 /// A OneShotIterator calls its factory once in each session, and TensorFlow knows the op too.
-void run_before_variables(Module& module, Function factory, const std::set<std::string>& keys) {
+void run_before_use(Module& module, const std::string& name, Function factory,
+                    const DeferredState& state) {
+  const std::set<std::string> with_tables = functions_reaching(module, [&](const Graph& body) {
+    return std::ranges::any_of(body.nodes(), [&](const Node* node) {
+      return is_named_table(*node) && state.is_declared_by(*node);
+    });
+  });
+  const auto has_table = [&](const std::string& function) {
+    return with_tables.contains(function);
+  };
   Attrs attrs = int64_element_attrs();
-  attrs.emplace("dataset_factory", module.add_function("init_op", std::move(factory)));
+  attrs.emplace("dataset_factory", module.add_function(name, std::move(factory)));
+  attrs.emplace(kRunsOnceAttr, true);
   Graph graph(module.graph.ops());
   const Node* once =
-      &graph.add({"OneShotIterator", {}, attrs, module.graph.unique_name("run_init_op")});
+      &graph.add({"OneShotIterator", {}, attrs, module.graph.unique_name("run_" + name)});
   copy_edited(module.graph, graph, [&](const Node& node, NodeSpec& spec) {
-    if (is_variable(node) && keys.contains(variable_key(node))) spec.control_inputs.push_back(once);
+    const bool calls_for_table = !node.attrs.contains(kRunsOnceAttr) &&
+                                 std::ranges::any_of(called_functions(node), has_table);
+    if (state.is_declared_by(node) || calls_for_table) spec.control_inputs.push_back(once);
   });
   module.graph = std::move(graph);
 }
@@ -115,17 +162,26 @@ void defer_initializers(RestoredModel& restored, const Binding& initializers, In
   for (const auto& entry : module.functions) {
     for (const Node* node : entry.second.body.nodes()) {
       if (!is_variable(*node) || !keys.contains(variable_key(*node))) continue;
-      lost.emplace(variable_key(*node),
-                   "a function declares it, and the init op that sets it reads files or may never "
-                   "end, so does not run on loading");
+      lost.emplace(
+          variable_key(*node),
+          "a function declares it, and the init op that sets it has tables, reads files or "
+          "may never end, so does not run on loading");
     }
   }
   set_initial_values(module, lost);
-  if (!keys.empty())
-    run_before_variables(module, initializing_factory(initializers, restored.assets), keys);
+  const DeferredState state{keys, tables_in(initializers.module)};
+  if (!state.variables.empty() || !state.tables.empty())
+    run_before_use(module, "init_op", initializing_factory(initializers, restored.assets), state);
 }
 
 }  // namespace
+
+void apply_table_imports(RestoredModel& restored) {
+  Module& module = restored.model.module;
+  const Binding imports = bind_signature(module, {.targets = {restored.table_imports}});
+  if (const DeferredState state{{}, tables_in(imports.module)}; !state.tables.empty())
+    run_before_use(module, "table_imports", initializing_factory(imports, {}), state);
+}
 
 void apply_init_op(RestoredModel& restored) {
   Module& module = restored.model.module;
@@ -147,7 +203,7 @@ void apply_init_op(RestoredModel& restored) {
         values.insert_or_assign(key, why);
     }
   }
-  if (Binding part = bind_signature(module, runnable); has_unbounded_node(part.module))
+  if (Binding part = bind_signature(module, runnable); must_wait_for_a_session(part.module))
     return defer_initializers(restored, part, std::move(values));
   if (!runnable.targets.empty()) session.run({}, restored.assets, runnable.targets);
   for (const auto& [key, value] : instruments.resources->variable_values())

@@ -13,6 +13,7 @@ SavedModel load_saved_model(const std::filesystem::path& path, const std::vector
   const GraphWork work;
   return with_file(path, [&] {
     RestoredModel restored = read_saved_model(path, tags, ops);
+    if (!restored.table_imports.empty()) apply_table_imports(restored);
     try {
       if (!restored.init_op.empty()) apply_init_op(restored);
     } catch (...) {

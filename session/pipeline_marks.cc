@@ -10,6 +10,7 @@
 #include "graph/storage/graph_editor.h"
 #include "ops/data/dataset_attrs.h"
 #include "ops/runtime/random_streams.h"
+#include "ops/text/tables.h"
 #include "passes/data/idle_stages.h"
 #include "passes/dataset_options.h"
 
@@ -54,7 +55,8 @@ void forget_varying_caches(Graph& graph) {
   if (!has_op(graph, "CacheDataset")) return;
   std::vector<bool> varies(graph.id_limit());
   for (const Node* node : graph.nodes()) {
-    const bool is_own_state = is_shuffle(*node) || is_cache(*node) || node->op.starts_with("Dummy");
+    const bool is_own_state = is_shuffle(*node) || is_cache(*node) ||
+                              node->op.starts_with("Dummy") || is_immutable_table(*node);
     varies[node->id] =
         node->has(kBoundary) || (node->has(kStateful) && !is_own_state) ||
         std::ranges::any_of(node->inputs, [&](const Value& in) { return varies[in.node->id]; });

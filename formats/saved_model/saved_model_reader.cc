@@ -201,17 +201,21 @@ RestoredModel read_saved_model(const std::filesystem::path& path,
   std::ranges::copy(tags_of(meta_graph), std::back_inserter(restored.model.tags));
   restored.init_op = take_init_op(meta_graph, restored.model);
   restored.assets = asset_paths(meta_graph, folder);
-  const std::set<std::string> named = nodes_named_by(restored);
+  std::set<std::string> named = nodes_named_by(restored);
   verify(module);
   const std::string restore = node_of_tensor(meta_graph.saver_def().restore_op_name());
   if (restore.empty()) {
     set_initial_values(module, values_by_name(module.graph, folder / "variables", allowance));
     return restored;
   }
-  const InitialValues values =
-      restored_values(module, module.graph.node(restore), folder / "variables", allowance);
+  const RestoredState state =
+      restored_state(module, module.graph.node(restore), folder / "variables", allowance);
+  if (!state.tables.empty()) {
+    restored.table_imports = add_table_imports(module.graph, state.tables);
+    named.insert(restored.table_imports);
+  }
   erase_saver(module, {restore, node_of_tensor(meta_graph.saver_def().save_tensor_name())}, named);
-  set_initial_values(module, values);
+  set_initial_values(module, state.variables);
   return restored;
 }
 

@@ -11,6 +11,7 @@ struct RestoredModel {
   SavedModel model;
   std::string init_op = {};                   // empty if there is none
   std::map<std::string, Tensor> assets = {};  // their paths, as feeds for the init op
+  std::string table_imports = {};  // likewise a node, which gives tables their saved contents
 };
 
 RestoredModel read_saved_model(const std::filesystem::path& path,

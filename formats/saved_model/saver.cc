@@ -10,13 +10,16 @@
 #include "formats/scanner.h"
 #include "graph/assemble.h"
 #include "graph/gradients.h"
+#include "graph/resource_names.h"
+#include "graph/storage/graph_editor.h"
 #include "ops/shapes/schemas.h"
+#include "ops/text/tables.h"
 
 namespace headrace {
 namespace {
 
 /// Follows the restore op's values without running it, as it may hold ops that we lack beside
-/// those that matter: a lookup table's, for one.
+/// those that matter.
 class RestoreTracer {
  public:
   RestoreTracer(const Module& module, std::filesystem::path folder, Allowance& allowance)
@@ -28,15 +31,16 @@ class RestoreTracer {
       steps_left_ += kMostRepeats * entry.second.body.size();
   }
 
-  InitialValues trace(const Node& restore) {
+  RestoredState trace(const Node& restore) {
     trace_graph(module_.graph, module_.graph.reachable_from(std::array{&restore}), {});
-    return std::move(values_);
+    return std::move(state_);
   }
 
  private:
   /// What is known of a value; at most one of these.
   struct Traced {
     const Node* variable = nullptr;
+    const Node* table = nullptr;
     Tensor constant = {};
     std::optional<std::string> key = {};  // in the checkpoint, with the next two
     std::string slice_spec = {};
@@ -81,6 +85,8 @@ class RestoreTracer {
   Values trace_node(const Node& node, Values inputs, const Values& arguments) {
     const std::string& op = node.op;
     if (is_variable(node)) return {{.variable = &node}};
+    if (is_named_table(node) && (node.inputs.empty() || module_.graph.find(node.name) == &node))
+      return {{.table = &node}};
     if (op == "Const" && node.output().constant()) return {{.constant = *node.output().constant()}};
     if (op == "Identity" || op == "IdentityN" || op == "EnsureShape") return inputs;
     if (op == "RestoreV2" && inputs.size() == 3)
@@ -96,10 +102,39 @@ class RestoreTracer {
     if (op == "PartitionedCall" || op == "StatefulPartitionedCall") return trace_call(node, inputs);
     if ((op == "Assign" || op == "AssignVariableOp") && inputs[0].variable) {
       const Node& variable = *inputs[0].variable;
-      values_.insert_or_assign(variable_key(variable), value_for(variable, inputs[1]));
+      state_.variables.insert_or_assign(variable_key(variable), value_for(variable, inputs[1]));
       return {inputs[0]};
     }
+    if (imports_table(node)) restore_table(node, inputs);
     return {};
+  }
+
+  void restore_table(const Node& import, const Values& inputs) {
+    if (!inputs[0].table)
+      fail(ErrorCode::kUnimplemented, "cannot tell which table {} restores", import.describe());
+    RestoredTable& restored = state_.tables.emplace_back(RestoredTable{inputs[0].table});
+    const auto read = [&](const Traced& source) {
+      if (const char* why = why_unreadable(source)) fail(ErrorCode::kUnimplemented, "{}", why);
+      return checkpoint().read(source.key.value(), source.slice_spec);
+    };
+    try {
+      restored.keys = read(inputs[1]);
+      restored.values = read(inputs[2]);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kUnimplemented) throw;
+      restored.why_lost = error.what();
+    }
+  }
+
+  const char* why_unreadable(const Traced& source) const {
+    if (!source.key) return "the saver restores it in a way that is not supported";
+    std::error_code ignored;
+    return exists(folder_, ignored) ? nullptr : "the SavedModel has no variables folder";
+  }
+
+  Checkpoint& checkpoint() {
+    if (!checkpoint_) checkpoint_.emplace(folder_ / "variables", allowance_);
+    return checkpoint_.value();
   }
 
   Values trace_call(const Node& call, const Values& arguments) {
@@ -127,12 +162,10 @@ class RestoreTracer {
 
   Attr value_for(const Node& variable, const Traced& source) {
     if (source.constant.has_value()) return source.constant;
-    if (!source.key) return "the saver restores it in a way that is not supported";
-    if (std::error_code ignored; !exists(folder_, ignored))
-      return "the SavedModel has no variables folder";
-    if (!checkpoint_) checkpoint_.emplace(folder_ / "variables", allowance_);
+    if (const char* why = why_unreadable(source)) return why;
+    Checkpoint& saved = checkpoint();
     return checked_value(variable, source.key.value(), [&] {
-      const Tensor value = checkpoint_.value().read(source.key.value(), source.slice_spec);
+      const Tensor value = saved.read(source.key.value(), source.slice_spec);
       return source.new_shape.has_value() ? value.reshaped(Shape(to_dims(source.new_shape)))
                                           : value;
     });
@@ -142,9 +175,9 @@ class RestoreTracer {
   const std::filesystem::path folder_;
   Allowance& allowance_;
   std::int64_t steps_left_ = 100'000;
-  std::optional<Checkpoint> checkpoint_;  // opened only if a variable needs it
+  std::optional<Checkpoint> checkpoint_;  // opened only if it is needed
   std::set<std::string> open_calls_;
-  InitialValues values_;
+  RestoredState state_;
 };
 
 }  // namespace
@@ -170,9 +203,37 @@ Attr checked_value(const Node& variable, const std::string& key,
   return value;
 }
 
-InitialValues restored_values(const Module& module, const Node& restore,
-                              const std::filesystem::path& folder, Allowance& allowance) {
+RestoredState restored_state(const Module& module, const Node& restore,
+                             const std::filesystem::path& folder, Allowance& allowance) {
   return RestoreTracer(module, folder, allowance).trace(restore);
+}
+
+std::string add_table_imports(Graph& graph, const std::vector<RestoredTable>& tables) {
+  const auto add = [&](NodeSpec spec) -> const Node& {
+    spec.name = graph.unique_name(spec.name);
+    return graph.add(std::move(spec));
+  };
+  std::vector<const Node*> imports;
+  for (const auto& [declared, keys, values, why_lost] : tables) {
+    const Node* table = declared;
+    if (graph.find(declared->name) != declared) {
+      Attrs attrs = declared->attrs;
+      attrs.at("shared_name") = resource_name(*declared);
+      table = &add({declared->op, {}, attrs, declared->name});
+    }
+    if (!why_lost.empty()) {
+      GraphEditor(graph).annotate(*table, kLostValueAttr, why_lost);
+      continue;
+    }
+    const auto constant = [&](const Tensor& value, const char* suffix) {
+      return add({"Const", {}, {{"value", value}}, table->name + suffix}).output();
+    };
+    const char* op = table->outputs[0].is_ref ? "LookupTableImport" : "LookupTableImportV2";
+    const std::vector inputs = {table->output(), constant(keys, "/keys"),
+                                constant(values, "/values")};
+    imports.push_back(&add({op, inputs, {}, table->name + "/restore"}));
+  }
+  return add({"NoOp", {}, {}, "restore_tables", imports}).name;
 }
 
 void erase_saver(Module& module, const std::set<std::string>& roots,

@@ -4,6 +4,7 @@
 #include <headrace/effects.h>
 
 #include "graph/storage/census.h"
+#include "ops/text/tables.h"
 
 namespace headrace {
 
@@ -14,8 +15,9 @@ bool only_calls(const Node& node) {
 
 const Node* own_effect(const Graph& graph) {
   for (const Node* node : Census::of(graph).anchors()) {
-    // An Assert is stateful only so that it is never dropped.
-    const bool has_effect = node->has(kStateful) && !only_calls(*node) && node->op != "Assert";
+    // These are stateful only so that they are never dropped or moved.
+    const bool is_harmless = node->op == "Assert" || reads_fixed_table(*node);
+    const bool has_effect = node->has(kStateful) && !only_calls(*node) && !is_harmless;
     if (has_effect || node->has(kUnbounded)) return node;
   }
   return nullptr;

@@ -4,24 +4,39 @@
 #include "core/process/fork.h"
 #include "ops/cpu/base/kernels.h"
 #include "ops/cpu/data/map_strings.h"
+#include "ops/cpu/text/simple_pattern.h"
 #include "ops/data/number_text.h"
 
 namespace headrace::cpu {
 namespace {
 
+struct CompiledRegex {
+  CompiledRegex(const std::string& pattern, std::string replacement)
+      : regex(pattern, RE2::Quiet), rewrite(std::move(replacement)) {
+    if (regex.ok()) simple = SimpleReplacer::of(regex, rewrite);
+  }
+
+  RE2 regex;
+  std::string rewrite;
+  std::optional<SimpleReplacer> simple;
+};
+
 /// Keeps the pattern that was last used, since it seldom changes. Thread-safe.
 class RegexCache {
  public:
-  std::shared_ptr<const RE2> compile(const std::string& pattern) {
+  std::shared_ptr<const CompiledRegex> compile(const std::string& pattern,
+                                               const std::string& rewrite = {}) {
     const std::lock_guard lock(mutex_);
-    if (!last_ || last_->pattern() != pattern) last_ = std::make_shared<RE2>(pattern, RE2::Quiet);
-    if (!last_->ok()) reject("the pattern {} is invalid: {}", excerpt(pattern), last_->error());
+    if (!last_ || last_->regex.pattern() != pattern || last_->rewrite != rewrite)
+      last_ = std::make_shared<CompiledRegex>(pattern, rewrite);
+    if (!last_->regex.ok())
+      reject("the pattern {} is invalid: {}", excerpt(pattern), last_->regex.error());
     return last_;
   }
 
  private:
   ForkSafeMutex mutex_;
-  std::shared_ptr<const RE2> last_;
+  std::shared_ptr<const CompiledRegex> last_;
 };
 
 /// The Static ops have as attributes what the others have as inputs.
@@ -36,9 +51,10 @@ const std::string& regex_operand(const KernelContext& context, int input, const 
 Kernel make_full_match(const KernelSetup& setup) {
   return [cache = std::make_shared<RegexCache>(),
           pattern = static_operand(setup.node, "pattern")](KernelContext& context) {
-    const auto regex = cache->compile(regex_operand(context, 1, pattern));
-    map_strings<bool>(context, 100,
-                      [&](const std::string& text) { return RE2::FullMatch(text, *regex); });
+    const auto compiled = cache->compile(regex_operand(context, 1, pattern));
+    map_strings<bool>(context, 100, [&](const std::string& text) {
+      return RE2::FullMatch(text, compiled->regex);
+    });
   };
 }
 
@@ -46,15 +62,18 @@ Kernel make_regex_replace(const KernelSetup& setup) {
   return [cache = std::make_shared<RegexCache>(), pattern = static_operand(setup.node, "pattern"),
           rewrite = static_operand(setup.node, "rewrite"),
           is_global = setup.node.attr<bool>("replace_global")](KernelContext& context) {
-    const auto regex = cache->compile(regex_operand(context, 1, pattern));
-    const std::string& replacement = regex_operand(context, 2, rewrite);
-    map_strings<std::string>(context, 300, [&](std::string text) {
+    const auto compiled =
+        cache->compile(regex_operand(context, 1, pattern), regex_operand(context, 2, rewrite));
+    const SimpleReplacer* simple = is_global && compiled->simple ? &*compiled->simple : nullptr;
+    map_strings<std::string>(context, simple ? 50 : 300, [&](const std::string& text) {
+      if (simple && simple->can_handle(text)) return simple->replaced(text);
+      std::string result = text;
       if (is_global) {
-        RE2::GlobalReplace(&text, *regex, replacement);
+        RE2::GlobalReplace(&result, compiled->regex, compiled->rewrite);
       } else {
-        RE2::Replace(&text, *regex, replacement);
+        RE2::Replace(&result, compiled->regex, compiled->rewrite);
       }
-      return text;
+      return result;
     });
   };
 }

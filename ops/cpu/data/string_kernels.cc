@@ -1,9 +1,9 @@
-#include <farmhash.h>
-
 #include "core/elements.h"
 #include "core/fail.h"
 #include "ops/cpu/base/kernels.h"
 #include "ops/cpu/data/map_strings.h"
+#include "ops/cpu/text/ascii.h"
+#include "ops/cpu/text/unicode.h"
 #include "ops/data/number_text.h"
 #include "ops/shapes/array_shapes.h"
 
@@ -92,26 +92,18 @@ Kernel make_substr(const KernelSetup& setup) {
   };
 }
 
-/// Changes the case of the 26 letters from `first` on.
-Kernel change_case(const Node& node, char first) {
+Kernel change_case(const Node& node, bool to_upper) {
   const auto& encoding = node.attr<std::string>("encoding");
-  if (encoding == "utf-8")
-    fail(ErrorCode::kUnimplemented, "{} supports ASCII only, not the encoding 'utf-8'", node.op);
-  if (!encoding.empty()) reject("the encoding is '{}', but must be '' or 'utf-8'", encoding);
-  return [first](KernelContext& context) {
-    map_strings<std::string>(context, 20, [&](std::string text) {
-      for (char& c : text) c = c >= first && c < first + 26 ? static_cast<char>(c ^ 0x20) : c;
-      return text;
-    });
-  };
-}
-
-Kernel make_hash_bucket(const KernelSetup& setup) {
-  const auto buckets = setup.node.attr<std::int64_t>("num_buckets");
-  if (buckets < 1) reject("num_buckets is {}, but must be positive", buckets);
-  return [buckets](KernelContext& context) {
-    map_strings<std::int64_t>(context, 15, [&](std::string_view text) {
-      return static_cast<std::int64_t>(util::Fingerprint64(text.data(), text.size()) % buckets);
+  if (!encoding.empty() && encoding != "utf-8")
+    reject("the encoding is '{}', but must be '' or 'utf-8'", encoding);
+  return [to_upper, is_unicode = !encoding.empty()](KernelContext& context) {
+    map_strings<std::string>(context, 20, [&](std::string_view text) {
+      if (is_unicode && !is_ascii(text)) return utf8_in_case(text, to_upper);
+      const char first = to_upper ? 'a' : 'A';
+      std::string changed(text);
+      for (char& c : changed)
+        c = static_cast<char>(static_cast<unsigned char>(c - first) < 26 ? c ^ 0x20 : c);
+      return changed;
     });
   };
 }
@@ -189,9 +181,9 @@ void add_string_kernels(Device& device) {
   device.add_simple("StringStrip", [](KernelContext& context) {
     map_strings<std::string>(context, 15, stripped);
   });
-  device.add("StringLower", [](const KernelSetup& setup) { return change_case(setup.node, 'A'); });
-  device.add("StringUpper", [](const KernelSetup& setup) { return change_case(setup.node, 'a'); });
-  device.add("StringToHashBucketFast", make_hash_bucket);
+  device.add("StringLower",
+             [](const KernelSetup& setup) { return change_case(setup.node, false); });
+  device.add("StringUpper", [](const KernelSetup& setup) { return change_case(setup.node, true); });
   device.add("StringJoin", make_string_join);
   device.add("ReduceJoin", make_reduce_join);
 }
