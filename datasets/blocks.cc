@@ -8,6 +8,7 @@
 #include "core/elements.h"
 #include "core/fail.h"
 #include "core/ownership.h"
+#include "ops/runtime/ragged.h"
 
 namespace headrace {
 namespace {
@@ -19,13 +20,9 @@ std::span<const std::int64_t> dims_from(const Tensor& tensor, int axis) {
 }  // namespace
 
 std::int64_t bytes_held(const Components& components) {
-  std::size_t bytes = 0;
-  for (const Tensor& component : components) {
-    bytes += component.byte_size();
-    if (component.dtype() != DType::kString) continue;
-    for (const std::string& text : component.values<std::string>()) bytes += text.size();
-  }
-  return static_cast<std::int64_t>(bytes);
+  std::int64_t bytes = 0;
+  for (const Tensor& component : components) bytes += bytes_with_contents(component);
+  return bytes;
 }
 
 void reuse(Tensor& tensor, DType dtype, const Shape& shape) {

@@ -67,9 +67,9 @@ int arg_size(const Node& node, const ArgDef& arg) {
   if (arg.count_attr.empty()) return 1;
   constexpr std::int64_t kMaxCount = 1 << 20;
   const std::int64_t count = node.attr<std::int64_t>(arg.count_attr);
-  // Only the parsers of Examples, which count features of each kind, can do without any.
-  constexpr std::array kMayBeZero = {"Nsparse", "Ndense", "num_sparse"};
-  const int least = std::ranges::count(kMayBeZero, arg.count_attr) > 0 ? 0 : 1;
+  // An op that can do without any says so with a default of 0.
+  const auto fallback = node.def->defaults.find(arg.count_attr);
+  const int least = fallback != node.def->defaults.end() && fallback->second == Attr(0) ? 0 : 1;
   if (count < least || count > kMaxCount) {
     reject("attribute '{}' is {}, but must be from {} to {}", arg.count_attr, count, least,
            kMaxCount);

@@ -71,7 +71,8 @@ OpDef example_parser(std::string name, const std::string& inputs, const std::str
 void add_parsing_ops(OpRegistry& ops) {
   ops.add(example_parser("ParseExample",
                          "names: string, sparse_keys: Nsparse*string, dense_keys: Ndense*string,",
-                         "Nsparse"));
+                         "Nsparse")
+              .attr("Ndense", 0));
   ops.add(
       example_parser("ParseExampleV2",
                      "names: string, sparse_keys: string, dense_keys: string, ragged_keys: string,",

@@ -1,0 +1,123 @@
+#include "core/dispatch.h"
+#include "core/elements.h"
+#include "ops/cpu/base/kernels.h"
+#include "ops/cpu/sparse/sparse_io.h"
+#include "ops/runtime/ragged.h"
+#include "ops/shapes/array_shapes.h"
+#include "ops/shapes/indices.h"
+
+// The kernels that write entries into a dense tensor: as they are, or counted.
+namespace headrace::cpu {
+namespace {
+
+/// Calls `visit(entry, offset)`, once it has checked that entry's index.
+template <class Visit>
+void for_each_offset(const Tensor& indices, const Shape& shape, bool must_rise, Visit visit) {
+  const std::int64_t count = indices.rank() == 0 ? 1 : indices.shape()[0];
+  const Int64s dims = shape;
+  const std::int64_t* at = indices.values<std::int64_t>().data();
+  for (std::int64_t entry = 0, last = -1; entry < count; ++entry, at += dims.size()) {
+    const Int64s index(at, dims.size());
+    for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+      if (index[axis] >= 0 && index[axis] < dims[axis]) continue;
+      reject("index {} is {}, which is outside the shape {}", entry, index_text(index),
+             to_string(shape));
+    }
+    const std::int64_t offset = dense_offset(index, dims);
+    if (must_rise && offset <= last) {
+      reject("index {} is {}, which is {}", entry, index_text(index),
+             offset == last ? "repeated" : "out of order; tf.sparse.reorder sorts the entries");
+    }
+    visit(entry, last = offset);
+  }
+}
+
+Kernel make_sparse_to_dense(const KernelSetup& setup) {
+  return [must_rise = setup.node.attr<bool>("validate_indices")](KernelContext& context) {
+    const Tensor indices = as_int64(context.input(0));
+    const Tensor& values = context.input(2);
+    const Tensor& fallback = context.input(3);
+    require_rank(context.input(1).shape(), 1, "the output's shape");
+    require_rank(fallback.shape(), 0, "the default");
+    const Shape shape = filled_shape(to_dims(context.input(1)));
+    if (indices.rank() > 2 || shape.rank() != (indices.rank() == 2 ? indices.shape()[1] : 1)) {
+      reject("indices of shape {} do not index the shape {}", to_string(indices.shape()),
+             to_string(shape));
+    }
+    const std::int64_t count = indices.rank() == 0 ? 1 : indices.shape()[0];
+    if (values.rank() > 1 || (values.rank() == 1 && values.size() != count))
+      reject("there are {} indices, but values of shape {}", count, to_string(values.shape()));
+    if (shape.is_scalar() && count > 1 && values.rank() == 0) reject("a scalar has one entry");
+    Tensor& dense = context.allocate_output(0, values.dtype(), shape);
+    fill_elements(dense.dtype(), fallback.data(), dense.mutable_data(), dense.size());
+    dispatch_storage(values.dtype(), [&]<class T>() {
+      const T* const from = static_cast<const T*>(values.data());
+      T* const to = static_cast<T*>(dense.mutable_data());
+      const std::int64_t step = values.rank();
+      for_each_offset(indices, shape, must_rise, [&](std::int64_t entry, std::int64_t offset) {
+        to[offset] = from[entry * step];
+      });
+    });
+  };
+}
+
+/// Counts the values of input 1, each in the row that `rows` gives it. The size and the weights
+/// are the last inputs.
+void count_in_rows(KernelContext& context, Shape shape, Int64s rows, bool is_binary) {
+  const Tensor bin_tensor = as_int64(context.input(1));
+  const Int64s bins = bin_tensor.values<std::int64_t>();
+  const std::int64_t size = scalar_index(context.input(context.input_count() - 2), "the size");
+  const Tensor& weights = context.input(context.input_count() - 1);
+  if (size < 0) reject("the size {} is negative", size);
+  if (weights.size() != 0 && weights.size() != bin_tensor.size())
+    reject("there are {} weights for {} values", weights.size(), bins.size());
+  shape.push_back(size);
+  Tensor counts = Tensor::zeros(weights.dtype(), shape);
+  dispatch(kFloats | TypeList<std::int32_t, std::int64_t>(), counts.dtype(), [&]<class T>() {
+    T* const to = counts.mutable_values<T>().data();
+    const std::span<const T> weight = weights.values<T>();
+    for (std::size_t i = 0; i < bins.size(); ++i) {
+      if (bins[i] < 0) reject("the value {} is negative", bins[i]);
+      if (bins[i] >= size) continue;
+      T& count = to[rows[i] * size + bins[i]];
+      count = is_binary ? 1 : count + (weight.empty() ? 1 : weight[i]);
+    }
+  });
+  context.set_output(0, std::move(counts));
+}
+
+Kernel make_sparse_bincount(const KernelSetup& setup) {
+  return [is_binary = setup.node.attr<bool>("binary_output")](KernelContext& context) {
+    const Sparse sparse = sparse_input(context, 0);
+    if (sparse.rank() == 0) reject("a scalar has no values to count");
+    EntryList rows(sparse.count());
+    if (sparse.rank() == 1) return count_in_rows(context, {}, rows, is_binary);
+    const std::int64_t row_count = sparse.dims()[0];
+    for (std::int64_t entry = 0; entry < sparse.count(); ++entry) {
+      const std::int64_t row = rows[entry] = sparse.index(entry)[0];
+      if (row < 0 || row >= row_count) reject("row {} is not in [0, {})", row, row_count);
+    }
+    count_in_rows(context, {row_count}, rows, is_binary);
+  };
+}
+
+Kernel make_ragged_bincount(const KernelSetup& setup) {
+  return [is_binary = setup.node.attr<bool>("binary_output")](KernelContext& context) {
+    check_row_splits(context.input(0), context.input(1).size());
+    const Int64s splits = context.input(0).values<std::int64_t>();
+    EntryList rows(splits.back());
+    for (std::int64_t row = 0; row + 1 < std::ssize(splits); ++row)
+      std::fill(rows.begin() + splits[row], rows.begin() + splits[row + 1], row);
+    count_in_rows(context, {std::ssize(splits) - 1}, rows, is_binary);
+  };
+}
+
+}  // namespace
+
+void add_densifying_kernels(Device& device) {
+  device.add("SparseToDense", make_sparse_to_dense);
+  device.add("SparseBincount", make_sparse_bincount);
+  device.add("RaggedBincount", make_ragged_bincount);
+}
+
+}  // namespace headrace::cpu
