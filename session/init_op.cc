@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include <headrace/analysis.h>
 #include <headrace/variable_uses.h>
@@ -156,7 +157,17 @@ void run_before_use(Module& module, const std::string& name, Function factory,
   module.graph = std::move(graph);
 }
 
-void defer_initializers(RestoredModel& restored, const Binding& initializers, InitialValues lost) {
+/// If so they must run together, or that effect would happen twice.
+bool share_an_effect(const Module& module, const Signature& a, const Signature& b) {
+  const Binding first = bind_signature(module, a);
+  const Binding second = bind_signature(module, b);
+  return std::ranges::any_of(anchors_of(first.module.graph), [&](const Node* node) {
+    return node->has(kStateful) && !is_variable(*node) && second.module.graph.find(node->name);
+  });
+}
+
+void defer_initializers(RestoredModel& restored, const Binding& initializers) {
+  InitialValues lost;
   Module& module = restored.model.module;
   const std::set<std::string> keys = variables_set_by(initializers.module);
   for (const auto& entry : module.functions) {
@@ -189,26 +200,28 @@ void apply_init_op(RestoredModel& restored) {
   if (initializers.empty()) return;
   const Instruments instruments{{}, nullptr, std::make_shared<ResourceManager>()};
   const Session session = instruments.make_session(module, {.passes = "none"});
-  Signature runnable;
-  for (const auto& asset : restored.assets) runnable.feeds.push_back(asset.first);
+  Signature now;
+  for (const auto& asset : restored.assets) now.feeds.push_back(asset.first);
+  Signature later = now;
   InitialValues values;
   for (const std::string& name : initializers) {
-    const Signature initializer{runnable.feeds, {}, {name}};
+    const Signature initializer{now.feeds, {}, {name}};
+    Module part = bind_signature(module, initializer).module;
     try {
       session.prepare(initializer);
-      runnable.targets.push_back(name);
+      (must_wait_for_a_session(part) ? later : now).targets.push_back(name);
     } catch (const Error& error) {
       const std::string why = fmt::format("the init op that sets it cannot run: {}", error.what());
-      for (const std::string& key : variables_set_by(bind_signature(module, initializer).module))
-        values.insert_or_assign(key, why);
+      for (const std::string& key : variables_set_by(part)) values.insert_or_assign(key, why);
     }
   }
-  if (Binding part = bind_signature(module, runnable); must_wait_for_a_session(part.module))
-    return defer_initializers(restored, part, std::move(values));
-  if (!runnable.targets.empty()) session.run({}, restored.assets, runnable.targets);
+  if (!later.targets.empty() && share_an_effect(module, now, later))
+    std::ranges::move(std::exchange(now.targets, {}), std::back_inserter(later.targets));
+  if (!now.targets.empty()) session.run({}, restored.assets, now.targets);
   for (const auto& [key, value] : instruments.resources->variable_values())
     values.emplace(key, value);
   set_initial_values(module, values);
+  if (!later.targets.empty()) defer_initializers(restored, bind_signature(module, later));
 }
 
 }  // namespace headrace

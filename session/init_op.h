@@ -8,9 +8,9 @@ namespace headrace {
 /// is first needed. Comes before `apply_init_op`.
 void apply_table_imports(RestoredModel& restored);
 
-/// Gives the model's variables and tables what its init op would. If that has no table, reads no
-/// file and is sure to end, it runs now. Otherwise the graph is changed to run it once in each
-/// session, when a table, or a variable that it may set, is first needed.
+/// Gives the model's variables and tables what its init op would. The initializers that have no
+/// table, read no file and are sure to end run now. The graph is changed to run the others once in
+/// each session, when a table, or a variable that they may set, is first needed.
 void apply_init_op(RestoredModel& restored);
 
 }  // namespace headrace

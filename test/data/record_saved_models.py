@@ -88,7 +88,7 @@ def save_hub_module():
 
 
 def save_init_op(vocabulary):
-    """Text, with two meta graphs, an asset, and an init op of which only a part can run."""
+    """Text, with two meta graphs, an asset, and an init op that also fills a table."""
     with tf.Graph().as_default(), v1.Session() as session:
         asset = tf.constant(str(vocabulary), name="asset")
         v1.add_to_collection(v1.GraphKeys.ASSET_FILEPATHS, asset)

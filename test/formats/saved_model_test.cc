@@ -73,18 +73,16 @@ wrong = VariableV2() dtype=int32 shape=<> _initial_value=float32<>[1])"));
   EXPECT_THAT(error_of([&] { session.run({"wrong"}); }), HasSubstr("its initial value is float32"));
 }
 
-TEST(SavedModels, RunWhatTheyCanOfTheInitOp) {
+TEST(SavedModels, SetVariablesAndFillTablesByTheInitOp) {
   const SavedModel model = load_saved_model(recorded_model("init_op"));
   const Session session(model.module);
   EXPECT_EQ(run_signature(model, session, "scale", {tensor("float32<1>[10]")})["scaled"],
             tensor("float32<1>[63]"));
   EXPECT_EQ(session.run({"path"})[0].item<std::string>(),
             recorded_model("init_op") / "assets/vocabulary.txt");
-  EXPECT_THAT(error_of([&] { session.run({"table_size"}); }, ErrorCode::kFailedPrecondition),
-              AllOf(HasSubstr("the init op that sets it cannot run"), HasSubstr("HashTableV2")));
-  EXPECT_THAT(
-      error_of([&] { run_signature(model, session, "look_up", {tensor(R"(string<>["a"])")}); }),
-      HasSubstr("HashTableV2"));
+  EXPECT_EQ(session.run({"table_size"})[0], tensor("int64<>[1]"));
+  EXPECT_EQ(run_signature(model, session, "look_up", {tensor(R"(string<>["a"])")})["id"],
+            tensor("int32<>[7]"));
   EXPECT_THAT(error_of([&] { model.signature(); }, ErrorCode::kNotFound),
               HasSubstr("no signature is named 'serving_default'; it has look_up, scale"));
 }

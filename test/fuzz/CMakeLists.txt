@@ -22,3 +22,4 @@ endforeach()
 
 target_link_libraries(fuzz_example PRIVATE protobuf::libprotobuf)
 target_link_libraries(fuzz_records PRIVATE ZLIB::ZLIB)
+target_link_libraries(fuzz_replace PRIVATE re2)

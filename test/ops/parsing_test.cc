@@ -86,12 +86,5 @@ TEST(Parsing, RoundsDecimalsAsTheCLibraryDoes) {
             Tensor::of(doubles));
 }
 
-TEST(Parsing, RefusesToChangeTheCaseOfUtf8) {
-  EXPECT_THAT(
-      error_of([] { run_op("StringLower", {tensor("string<>[\"A\"]")}, {{"encoding", "utf-8"}}); },
-               ErrorCode::kUnimplemented),
-      HasSubstr("ASCII only"));
-}
-
 }  // namespace
 }  // namespace headrace

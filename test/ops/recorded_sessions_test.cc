@@ -74,6 +74,7 @@ void replay_sessions(const std::string& name) {
 TEST(RecordedSessions, UpdateVariablesAsTensorFlowDoes) { replay_sessions("variables"); }
 TEST(RecordedSessions, DrawTensorFlowsRandomNumbers) { replay_sessions("random_ops"); }
 TEST(RecordedSessions, UseQueuesAsTensorFlowDoes) { replay_sessions("queues"); }
+TEST(RecordedSessions, UseTablesAsTensorFlowDoes) { replay_sessions("tables"); }
 
 }  // namespace
 }  // namespace headrace

@@ -116,6 +116,45 @@ init = NoOp(^set, ^count))");
   }
 }
 
+TEST_F(NamedFiles, AreReadByAnInitOpOnceASessionNeedsItsTable) {
+  const std::string model = save_model(R"(
+table = HashTableV2() key_dtype=string value_dtype=int64 shared_name="words"
+init = InitializeTableFromTextFileV2(table, asset) key_index=-2 value_index=-1
+size = LookupTableSizeV2(table)
+called = StatefulPartitionedCall() f=@size Tout=[int64]
+function size {
+  same = HashTableV2() key_dtype=string value_dtype=int64 shared_name="words"
+  count = LookupTableSizeV2(same)
+  result = _Retval(count) index=0
+})");
+  describe_and_optimize(model);
+  for (const char* fetch : {"size", "called"}) {
+    const Session session(optimize(load_module(model), {.fetches = {fetch}}));
+    EXPECT_FALSE(were_touched());
+    EXPECT_THAT(session.run({fetch}), ElementsAre(tensor("int64<>[1]")));
+    EXPECT_TRUE(were_touched());
+  }
+}
+
+TEST_F(NamedFiles, AnInitOpRunsWhatItCanAndEachEffectOnce) {
+  const Session session(load_module(save_model(R"(
+runs = VarHandleOp() dtype=int32 shape=<> _initial_value=int32<>[10]
+one = Const() value=int32<>[1]
+count = AssignAddVariableOp(runs, one)
+run_count = ReadVariableOp(runs) dtype=int32
+text = VariableV2() dtype=string shape=<>
+contents = ReadFile(asset, ^count)
+set = Assign(text, contents)
+lost = VariableV2() dtype=int32 shape=<>
+unknown = NoSuchOp()
+set_lost = Assign(lost, unknown) T=int32
+init = NoOp(^set, ^count, ^set_lost))")));
+  EXPECT_THAT(session.run({"run_count", "text"}),
+              ElementsAre(Tensor::scalar(11), Tensor::scalar<std::string>("first")));
+  EXPECT_THAT(error_of([&] { session.run({"lost"}); }, ErrorCode::kFailedPrecondition),
+              AllOf(HasSubstr("the init op that sets it cannot run"), HasSubstr("NoSuchOp")));
+}
+
 TEST_F(NamedFiles, AnInitOpThatNeverEndsHoldsUpOnlyARunWhichCanBeCancelled) {
   const std::string model = save_model(R"(
 v = VariableV2() dtype=bool shape=<>

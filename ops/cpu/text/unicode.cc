@@ -45,10 +45,10 @@ bool is_unicode_scalar(std::int64_t code_point) {
 }
 
 void append_code_point(std::int32_t code_point, UnicodeForm form, std::string& text) {
-  if (!is_unicode_scalar(code_point)) code_point = 0xFFFD;
   if (form == UnicodeForm::kUtf32BigEndian) return append_big_endian(code_point, 4, text);
   int length = 0;
   if (form == UnicodeForm::kUtf8) {
+    if (U_IS_SURROGATE(code_point)) code_point = 0xFFFD;
     std::array<char, U8_MAX_LENGTH> bytes{};
     U8_APPEND_UNSAFE(bytes, length, code_point);
     for (int i = 0; i < length; ++i) text += bytes[i];

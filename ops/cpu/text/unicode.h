@@ -16,7 +16,7 @@ enum class UnicodeForm : std::uint8_t { kUtf8, kUtf16BigEndian, kUtf32BigEndian 
 
 /// Whether the number is in Unicode's range, and no surrogate.
 bool is_unicode_scalar(std::int64_t code_point);
-/// Anything but a scalar value is written as U+FFFD.
+/// The number must be in that range. UTF-8 has U+FFFD for a surrogate.
 void append_code_point(std::int32_t code_point, UnicodeForm form, std::string& text);
 /// ICU's number for the script, or -1.
 std::int32_t script_of(std::int32_t code_point);

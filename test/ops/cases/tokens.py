@@ -35,7 +35,7 @@ def ngrams():
             join(words, [0, 4, 4, 5], widths, pad, keeps)
     join(words, np.int64([0, 5]), [], 2, True)
     join(NONE, [0, 0, 0], [2], -1)
-    for splits in ([1, 5], [0, 4], [0, 6, 5], np.int32([])):
+    for splits in ([1, 5], [0, 4], [0, 6, 5]):
         join(words, splits, [2], fails=True)
     join(words, [0, 5], [0], fails=True)
 

@@ -10,7 +10,9 @@ WORDS = ["", "a", "a\0", "fifteen letters", "sixteen letters!", "sixteen letters
 
 class Table:
     def __init__(self, op, key=tf.string, value=tf.int64, **attrs):
-        self.handle = getattr(raw, op)(key_dtype=key, value_dtype=value, **attrs)
+        if "empty_key" not in attrs:
+            attrs["key_dtype"] = key
+        self.handle = getattr(raw, op)(value_dtype=value, **attrs)
         self.key, self.value = key, value
         self.size = self.op("LookupTableSize")
 
@@ -47,7 +49,7 @@ def immutable(op, initializer):
         run(table.size)
         run(find, fails=True)
         run(table.give(["a"], [1, 2], initializer), fails=True)
-        fill = table.give(WORDS, range(6), initializer)
+        fill = table.give(WORDS, np.arange(6), initializer)
         run(fill)
         run(fill)
         run(find, table.size, table.find("a"), table.find([]))
@@ -111,7 +113,7 @@ def dense():
     op = "MutableDenseHashTableV2"
     with session() as run:
         table = Table(op, empty_key="", deleted_key="$", initial_num_buckets=4)
-        run(table.insert(WORDS[1:], range(5)))
+        run(table.insert(WORDS[1:], np.arange(5)))
         run(table.remove(["a"]))
         run(table.size, table.find(WORDS[1:]))
         for key in ("", "$"):

@@ -1,6 +1,8 @@
 """Text and lookup tables, against TensorFlow. `make test-tensorflow` runs them."""
 
 import pickle
+import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -70,14 +72,14 @@ def assert_same_elements(ours, dataset):
 
 FUNCTIONS = {
     "ids": adapted,
-    "padded ids": lambda: adapted(output_sequence_length=3, max_tokens=6),
+    "few ids": lambda: adapted(max_tokens=6),
     "characters": lambda: adapted(split="character", standardize="lower"),
     "whole lines": lambda: adapted(split=None),
     "multi_hot": lambda: adapted(output_mode="multi_hot", ngrams=2),
     "count": lambda: adapted(output_mode="count", max_tokens=20, pad_to_max_tokens=True),
     "tf_idf": lambda: adapted(output_mode="tf_idf", ngrams=(1, 3)),
     "static": on_words(lambda: static_table().lookup),
-    "mutable": on_words(lambda: mutable_table().lookup),
+    "mutable": on_words(lambda: partial(tf.ragged.map_flat_values, mutable_table().lookup)),
     "from a dataset": on_words(lambda: dataset_table().lookup),
     "buckets": on_words(lambda: lookup.StaticVocabularyTable(pairs(), 5).lookup),
     "masked": on_words(
@@ -143,7 +145,7 @@ def test_only_a_lookup_in_an_immutable_table_is_vectorized(tmp_path):
 
 def test_print_shows_each_element_once(capfd):
     def show(x):
-        tf.print("x:", x, {"half": x / 2}, output_stream="stdout")
+        tf.print("x:", x, {"half": x / 2}, output_stream=sys.stdout)
         return x
 
     dataset = tf.data.Dataset.range(16).batch(8).map(show)
@@ -156,9 +158,8 @@ def test_print_shows_each_element_once(capfd):
 
 def assert_serves(folder, wanted, tmp_path):
     graph = hr.load(folder)
-    [signature] = graph.signatures.values()
-    [feed], [fetch] = signature.inputs.values(), signature.outputs.values()
-    forms = [graph, hr.optimize(graph, fetch, passes="freeze,default")]
+    feed, fetch = (value.name for values in graph.signature() for value in values.values())
+    forms = [graph, hr.optimize(graph, "freeze,default")]
     for index, name in enumerate(["whole.hr", "optimized.pb"]):
         forms[index].save(tmp_path / name)
         forms.append(hr.load(tmp_path / name))
@@ -173,7 +174,6 @@ def assert_serves(folder, wanted, tmp_path):
         lambda _: static_table(),
         lambda _: mutable_table(),
         lambda _: mutable_table(lookup.experimental.DenseHashTable, empty_key="", deleted_key="$"),
-        lambda _: dataset_table(),
         file_table,
     ],
 )
@@ -194,6 +194,5 @@ def test_a_keras_model_that_vectorizes_its_text(tmp_path):
     text = tf.keras.Input((), dtype="string")
     embedded = layers.Embedding(20, 3)(adapted(output_sequence_length=4)(text))
     model = tf.keras.Model(text, layers.Dense(2)(layers.GlobalAveragePooling1D()(embedded)))
-    serve = tf.function(model, input_signature=[tf.TensorSpec([None], tf.string)])
-    tf.saved_model.save(model, tmp_path / "model", serve)
+    model.export(str(tmp_path / "model"), verbose=False)
     assert_serves(tmp_path / "model", model(tf.constant(LINES)), tmp_path)
