@@ -65,7 +65,8 @@ void add_string_ops(OpRegistry& ops) {
   ops.add(OpDef("ReduceJoin", "inputs: string, reduction_indices: int32 -> output: string")
               .attr("keep_dims", false)
               .attr("separator", "")
-              .shape(reduction_shape));
+              .shape(reduction_shape)
+              .batches(batch_along_axes));
   ops.add(OpDef("Substr", "input: string, pos: T, len: T -> output: string")
               .attr("unit", "BYTE")
               .shape(substr_shape)

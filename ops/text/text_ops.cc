@@ -14,9 +14,29 @@ OpDef itemwise_op(std::string name, std::string_view signature) {
   return OpDef(std::move(name), signature).shape(first_input_shape).batches(batch_each_item);
 }
 
+/// The records of a table have equally many fields, so their tokens make a matrix, and the other
+/// results are those of the first record. If they do not, the Reshape fails the block.
+BatchedValues batch_fields(BatchedNode& batch) {
+  batch.require_only_block(0);
+  const Tensor* separator = batch.node.inputs[1].constant();
+  BatchedNode::require(batch.shape(0) == Shape{1} && separator != nullptr);
+  const auto& text = separator->item<std::string>();
+  BatchedNode::require(!text.empty() && text != " ");  // the words of lines differ in number
+  const auto list = [&](int number) { return batch.constant(Tensor::of<int>({number})); };
+  const auto split = [&](Value texts) {
+    return batch.add(batch.node.op.c_str(), {texts, batch.operands[1]}, batch.attrs).node;
+  };
+  const Value records = batch.add("Reshape", {batch.operands[0], list(-1)});
+  const Node* all = split(records);
+  const Node* first = split(batch.add("Slice", {records, list(0), list(1)}));
+  const Value fields = batch.add("Reshape", {all->output(1), all->output(2)});
+  return {{first->output(0), false}, {fields, true}, {first->output(2), false}};
+}
+
 OpDef splitting_op(const char* name, const std::string& separator) {
   const std::string outputs = "indices: int64, values: string, shape: int64";
   return OpDef(name, "input: string, " + separator + ": string -> " + outputs)
+      .batches(batch_fields)
       .shapes([](const Node& node) {
         require_rank(node.inputs[0].shape(), 1, "the input");
         require_rank(node.inputs[1].shape(), 0, "the separator");

@@ -42,8 +42,8 @@ void simplify_node(const Node& node, Simplifier& simplifier, const PassContext& 
   // A rewrite that cannot be typed is of a node that is bound to fail, which is left to the run.
   succeeds([&] { is_rewritten = rules.apply(simplifier.rewriter, context, node); });
   if (is_rewritten || context.options.contains(kOnlyRuleOption)) return;
-  for (const auto family :
-       {simplify_select, simplify_casts, simplify_layout, simplify_shapes, explain_omissions}) {
+  for (const auto family : {simplify_select, simplify_casts, simplify_layout, simplify_shapes,
+                            simplify_tokens, explain_omissions}) {
     const auto rule = [&] { return checked_for_opaque_values(family(node, simplifier)); };
     if (apply_rule(simplifier.rewriter, node, std::cref(rule))) return;
   }

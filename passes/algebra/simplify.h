@@ -58,6 +58,7 @@ Match simplify_casts(const Node& node, Simplifier& simplifier);
 Match simplify_layout(const Node& node, Simplifier& simplifier);
 Match simplify_select(const Node& node, Simplifier& simplifier);
 Match simplify_shapes(const Node& node, Simplifier& simplifier);
+Match simplify_tokens(const Node& node, Simplifier& simplifier);
 
 /// For a Reshape of a Reshape that is sure to succeed only because of how its sizes are computed.
 Match skip_computed_reshape(const Node& node, Simplifier& simplifier);

@@ -53,6 +53,9 @@ class Lifter {
       places_[node->id] = place++;
       if (!node->has(kBoundary)) lift_node(*node);
     }
+    const std::int64_t repeated_nodes = copied_nodes_ - std::ssize(survey_.per_element_nodes);
+    if (repeated_nodes > survey_.lifted_nodes)
+      refuse("more of it would run several times for each element than would run on blocks");
     Values results;
     for (const Node* result : source_.results()) {
       const Value& value = result->inputs[0];

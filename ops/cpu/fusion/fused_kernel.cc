@@ -108,6 +108,7 @@ class FusedRegion {
         ++same;
       if (same == context.input_count()) return entry.plan;
     }
+    if (plans_.size() == kMostPlans && !is_worth_replanning(context)) return nullptr;
     Entry entry;
     for (int i = 0; i < context.input_count(); ++i)
       entry.shapes.push_back(context.input(i).shape());
@@ -117,6 +118,18 @@ class FusedRegion {
     }
     if (plans_.size() == kMostPlans) plans_.pop_back();
     return plans_.emplace_front(std::move(entry)).plan;
+  }
+
+  /// Where small shapes keep changing, as with the tokens of a line, a plan costs more than the
+  /// unfused ops. One is still made now and then, in case the shapes have settled.
+  bool is_worth_replanning(const KernelContext& context) {
+    constexpr std::int64_t kLeastElements = 1 << 14;
+    constexpr int kMissesPerPlan = 128;
+    for (int i = 0; i < context.input_count(); ++i) {
+      if (context.input(i).size() >= kLeastElements) return true;
+    }
+    misses_ = (misses_ + 1) % kMissesPerPlan;
+    return misses_ == 0 || program_->has(FusedProgram::Kind::kProduct);
   }
 
   /// Later kernels rely on `output_shapes`, which a file may misstate.
@@ -135,6 +148,7 @@ class FusedRegion {
   std::optional<ScalarRegion> on_scalars_;
   ForkSafeMutex mutex_;
   std::deque<Entry> plans_;  // the newest first
+  int misses_ = 0;
 };
 
 }  // namespace

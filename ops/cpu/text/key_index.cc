@@ -14,6 +14,7 @@ namespace {
 
 /// Keys come from data. With a secret in the hash, no pattern among them fills one bucket.
 const std::uint64_t kKeySecret = unpredictable_seed();
+const std::uint64_t kSecondKeySecret = unpredictable_seed();
 
 constexpr std::size_t kMostPackedBytes = 15;  // the sixteenth holds their number
 constexpr TypeList<std::int32_t, std::int64_t, std::string> kKeyTypes;
@@ -28,7 +29,8 @@ constexpr auto kLeadingByteMasks = [] {
 }  // namespace
 
 inline std::uint64_t KeyIndex::Packed::hash() const {
-  return scrambled_bits(scrambled_bits(low ^ kKeySecret) + high);
+  const auto product = static_cast<__uint128_t>(low ^ kKeySecret) * (high ^ kSecondKeySecret);
+  return static_cast<std::uint64_t>(product ^ product >> 64) * IdTable::kOddMultiplier;
 }
 
 inline KeyIndex::Packed KeyIndex::pack(const std::string& key) {
@@ -51,10 +53,15 @@ inline KeyIndex::Packed KeyIndex::pack(const std::string& key) {
 void KeyIndex::find(const Tensor& keys, std::int64_t first, std::span<int> rows) const {
   dispatch(kKeyTypes, keys.dtype(), [&]<class Key>() {
     const Key* key = keys.values<Key>().data() + first;
+    // With the hashes done first, a mispredicted search throws away little work.
+    std::array<std::uint64_t, kMostFoundAtOnce> hashes;
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      const Packed packed = pack(key[i]);
-      rows[i] = rows_.find(packed.hash(), [&](int row) {
-        if (packed_[row] != packed) return false;
+      hashes[i] = pack(key[i]).hash();
+      rows_.prefetch(hashes[i]);
+    }
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      rows[i] = rows_.find(hashes[i], [&](int row) {
+        if (packed_[row] != pack(key[i])) return false;
         if constexpr (std::is_same_v<Key, std::string>) {
           return key[i].size() <= kMostPackedBytes || long_keys_[row] == key[i];
         }
@@ -84,6 +91,8 @@ void KeyIndex::add(const Tensor& keys, std::int64_t at) {
       if (key.size() > kMostPackedBytes) long_keys_[row] = key;
     }
   });
+  // Few searches go past their first slot if most slots are free.
+  rows_.reserve(2 * (static_cast<std::size_t>(row) + 1));
   rows_.insert(packed_[row].hash(), row);
 }
 

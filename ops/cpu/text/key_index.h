@@ -14,10 +14,11 @@ namespace headrace::cpu {
 class KeyIndex {
  public:
   static constexpr int kAbsent = IdTable::kNone;
+  static constexpr std::size_t kMostFoundAtOnce = 128;
 
   int size() const { return rows_.size(); }
 
-  /// The rows of the keys from `first` on.
+  /// The rows of the keys from `first` on, up to `kMostFoundAtOnce` of them.
   void find(const Tensor& keys, std::int64_t first, std::span<int> rows) const;
   int find(const Tensor& keys, std::int64_t at) const;
   /// Gives the next row to a key that has none.

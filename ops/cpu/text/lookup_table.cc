@@ -21,7 +21,7 @@ template <class T>
 void write_found_values(const KeyIndex& index, const Tensor& keys, const T* values,
                         std::int64_t width, const T* defaults, std::int64_t default_step,
                         std::int64_t begin, std::int64_t end, T* output) {
-  std::array<int, 256> rows;
+  std::array<int, KeyIndex::kMostFoundAtOnce> rows;
   for (; begin < end; begin += std::ssize(rows)) {
     const std::int64_t count = std::min(end - begin, std::ssize(rows));
     index.find(keys, begin, std::span(rows).first(count));

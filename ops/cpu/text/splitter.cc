@@ -1,27 +1,20 @@
 #include "ops/cpu/text/splitter.h"
 
-#include <algorithm>
+#include <array>
+#include <bit>
 #include <cstring>
 #include <utility>
 
 namespace headrace::cpu {
 namespace {
 
-/// Calls `visit(place)` for each byte that `is_wanted`. The places are gathered without a branch,
-/// since the lengths of words cannot be predicted.
-template <class Test, class Visit>
-void for_each_place(std::string_view text, Test is_wanted, const Visit& visit) {
-  constexpr std::size_t kStretch = 512;
-  std::array<std::uint16_t, kStretch> places;
-  for (std::size_t start = 0; start < text.size(); start += kStretch) {
-    const std::size_t length = std::min(kStretch, text.size() - start);
-    std::size_t count = 0;
-    for (std::size_t i = 0; i < length; ++i) {
-      places[count] = static_cast<std::uint16_t>(i);
-      count += static_cast<std::size_t>(is_wanted(text[start + i]));
-    }
-    for (std::size_t i = 0; i < count; ++i) visit(start + places[i]);
-  }
+constexpr std::size_t kSplitStretch = 64;
+
+/// Visits the bytes of `text` whose bits are set.
+template <class Visit>
+void for_each_set_bit(std::uint64_t bits, std::string_view text, const Visit& visit) {
+  if (text.size() < kSplitStretch) bits &= (std::uint64_t{1} << text.size()) - 1;
+  for (; bits != 0; bits &= bits - 1) visit(text.data() + std::countr_zero(bits));
 }
 
 }  // namespace
@@ -29,16 +22,33 @@ void for_each_place(std::string_view text, Test is_wanted, const Visit& visit) {
 Splitter Splitter::at_any_of(std::string_view delimiters, bool skips_empty) {
   Splitter splitter;
   if (!delimiters.empty()) splitter.kind_ = skips_empty ? Kind::kRuns : Kind::kDelimiters;
-  for (const char byte : delimiters) splitter.delimiters_[static_cast<unsigned char>(byte)] = true;
+  splitter.separator_ = delimiters;
   return splitter;
 }
 
 Splitter Splitter::at(std::string_view separator, std::int64_t most_cuts) {
   Splitter splitter = at_any_of(separator.empty() ? " \t\n\v\f\r" : separator, true);
   if (!separator.empty() || most_cuts == 0) splitter.kind_ = Kind::kSeparator;
-  splitter.separator_ = separator;
   splitter.most_cuts_ = most_cuts;
   return splitter;
+}
+
+// Bytes are compared in bulk and without a branch, since the lengths of words cannot be predicted.
+std::uint64_t Splitter::delimiter_bits(std::string_view text) const {
+  using Bytes [[gnu::vector_size(kSplitStretch)]] = char;
+  Bytes bytes = {};
+  if (text.size() >= kSplitStretch) {
+    std::memcpy(&bytes, text.data(), kSplitStretch);
+  } else {
+    std::memcpy(&bytes, text.data(), text.size());
+  }
+  Bytes flags = {};
+  for (const char delimiter : separator_) flags |= (bytes == delimiter) & 1;
+  constexpr std::uint64_t kGathersLowBits = 0x0102040810204080;  // of 8 bytes, into the top one
+  std::uint64_t bits = 0;
+  for (const std::uint64_t word : std::bit_cast<std::array<std::uint64_t, 8>>(flags))
+    bits = bits >> 8 | (word * kGathersLowBits & 0xFF00000000000000);
+  return bits;
 }
 
 void Splitter::split(std::string_view text, TokenViews& tokens) const {
@@ -59,14 +69,14 @@ void Splitter::split(std::string_view text, TokenViews& tokens) const {
 
 void Splitter::split_at_runs(std::string_view text, TokenViews& tokens) const {
   const std::size_t first = tokens.size();
-  const auto is_edge = [this, was_delimiter = true](char byte) mutable {
-    return std::exchange(was_delimiter, is_delimiter(byte)) != is_delimiter(byte);
-  };
   const char* start = nullptr;
-  for_each_place(text, is_edge, [&](std::size_t place) {
-    if (start) tokens.emplace_back(start, &text[place]);
-    start = start ? nullptr : &text[place];
-  });
+  for (std::size_t at = 0; at < text.size(); at += kSplitStretch) {
+    const std::uint64_t bits = delimiter_bits(text.substr(at));
+    for_each_set_bit(bits ^ (bits << 1 | (start ? 0 : 1)), text.substr(at), [&](const char* edge) {
+      if (start) tokens.emplace_back(start, edge);
+      start = start ? nullptr : edge;
+    });
+  }
   const char* end = text.data() + text.size();
   if (start) tokens.emplace_back(start, end);
   if (most_cuts_ < 0 || std::cmp_less(tokens.size() - first, most_cuts_)) return;
@@ -78,13 +88,14 @@ void Splitter::split_at_runs(std::string_view text, TokenViews& tokens) const {
 }
 
 void Splitter::split_at_delimiters(std::string_view text, TokenViews& tokens) const {
-  std::size_t start = 0;
-  const auto is_cut = [this](char byte) { return is_delimiter(byte); };
-  for_each_place(text, is_cut, [&](std::size_t place) {
-    tokens.emplace_back(text.data() + start, place - start);
-    start = place + 1;
-  });
-  tokens.push_back(text.substr(start));
+  const char* start = text.data();
+  for (std::size_t at = 0; at < text.size(); at += kSplitStretch) {
+    for_each_set_bit(delimiter_bits(text.substr(at)), text.substr(at), [&](const char* cut) {
+      tokens.emplace_back(start, cut);
+      start = cut + 1;
+    });
+  }
+  tokens.emplace_back(start, text.data() + text.size());
 }
 
 void Splitter::split_at_separator(std::string_view text, TokenViews& tokens) const {

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <array>
-#include <string>
+#include <cstdint>
 #include <string_view>
 
 #include "ops/cpu/base/pooled_vector.h"
@@ -10,7 +9,7 @@ namespace headrace::cpu {
 
 using TokenViews = PooledVector<std::string_view>;
 
-/// A way to cut strings into tokens.
+/// A way to cut strings into tokens. It must not outlive its delimiters or its separator.
 class Splitter {
  public:
   /// As StringSplit: at each of these bytes, or with none, between all bytes.
@@ -28,11 +27,11 @@ class Splitter {
   void split_at_runs(std::string_view text, TokenViews& tokens) const;
   void split_at_delimiters(std::string_view text, TokenViews& tokens) const;
   void split_at_separator(std::string_view text, TokenViews& tokens) const;
-  bool is_delimiter(char byte) const { return delimiters_[static_cast<unsigned char>(byte)]; }
+  /// A bit for each of the first 64 bytes, which is set if it is a delimiter.
+  std::uint64_t delimiter_bits(std::string_view text) const;
 
   Kind kind_ = Kind::kBytes;
-  std::array<bool, 256> delimiters_{};
-  std::string_view separator_;
+  std::string_view separator_;  // or the delimiters
   std::int64_t most_cuts_ = -1;
 };
 
