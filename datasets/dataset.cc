@@ -109,6 +109,8 @@ void add_dataset_kernels(Device& device) {
   add_joining_kernels(device);
   add_running_kernels(device);
   add_padded_batch_kernels(device);
+  add_sparse_stage_kernels(device);
+  add_parsing_stage_kernels(device);
   add_splitting_kernels(device);
   add_cache_kernels(device);
   add_shuffle_kernels(device);

@@ -17,6 +17,8 @@ void add_skipping_kernels(Device& device);
 void add_joining_kernels(Device& device);
 void add_running_kernels(Device& device);
 void add_padded_batch_kernels(Device& device);
+void add_sparse_stage_kernels(Device& device);
+void add_parsing_stage_kernels(Device& device);
 void add_splitting_kernels(Device& device);
 void add_cache_kernels(Device& device);
 void add_shuffle_kernels(Device& device);

@@ -4,6 +4,9 @@
 #include "ops/shapes/schemas.h"
 
 namespace headrace {
+
+void add_example_ops(OpRegistry& ops);
+
 namespace {
 
 Shape followed_by(Shape outer, const Shape& inner) {
@@ -14,20 +17,6 @@ Shape followed_by(Shape outer, const Shape& inner) {
 
 std::size_t list_size(const Node& node, std::string_view name) {
   return node.attrs.contains(name) ? node.attr<Attr::List>(name).size() : 0;
-}
-
-/// Sparse outputs come before the dense ones, and ragged ones after.
-std::vector<Shape> example_shapes(const Node& node) {
-  std::vector<Shape> shapes(3 * list_size(node, "sparse_types"), Shape::unknown());
-  for (const Shape& shape : node.list_attr<Shape>("dense_shapes")) {
-    if (std::ranges::any_of(shape, [](std::int64_t dim) { return dim < kUnknownDim; }))
-      reject("shape {} has a negative dimension", to_string(shape));
-    shapes.push_back(followed_by(node.inputs[0].shape(), shape));
-  }
-  shapes.insert(shapes.end(),
-                list_size(node, "ragged_value_types") + list_size(node, "ragged_split_types"),
-                Shape::unknown());
-  return shapes;
 }
 
 Shape padded_raw_shape(const Node& node) {
@@ -46,41 +35,20 @@ auto cost_per_value(double ns) {
   };
 }
 
-/// A feature of variable length is padded to the longest of those that are parsed together.
-BatchedValues batch_parse(BatchedNode& batch) {
-  for (const Type& output : batch.node.outputs) BatchedNode::require(output.shape.is_fully_known());
-  return batch_each_item(batch);
-}
-
-OpDef example_parser(std::string name, const std::string& inputs, const std::string& sparse_count,
-                     const std::string& further_outputs = "") {
-  return OpDef(std::move(name),
-               fmt::format("serialized: string, {0} dense_defaults: *Tdense -> "
-                           "sparse_indices: {1}*int64, sparse_values: *sparse_types, "
-                           "sparse_shapes: {1}*int64, dense_values: *Tdense {2}",
-                           inputs, sparse_count, further_outputs))
-      .attr(sparse_count, 0)
-      .attr("sparse_types", Attr::List())
-      .shapes(example_shapes)
-      .cost(cost_per_value(30))
-      .batches(batch_parse);
+/// Like that of DecodeRaw, the rule fails on a block whose results differ in shape.
+BatchedValues batch_parse_tensor(BatchedNode& batch) {
+  BatchedNode::require(batch.rank(0) == 0);
+  return {{batch.add("_ParseTensors", batch.operands, batch.attrs), true}};
 }
 
 }  // namespace
 
 void add_parsing_ops(OpRegistry& ops) {
-  ops.add(example_parser("ParseExample",
-                         "names: string, sparse_keys: Nsparse*string, dense_keys: Ndense*string,",
-                         "Nsparse")
-              .attr("Ndense", 0));
+  add_example_ops(ops);
   ops.add(
-      example_parser("ParseExampleV2",
-                     "names: string, sparse_keys: string, dense_keys: string, ragged_keys: string,",
-                     "num_sparse",
-                     ", ragged_values: *ragged_value_types, ragged_row_splits: *ragged_split_types")
-          .attr("ragged_value_types", Attr::List())
-          .attr("ragged_split_types", Attr::List()));
-  ops.add(example_parser("ParseSingleExample", "", "num_sparse").attr("sparse_keys", Attr::List()));
+      OpDef("ParseTensor", "serialized: string -> output: out_type").batches(batch_parse_tensor));
+  ops.add(OpDef("_ParseTensors", "serialized: string -> output: out_type"));
+  ops.add(OpDef("SerializeTensor", "tensor: T -> serialized: string").shape(scalar_shape));
   ops.add(OpDef("DecodeCSV", "records: string, record_defaults: *OUT_TYPE -> output: *OUT_TYPE")
               .attr("field_delim", ",")
               .attr("use_quote_delim", true)

@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "core/dispatch.h"
 #include "core/elements.h"
-#include "core/fail.h"
 
 namespace headrace {
 namespace {
@@ -37,6 +37,45 @@ void Sparse::check_bounds() const {
     reject("index {} is {}, which is outside the shape {}", entry, index_text(index(entry)),
            index_text(dims()));
   }
+}
+
+void Sparse::check_order() const {
+  for (std::int64_t entry = 1; entry < count(); ++entry) {
+    if (std::ranges::lexicographical_compare(index(entry - 1), index(entry))) continue;
+    reject("index {} is {}, which is repeated or out of order; tf.sparse.reorder sorts the entries",
+           entry, index_text(index(entry)));
+  }
+}
+
+Sparse Sparse::next_row(std::int64_t row, std::int64_t& entry) const {
+  const std::int64_t first = entry;
+  while (entry < count() && index(entry)[0] == row) ++entry;
+  const DType dtype = values.dtype();
+  Sparse part{Tensor(DType::kInt64, {entry - first, rank() - 1}), Tensor(dtype, {entry - first}),
+              Tensor(DType::kInt64, {rank() - 1})};
+  std::int64_t* to = part.indices.mutable_values<std::int64_t>().data();
+  for (std::int64_t i = first; i < entry; ++i) {
+    for (const std::int64_t at : index(i).subspan(1)) *to++ = at;
+  }
+  copy_elements(dtype, element_at(values.data(), dtype, first), part.values.mutable_data(),
+                part.count());
+  std::ranges::copy(dims().subspan(1), part.shape.mutable_values<std::int64_t>().begin());
+  return part;
+}
+
+void write_entries(const Sparse& sparse, void* dense) {
+  dispatch_storage(sparse.values.dtype(), [&]<class T>() {
+    const T* const values = static_cast<const T*>(sparse.values.data());
+    const Int64s dims = sparse.dims();
+    for (std::int64_t entry = 0; entry < sparse.count(); ++entry)
+      static_cast<T*>(dense)[dense_offset(sparse.index(entry), dims)] = values[entry];
+  });
+}
+
+Tensor to_dense(const Sparse& sparse) {
+  Tensor dense = Tensor::zeros(sparse.values.dtype(), Shape(sparse.dims()));
+  write_entries(sparse, dense.mutable_data());
+  return dense;
 }
 
 void pack_sparse(Sparse sparse, Handle* parts) {

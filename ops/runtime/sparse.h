@@ -14,18 +14,38 @@ struct Sparse {
   /// Throws unless the shapes of the three fit together. The indices may be out of bounds.
   void check() const;
   void check_bounds() const;
+  /// Throws unless the indices are in row-major order, with none repeated.
+  void check_order() const;
 
   std::int64_t count() const { return values.size(); }
   int rank() const { return static_cast<int>(shape.size()); }
   Int64s dims() const { return shape.values<std::int64_t>(); }
   Int64s index(std::int64_t entry) const {
-    return {static_cast<const std::int64_t*>(indices.data()) + entry * rank(), dims().size()};
+    return {static_cast<const std::int64_t*>(indices.data()) + entry * rank(),
+            static_cast<std::size_t>(rank())};
   }
+
+  /// The entries from `entry` on that are in this row, without their first axis. Moves `entry` past
+  /// them.
+  Sparse next_row(std::int64_t row, std::int64_t& entry) const;
 
   Tensor indices;  // int64[count, rank]
   Tensor values;
   Tensor shape;  // int64[rank]
 };
+
+/// Where an index that is within its bounds lies in a dense tensor.
+inline std::int64_t dense_offset(Int64s index, Int64s dims) {
+  std::int64_t offset = 0;
+  for (std::size_t axis = 0; axis < index.size(); ++axis)
+    offset = offset * dims[axis] + index[axis];
+  return offset;
+}
+
+/// Writes the entries, which must be within bounds, into the elements of a dense tensor.
+void write_entries(const Sparse& sparse, void* dense);
+/// The same into zeros or empty strings.
+Tensor to_dense(const Sparse& sparse);
 
 /// "[1,2]", for messages.
 std::string index_text(Int64s index);

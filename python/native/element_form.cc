@@ -1,7 +1,7 @@
 #include "python/native/element_form.h"
 
 #include "core/fail.h"
-#include "python/native/arrays.h"
+#include "python/native/packed_values.h"
 
 namespace headrace::python {
 
@@ -29,12 +29,14 @@ nb::object ElementForm::build(std::vector<Tensor>& components) const {
   if (kind_ == Kind::kComponent) {
     if (position_ >= components.size())
       reject("an element has only {} components, fewer than its structure", components.size());
-    return to_numpy(std::move(components[position_]));
+    return component_to_numpy(std::move(components[position_]));
   }
   if (kind_ == Kind::kNone) return nb::none();
   if (kind_ == Kind::kFlat) {
-    if (components.size() == 1) return to_numpy(std::move(components[0]));
-    return nb::tuple(to_numpy(components));
+    if (components.size() == 1) return component_to_numpy(std::move(components[0]));
+    nb::list items;
+    for (Tensor& component : components) items.append(component_to_numpy(std::move(component)));
+    return nb::tuple(items);
   }
   nb::object container = build_container(components);
   if (!convert_.is_valid()) return container;

@@ -1,4 +1,5 @@
 #include "ops/cpu/base/kernels.h"
+#include "ops/cpu/data/tensor_wire.h"
 #include "ops/runtime/accelerator.h"
 
 namespace headrace::cpu {
@@ -9,8 +10,13 @@ Kernel make_const(const KernelSetup& setup) {
   // handle.
   const bool is_resource =
       setup.node.outputs[0].dtype == DType::kResource && !setup.node.output().constant();
-  return [value = is_resource ? Tensor(DType::kResource, {}) : setup.node.attr<Tensor>("value")](
-             KernelContext& context) { context.lend_output(0, value); };
+  const auto* opaque = setup.node.attrs.at("value").get_if<OpaqueAttr>();
+  const bool is_packed = opaque && setup.node.outputs[0].dtype == DType::kVariant;
+  return [value = is_resource ? Tensor(DType::kResource, {})
+                  : is_packed ? parse_packed_constant(opaque->bytes)
+                              : setup.node.attr<Tensor>("value")](KernelContext& context) {
+    context.lend_output(0, value);
+  };
 }
 
 void forward_inputs(KernelContext& context) {

@@ -12,5 +12,9 @@ Ragged ragged_input(const KernelContext& context, int depth);
 void output_ragged(KernelContext& context, Ragged ragged, DType splits_dtype);
 /// int64 splits as int32 or int64. Throws if they do not fit.
 Tensor splits_as(DType dtype, Tensor splits);
+/// Throws unless the ids are sorted, and below `rows`.
+Tensor splits_of_row_ids(const Tensor& ids, std::int64_t rows);
+
+Sparse ragged_as_sparse(const KernelContext& context, const Ragged& ragged);
 
 }  // namespace headrace::cpu

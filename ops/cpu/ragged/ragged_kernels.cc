@@ -10,6 +10,7 @@
 namespace headrace::cpu {
 
 void add_ragged_conversion_kernels(Device& device);
+void add_ragged_variant_kernels(Device& device);
 
 namespace {
 
@@ -168,6 +169,7 @@ void add_ragged_kernels(Device& device) {
   device.add("RaggedRange", make_ragged_range);
   device.add("RaggedGather", make_ragged_gather);
   add_ragged_conversion_kernels(device);
+  add_ragged_variant_kernels(device);
 }
 
 }  // namespace headrace::cpu

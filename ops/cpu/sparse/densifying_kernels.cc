@@ -105,10 +105,7 @@ Kernel make_ragged_bincount(const KernelSetup& setup) {
   return [is_binary = setup.node.attr<bool>("binary_output")](KernelContext& context) {
     check_row_splits(context.input(0), context.input(1).size());
     const Int64s splits = context.input(0).values<std::int64_t>();
-    EntryList rows(splits.back());
-    for (std::int64_t row = 0; row + 1 < std::ssize(splits); ++row)
-      std::fill(rows.begin() + splits[row], rows.begin() + splits[row + 1], row);
-    count_in_rows(context, {std::ssize(splits) - 1}, rows, is_binary);
+    count_in_rows(context, {std::ssize(splits) - 1}, row_ids_of(splits), is_binary);
   };
 }
 

@@ -17,15 +17,17 @@ void output_sparse(KernelContext& context, Sparse sparse, int first = 0, int str
 /// Copies of these rows of a tensor.
 Tensor picked_rows(const Tensor& tensor, Int64s rows);
 
+/// The rows of tensors that differ only in their first dimension.
+Tensor joined_rows(std::span<const Tensor> parts);
+
 /// The rows of an int64 matrix in row-major order. Equal ones keep theirs.
 EntryList row_major_order(const KernelContext& context, const Tensor& indices);
 
-/// Where an index that is within its bounds lies in a dense tensor.
-inline std::int64_t dense_offset(Int64s index, Int64s dims) {
-  std::int64_t offset = 0;
-  for (std::size_t axis = 0; axis < index.size(); ++axis)
-    offset = offset * dims[axis] + index[axis];
-  return offset;
-}
+/// Where each run of rows of an int64 tensor starts whose first `columns` numbers are equal, and
+/// then the number of rows.
+EntryList group_starts(const Tensor& rows, int columns);
+
+/// The row that each value of a ragged level is in.
+EntryList row_ids_of(Int64s splits);
 
 }  // namespace headrace::cpu
