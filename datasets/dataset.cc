@@ -102,6 +102,7 @@ void add_dataset_kernels(Device& device) {
   add_source_kernels(device);
   add_record_source_kernels(device);
   add_text_source_kernel(device);
+  add_table_initializer_kernels(device);
   add_csv_source_kernels(device);
   add_list_source_kernel(device);
   add_random_source_kernels(device);
@@ -116,6 +117,8 @@ void add_dataset_kernels(Device& device) {
   add_joining_kernels(device);
   add_running_kernels(device);
   add_padded_batch_kernels(device);
+  add_sparse_stage_kernels(device);
+  add_parsing_stage_kernels(device);
   add_splitting_kernels(device);
   add_cache_kernels(device);
   add_shuffle_kernels(device);

@@ -53,6 +53,9 @@ class Lifter {
       places_[node->id] = place++;
       if (!node->has(kBoundary)) lift_node(*node);
     }
+    const std::int64_t repeated_nodes = copied_nodes_ - std::ssize(survey_.per_element_nodes);
+    if (repeated_nodes > survey_.lifted_nodes)
+      refuse("more of it would run several times for each element than would run on blocks");
     Values results;
     for (const Node* result : source_.results()) {
       const Value& value = result->inputs[0];
@@ -177,7 +180,9 @@ BlockSurvey survey_for_blocks(const Module& module, const Graph& source, std::si
     const bool is_capture =
         node->op == "_Arg" && std::cmp_greater_equal(node->attr<std::int64_t>("index"), components);
     for (const Type& type : node->outputs) {
-      if (is_handle(type.dtype))
+      // A pure function can only read a captured resource, which is the same for all elements.
+      const bool is_captured = is_capture || node->has(kForwardsInput);
+      if (is_handle(type.dtype) && !(type.dtype == DType::kResource && is_captured))
         refuse(fmt::format("{} gives a {}", node->describe(), to_string(type.dtype)));
       if (!is_capture && node->op != "Const")
         widest_bytes = std::max(widest_bytes, static_byte_size(type));
