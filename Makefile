@@ -3,7 +3,8 @@ JOBS ?= $(shell nproc)
 PACKAGES := g++ cmake ninja-build ccache libboost-graph-dev libtbb-dev libeigen3-dev libsleef-dev \
 	libprotobuf-dev protobuf-compiler libfmt-dev libcli11-dev nlohmann-json3-dev libgmock-dev \
 	libbenchmark-dev librapidcheck-dev zlib1g-dev libisal-dev libfarmhash-dev libre2-dev \
-	libsnappy-dev llvm-dev
+	libsnappy-dev libjpeg62-turbo-dev libpng-dev libgif-dev libwebp-dev libicu-dev libhighwayhash-dev \
+	llvm-dev
 # For the tests under another allocator, on an older processor, and of proofs by a solver.
 TEST_PACKAGES := libjemalloc2 libtcmalloc-minimal4 qemu-user z3
 CLANG_PACKAGES := clang-19 libclang-rt-19-dev lld-19 llvm-19
@@ -47,7 +48,8 @@ test-tensorflow: package $(TF_ENV)
 	$(IN_PLACE) $(TF_ENV)/bin/pytest test/python/test_with_tensorflow.py \
 		test/python/test_models_with_tensorflow.py test/python/test_models.py \
 		test/python/test_control_flow_export.py test/python/test_graphs_with_tensorflow.py \
-		test/python/test_random_pipelines_with_tensorflow.py test/python/test_process_environment.py
+		test/python/test_random_pipelines_with_tensorflow.py test/python/test_process_environment.py \
+		test/python/pipelines/test_*_with_tensorflow.py
 
 # The tests on pretrained ONNX models, which `make test` skips until those are there.
 test-pretrained: package pretrained
