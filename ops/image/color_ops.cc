@@ -51,6 +51,13 @@ void add_color_ops(OpRegistry& ops) {
       color_op("AdjustHue", "images: T, delta: float32 -> output: T", 3).shape(adjusted_rgb_shape));
   ops.add(color_op("AdjustSaturation", "images: T, scale: float32 -> output: T", 3)
               .shape(adjusted_rgb_shape));
+  ops.add(OpDef("HistogramFixedWidth", "values: T, value_range: T, nbins: int32 -> out: dtype")
+              .attr("dtype", DType::kInt32)
+              .shape([](const Node& node) {
+                const auto bins = constant_dims(node, 2);
+                return Shape{bins && bins->size() == 1 && (*bins)[0] > 0 ? (*bins)[0]
+                                                                         : kUnknownDim};
+              }));
   for (const char* name : {"RGBToHSV", "HSVToRGB"}) {
     ops.add(color_op(name, "images: T -> output: T", 1).shape([](const Node& node) {
       return rgb_shape(node.inputs[0].shape(), 1);

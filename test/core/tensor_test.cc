@@ -43,6 +43,8 @@ TEST(Tensor, RefusesWhatCannotExist) {
 }
 
 TEST(Tensor, CastSaturatesWhereTensorFlowLeavesItUndefined) {
+  EXPECT_EQ(cast(tensor("float32<5>[nan,inf,-3e10,-2.7,256]"), DType::kUInt8),
+            tensor("uint8<5>[0,255,0,0,255]"));
   EXPECT_EQ(cast(tensor("float32<4>[nan,inf,-3e10,-2.7]"), DType::kInt32),
             tensor("int32<4>[0,2147483647,-2147483648,-2]"));
 }

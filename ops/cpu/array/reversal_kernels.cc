@@ -82,6 +82,38 @@ void reverse_flagged_axes(KernelContext& context) {
   output_reversed(context, mask);
 }
 
+void roll_axes(KernelContext& context) {
+  Tensor tensor = context.input(0);
+  const Shape shape = tensor.shape();
+  const Tensor shifts = as_int64(context.input(1));
+  const Tensor axes = as_int64(context.input(2));
+  require_least_rank(shape, 1, "the input");
+  if (shifts.rank() > 1 || shifts.shape() != axes.shape()) {
+    reject("the shifts and axes must be scalars or vectors of one size, but have shapes {} and {}",
+           to_string(shifts.shape()), to_string(axes.shape()));
+  }
+  Dims totals = Dims::filled(shape.rank(), 0);
+  for (std::int64_t i = 0; i < axes.size(); ++i) {
+    const int axis = normalize_axis(axes.values<std::int64_t>()[i], shape.rank());
+    if (tensor.size() == 0) continue;
+    const std::int64_t shift = shifts.values<std::int64_t>()[i] % shape[axis] + shape[axis];
+    totals[axis] = (totals[axis] + shift) % shape[axis];
+  }
+  const View whole = View::whole(shape);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const std::int64_t shift = totals[axis];
+    if (shift == 0) continue;
+    const std::int64_t rest = shape[axis] - shift;
+    Tensor rolled(tensor.dtype(), shape);
+    copy_view(context, tensor, narrowed(whole, axis, 0, rest), rolled,
+              narrowed(whole, axis, shift, rest));
+    copy_view(context, tensor, narrowed(whole, axis, rest, shift), rolled,
+              narrowed(whole, axis, 0, shift));
+    tensor = std::move(rolled);
+  }
+  context.set_output(0, std::move(tensor));
+}
+
 Kernel make_reverse_sequence(const KernelSetup& setup) {
   return [seq_dim = setup.node.attr<std::int64_t>("seq_dim"),
           batch_dim = setup.node.attr<std::int64_t>("batch_dim")](KernelContext& context) {
@@ -113,6 +145,7 @@ Kernel make_reverse_sequence(const KernelSetup& setup) {
 void add_reversal_kernels(Device& device) {
   device.add_simple("Reverse", reverse_flagged_axes);
   device.add_simple("ReverseV2", reverse_listed_axes);
+  device.add_simple("Roll", roll_axes);
   device.add("ReverseSequence", make_reverse_sequence);
 }
 

@@ -3,6 +3,8 @@
 #include "core/elements.h"
 #include "ops/cpu/base/kernels.h"
 #include "ops/cpu/base/pixel_quads.h"
+#include "ops/cpu/base/row_bands.h"
+#include "ops/cpu/base/simd.h"
 #include "ops/cpu/image/resize_filters.h"
 #include "ops/nn/resize.h"
 
@@ -18,10 +20,42 @@ struct ImageFilter {
   std::optional<float> area_factor = {};
 };
 
+using FilterLanes = Simd<float>;
+
+FilterLanes::Vector load_as_floats(const float* from) { return FilterLanes::load(from); }
+
+FilterLanes::Vector load_as_floats(const std::uint8_t* from) {
+#ifdef __AVX512F__  // GCC would widen in several steps
+  const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+  const auto words =
+      reinterpret_cast<Simd<std::int32_t>::Vector>(_mm512_maskz_cvtepu8_epi32(0xFFFF, bytes));
+#else
+  Simd<std::int32_t>::Vector words;
+  for (int i = 0; i < FilterLanes::kLanes; ++i) words[i] = from[i];
+#endif
+  return __builtin_convertvector(words, FilterLanes::Vector);
+}
+
+/// Of an image whose rows have this length.
 template <class T>
-void add_weighted_row(const T* __restrict row, float weight, float* __restrict sums,
-                      std::int64_t count) {
-  for (std::int64_t i = 0; i < count; ++i) sums[i] += static_cast<float>(row[i]) * weight;
+void blend_rows(const T* image, std::int64_t length, std::span<const AxisFilter::Tap> taps,
+                float* out) {
+  constexpr int kLanes = FilterLanes::kLanes;
+  constexpr int kVectors = 4;  // so that the sums do not wait for each other
+  std::int64_t at = 0;
+  for (; at + kVectors * kLanes <= length; at += kVectors * kLanes) {
+    std::array<FilterLanes::Vector, kVectors> sums{};
+    for (const auto& [row, weight] : taps) {
+      for (int i = 0; i < kVectors; ++i)
+        sums[i] += load_as_floats(image + row * length + at + i * kLanes) * weight;
+    }
+    for (int i = 0; i < kVectors; ++i) FilterLanes::store(out + at + i * kLanes, sums[i]);
+  }
+  std::fill(out + at, out + length, 0);
+  for (const auto& [row, weight] : taps) {
+    for (std::int64_t i = at; i < length; ++i)
+      out[i] += static_cast<float>(image[row * length + i]) * weight;
+  }
 }
 
 /// Makes one row of the result after another.
@@ -39,16 +73,12 @@ class RowFilterer {
   void write(std::int64_t image, std::int64_t y, float* out) {
     const std::int64_t first_row = image * images_.shape()[1];
     if (filter_.area_factor) return write_by_area(first_row, y, out);
-    std::ranges::fill(source_, 0);
-    for (const auto& [row, weight] : filter_.rows.taps_of(y)) {
-      const std::int64_t at = (first_row + row) * source_length_;
-      if (images_.dtype() == DType::kUInt8) {
-        add_weighted_row(&images_.values<std::uint8_t>()[at], weight, source_.data(),
-                         source_length_);
-      } else {
-        add_weighted_row(&images_.values<float>()[at], weight, source_.data(), source_length_);
-      }
-    }
+    const auto blend = [&](const auto& values) {
+      blend_rows(&values[first_row * source_length_], source_length_, filter_.rows.taps_of(y),
+                 source_.data());
+    };
+    images_.dtype() == DType::kUInt8 ? blend(images_.values<std::uint8_t>())
+                                     : blend(images_.values<float>());
     blend_columns();
     std::copy_n(resized_.data(), length_, out);
   }
@@ -56,14 +86,15 @@ class RowFilterer {
  private:
   void write_by_area(std::int64_t first_row, std::int64_t y, float* out) {
     std::fill_n(out, length_, 0);
-    for (const auto& [row, weight] : filter_.rows.taps_of(y)) {
+    for (const auto [row, weight] : filter_.rows.taps_of(y)) {
       if (std::exchange(resized_row_, first_row + row) != first_row + row) {
         const DType dtype = images_.dtype();
         cast_elements(dtype, element_at(images_.data(), dtype, resized_row_ * source_length_),
                       DType::kFloat32, source_.data(), source_length_);
         blend_columns();
       }
-      add_weighted_row(resized_.data(), weight, out, length_);
+      const float* __restrict const resized = resized_.data();
+      for (std::int64_t i = 0, length = length_; i < length; ++i) out[i] += resized[i] * weight;
     }
     const float factor = *filter_.area_factor;
     for (float& value : std::span(out, length_)) value *= factor;
@@ -75,14 +106,18 @@ class RowFilterer {
     const std::int64_t width = filter_.columns.length();
     const float* const in = source_.data();
     float* const out = resized_.data();
+
     for (std::int64_t x = 0; x < width; ++x) {
       const auto taps = filter_.columns.taps_of(x);
-      for (std::int64_t channel = 0; channel < channels; channel += kQuadLanes) {
+      const auto blend = [&](std::int64_t channel) {
         PixelQuad sum = {};
         for (const auto& [pixel, weight] : taps)
           sum += load_quad(in + pixel * channels + channel) * weight;
         store_quad(out + x * channels + channel, sum);
-      }
+      };
+      blend(0);
+      for (std::int64_t channel = kQuadLanes; channel < channels; channel += kQuadLanes)
+        blend(channel);
     }
   }
 
@@ -118,9 +153,9 @@ Kernel filtered_resize(const Node& node, FilterMaker make_filter) {
     };
     const auto row_taps = static_cast<double>(ceil_div(filter.rows.tap_count(), to[1]) * from[2]);
     const auto column_taps = static_cast<double>(filter.columns.tap_count() + to[2]);
-    context.parallel_for(to[0] * to[1],
-                         (0.05 * row_taps + 0.3 * column_taps) * static_cast<double>(to[3]),
-                         write_rows);
+    for_bands_of_rows(context, to[0] * to[1],
+                      (0.05 * row_taps + 0.3 * column_taps) * static_cast<double>(to[3]),
+                      write_rows);
   };
 }
 

@@ -60,7 +60,8 @@ JpegHuffmanDecoder::Symbol JpegHuffmanDecoder::Table::symbol(int index, unsigned
           static_cast<std::uint16_t>((code << size) + (is_positive ? 0 : (1U << size) - 1))};
 }
 
-JpegHuffmanDecoder::Symbol JpegHuffmanDecoder::Table::search(std::uint64_t bits) const {
+[[gnu::always_inline]] inline JpegHuffmanDecoder::Symbol JpegHuffmanDecoder::Table::search(
+    std::uint64_t bits) const {
   const auto top = static_cast<std::uint32_t>(bits >> 48);
   int length = 1;
   for (const std::uint32_t end : ends_) length += top >= end ? 1 : 0;
@@ -120,15 +121,16 @@ const JpegHuffmanDecoder::Table* JpegHuffmanDecoder::table_for(const JHUFF_TBL& 
   return found != tables_.end() ? &*found : &tables_.emplace_back(codes, is_dc);
 }
 
-/// Each lookup waits for the one before, so the refills are kept off that chain.
+/// Each lookup waits for the one before, so all else is kept off that chain: the refills, and the
+/// stores, which a processor may not let a later load overtake.
 template <bool kIsKept>
-[[gnu::always_inline]] inline void JpegHuffmanDecoder::decode_ac(Bits& bits, const Table& table,
-                                                                 JCOEF* block) {
+[[gnu::noinline]] void JpegHuffmanDecoder::decode_ac(Bits& stream, const Table& table,
+                                                     JCOEF* block) {
+  Bits bits = stream;  // in registers
   std::size_t k = 0;
   JCOEF value = 0;
-  const auto step = [&](bool refills) __attribute__((always_inline)) {
-    Symbol symbol = table.quick(bits.buffer);
-    if (refills) bits.refill();
+  Symbol symbol = table.quick(bits.buffer);
+  const auto step = [&]() __attribute__((always_inline)) {
     if (symbol.length != 0) [[likely]] {
       value = bits.take(symbol);
     } else {
@@ -139,11 +141,14 @@ template <bool kIsKept>
     }
     k += symbol.advance;
     if (k >= kLastCoefficient) return false;
+    symbol = table.quick(bits.buffer);
     if constexpr (kIsKept) block[kZigzag[k]] = value;
     return true;
   };
-  while (step(true) && step(false)) {
-  }
+  do {
+    bits.refill();
+  } while (step() && step());
+  stream = bits;
   if (k >= kEndOfBlock) return;
   if (k > kLastCoefficient) throw Irregular();
   if constexpr (kIsKept) block[kLastCoefficient] = value;
@@ -153,7 +158,7 @@ void JpegHuffmanDecoder::decode(const jpeg_decompress_struct& info, JBLOCKROW* b
   const bool is_shown =
       blocks && column_ >= info.master->first_iMCU_col && column_ <= info.master->last_iMCU_col;
   if (++column_ == info.MCUs_per_row) column_ = 0;
-  Bits bits = bits_;  // in registers
+  Bits& bits = bits_;
   for (int i = 0; i < info.blocks_in_MCU; ++i) {
     const int component = info.MCU_membership[i];
     bits.refill();
@@ -168,7 +173,6 @@ void JpegHuffmanDecoder::decode(const jpeg_decompress_struct& info, JBLOCKROW* b
     }
   }
   if (8 * (bits.source - end_) > bits.count) throw Irregular();
-  bits_ = bits;
 }
 
 }  // namespace headrace::cpu

@@ -70,7 +70,7 @@ class JpegHuffmanDecoder {
 
   const Table* table_for(const JHUFF_TBL& codes, bool is_dc);
   template <bool kIsKept>
-  static void decode_ac(Bits& bits, const Table& table, JCOEF* block);
+  static void decode_ac(Bits& stream, const Table& table, JCOEF* block);
 
   Tensor data_;  // without the zeros that follow 0xFF, and padded
   const std::uint8_t* end_;

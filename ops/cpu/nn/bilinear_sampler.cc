@@ -15,10 +15,9 @@ BilinearSampler::BilinearSampler(const Tensor& images, std::int64_t most_columns
       scratch_(DType::kFloat32, {2 * stride_ + row_length_ + LaneSampler::kWindow}),
       memory_(scratch_.mutable_values<float>().data()) {}
 
-void BilinearSampler::set_columns(std::span<const PixelPair> columns, std::int64_t rows) {
-  constexpr std::int64_t kRowsThatRepayPlan = 8;
+void BilinearSampler::set_columns(std::span<const PixelPair> columns, const LaneSampler* lanes) {
   columns_ = columns;
-  has_lanes_ = rows >= kRowsThatRepayPlan && lanes_.plan(columns, channels_);
+  lanes_ = lanes;
   held_ = {-1, -1};
 }
 
@@ -35,13 +34,13 @@ void BilinearSampler::write_row(std::int64_t image, const PixelPair& rows, float
 const float* BilinearSampler::sampled(std::int64_t row) {
   float* const place = memory_ + row % 2 * stride_;
   if (std::exchange(held_[row % 2], row) == row) return place;
-  if (!has_lanes_) {
+  if (!lanes_) {
     sample_pixels(as_floats(row), place);
   } else if (images_.dtype() == DType::kUInt8) {
-    lanes_.sample(images_.values<std::uint8_t>().subspan(row * row_length_, row_length_), scale_,
-                  place);
+    lanes_->sample(images_.values<std::uint8_t>().subspan(row * row_length_, row_length_), scale_,
+                   place);
   } else {
-    lanes_.sample(as_floats(row), place);
+    lanes_->sample(as_floats(row), place);
   }
   return place;
 }

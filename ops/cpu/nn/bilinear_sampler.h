@@ -13,8 +13,8 @@ class BilinearSampler {
   /// `scale` multiplies the pixels first, which must then be bytes.
   BilinearSampler(const Tensor& images, std::int64_t most_columns, float scale = 1);
 
-  /// For about this many rows.
-  void set_columns(std::span<const PixelPair> columns, std::int64_t rows);
+  /// `lanes`, if given, has been planned for them.
+  void set_columns(std::span<const PixelPair> columns, const LaneSampler* lanes = nullptr);
   void write_row(std::int64_t image, const PixelPair& rows, float* __restrict out);
 
  private:
@@ -30,8 +30,7 @@ class BilinearSampler {
   Tensor scratch_;
   float* memory_;
   std::span<const PixelPair> columns_;
-  LaneSampler lanes_;
-  bool has_lanes_ = false;
+  const LaneSampler* lanes_ = nullptr;
   std::array<std::int64_t, 2> held_ = {-1, -1};
 };
 

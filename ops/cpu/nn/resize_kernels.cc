@@ -4,6 +4,7 @@
 #include "core/elements.h"
 #include "ops/cpu/base/kernels.h"
 #include "ops/cpu/base/pooled_vector.h"
+#include "ops/cpu/base/row_bands.h"
 #include "ops/cpu/nn/bilinear_sampler.h"
 #include "ops/nn/resize.h"
 
@@ -74,16 +75,18 @@ Kernel make_resize_bilinear(const KernelSetup& setup) {
     PooledVector<PixelPair> columns(to[2]);
     for (std::int64_t x = 0; x < to[2]; ++x) columns[x] = grid.between(x, from[2], to[2]);
     const std::int64_t length = to[2] * to[3];
+    LaneSampler lanes;
+    const bool has_lanes = to[0] * to[1] >= kRowsInBand && lanes.plan(columns, to[3]);
     const auto write_rows = [&](std::int64_t begin, std::int64_t end) {
       BilinearSampler sampler(images, to[2], scale);
-      sampler.set_columns(columns, end - begin);
+      sampler.set_columns(columns, has_lanes ? &lanes : nullptr);
       for (std::int64_t row = begin; row < end; ++row) {
         sampler.write_row(row / to[1], grid.between(row % to[1], from[1], to[1]),
                           out.data() + row * length);
       }
     };
-    context.parallel_for(to[0] * to[1], kNsPerResampledValue * static_cast<double>(length),
-                         write_rows);
+    for_bands_of_rows(context, to[0] * to[1], kNsPerResampledValue * static_cast<double>(length),
+                      write_rows);
   };
 }
 
@@ -206,7 +209,7 @@ class Cropper {
     } else {
       pairs_.resize(end - begin);
       for (std::int64_t x = begin; x < end; ++x) pairs_[x - begin] = axis.between(x);
-      sampler_.set_columns(pairs_, crops_[1]);
+      sampler_.set_columns(pairs_);
     }
     return {begin, end};
   }
