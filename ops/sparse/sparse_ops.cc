@@ -191,6 +191,30 @@ void add_sparse_reduction_ops(OpRegistry& ops) {
   }
 }
 
+void add_sparse_comparison_ops(OpRegistry& ops) {
+  const auto input = [](const char* name) {
+    return fmt::format("{0}_indices: int64, {0}_values: T, {0}_shape: int64", name);
+  };
+  const auto without_last_axis = [](const Node& node) {
+    const std::int64_t rank = listed_count(node.inputs[2]);
+    return rank > 0 && rank <= kMaxRank ? Shape::of_rank(rank - 1) : Shape::unknown();
+  };
+  ops.add(OpDef("SetSize", input("set") + "-> size: int32")
+              .attr("validate_indices", true)
+              .shape(without_last_axis));
+  const std::string rest =
+      "," + input("set2") + "-> result_indices: int64, result_values: T, result_shape: int64";
+  ops.add(OpDef("DenseToSparseSetOperation", "set1: T" + rest)
+              .attr("validate_indices", true)
+              .shapes(sparse_like(3)));
+  ops.add(OpDef("SparseToSparseSetOperation", input("set1") + rest)
+              .attr("validate_indices", true)
+              .shapes(sparse_like(5)));
+  ops.add(OpDef("EditDistance", input("hypothesis") + "," + input("truth") + "-> output: float32")
+              .attr("normalize", true)
+              .shape(without_last_axis));
+}
+
 void add_cross_ops(OpRegistry& ops) {
   const auto add = [&](const char* name, const char* more_inputs, const char* dtype) {
     ops.add(OpDef(name, fmt::format("indices: N*int64, values: *sparse_types, shapes: N*int64, "
@@ -253,6 +277,7 @@ void add_sparse_ops(OpRegistry& ops) {
   add_sparse_layout_ops(ops);
   add_sparse_arithmetic_ops(ops);
   add_sparse_reduction_ops(ops);
+  add_sparse_comparison_ops(ops);
   add_cross_ops(ops);
   add_sparse_serializing_ops(ops);
   add_sparse_dataset_ops(ops);

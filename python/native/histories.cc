@@ -7,6 +7,7 @@
 #include "core/process/cores.h"
 #include "datasets/stages/stage_history.h"
 #include "graph/storage/graph_editor.h"
+#include "ops/cpu/data/tensor_wire.h"
 #include "ops/data/dataset_attrs.h"
 #include "ops/runtime/pipeline_settings.h"
 #include "python/native/arrays.h"
@@ -45,11 +46,27 @@ PythonSession pipeline_session(const Scope& scope, const std::string& passes,
   return Instruments{.resources = resources}.make_session(std::move(module), {.passes = passes});
 }
 
+/// An array, or for sparse and ragged tensors the bytes of a TensorProto.
+nb::object column_to_python(const Tensor& column) {
+  if (column.dtype() != DType::kVariant) return to_numpy(column);
+  return to_numpy(Tensor::scalar(cpu::serialize_tensor(column, cpu::StringForm::kListed)));
+}
+
+Tensor column_from_python(nb::handle column) {
+  const BorrowedTensor borrowed = borrow_tensor(column, DType::kUnknown, "a cached block");
+  if (borrowed.tensor.rank() > 0) return borrowed.tensor.owned();
+  return cpu::parse_tensor(borrowed.tensor.item<std::string>(), DType::kVariant);
+}
+
 nb::object blocks_to_python(const SharedHistory& self) {
   const auto blocks = self.history->blocks();
   if (!blocks) return nb::none();
   nb::list lists;
-  for (Components block : *blocks) lists.append(to_numpy(block));
+  for (const Components& block : *blocks) {
+    nb::list columns;
+    for (const Tensor& column : block) columns.append(column_to_python(column));
+    lists.append(columns);
+  }
   return lists;
 }
 
@@ -57,8 +74,7 @@ void fill_from_python(const SharedHistory& self, const nb::iterable& lists) {
   CachedBlocks blocks;
   for (const nb::handle arrays : lists) {
     Components& block = blocks.emplace_back();
-    for (const nb::handle array : arrays)
-      block.push_back(borrow_tensor(array, DType::kUnknown, "a cached block").tensor.owned());
+    for (const nb::handle array : arrays) block.push_back(column_from_python(array));
   }
   self.history->replace_blocks(std::make_shared<const CachedBlocks>(std::move(blocks)));
 }

@@ -1,9 +1,11 @@
-// ParseExample and its kin, on any bytes, and against protobuf on those that it can read.
+// ParseExample and its kin, on any bytes, and against protobuf on those that it can read. The
+// parsers of SequenceExamples and tensors get the same bytes.
 #include <fmt/format.h>
 #include <google/protobuf/descriptor.pb.h>
 #include <google/protobuf/dynamic_message.h>
 #include <google/protobuf/text_format.h>
 
+#include "ops/cpu/data/tensor_wire.h"
 #include "test/fuzz/frame/file_datasets.h"
 
 namespace headrace {
@@ -72,26 +74,52 @@ Tensor feature_a(const Message& example) {
 struct Parser {
   DType dtype;
   Callable of_any_length;
-  Callable of_pairs;  // in a batch, beside another feature
+  Callable of_pairs;   // in a batch, beside another feature
+  Callable of_sparse;  // these give the feature's values
+  Callable of_ragged;
+  Callable of_sequences;
 };
 
 Parser parser_of(DType dtype, const char* value) {
   const std::string inputs = fmt::format(R"(
 x = Placeholder() dtype=string
-none = Const() value=string<0>[]
+na = Const() value=string<1>["a"]
+b = Const() value=string<1>["b"]
+c = Const() value=string<1>["c"]
+yes = Const() value=bool<1>[true]
+one = Const() value=string<0>[]
 keys = Const() value=string<2>["a","a longer key"]
 one = Const() value={0}<>[{1}]
 two = Const() value={0}<2>[{1},{1}]
 )",
                                          to_string(dtype), value);
+  const auto parser = [&](const std::string& nodes) {
+    return callable_of(inputs + fmt::format(fmt::runtime(nodes), to_string(dtype)), {"x"});
+  };
   return {
       dtype,
-      callable_of(inputs + R"(y = ParseSingleExample(x, one) dense_keys=["a"] dense_shapes=[<?>])",
-                  {"x"}),
-      callable_of(
-          inputs +
-              "y = ParseExampleV2(x, none, none, keys, none, two, one) dense_shapes=[<2>,<?,2>]",
-          {"x"})};
+      parser(R"(y = ParseSingleExample(x, one) dense_keys=["a"] dense_shapes=[<?>])"),
+      parser("y = ParseExampleV2(x, none, none, keys, none, two, one) dense_shapes=[<2>,<?,2>]"),
+      parser("p = ParseExampleV2(x, none, a, none, none) dense_shapes=[] num_sparse=1 "
+             "sparse_types=[{}]\ny = Identity(p:1)"),
+      parser("y = ParseExampleV2(x, none, none, none, a) dense_shapes=[] ragged_value_types=[{}] "
+             "ragged_split_types=[int32]"),
+      parser("y = ParseSequenceExampleV2(x, none, a, none, none, a, b, c, yes) Ncontext_sparse=1 "
+             "context_sparse_types=[{0}] Nfeature_list_sparse=1 feature_list_sparse_types=[{0}] "
+             "Nfeature_list_dense=1 feature_list_dense_types=[{0}] feature_list_dense_shapes=[<2>] "
+             "feature_list_ragged_value_types=[{0}] feature_list_ragged_split_types=[int64]")};
+}
+
+/// The second byte of a serialized tensor is usually its dtype.
+void check_tensor(const std::string& bytes) {
+  const auto dtype = static_cast<DType>(bytes.size() > 1 ? bytes[1] : 0);
+  Tensor parsed;
+  if (!is_accepted([&] { parsed = cpu::parse_tensor(bytes, dtype); })) return;
+  for (const auto form : {cpu::StringForm::kListed, cpu::StringForm::kPacked}) {
+    const std::string written = cpu::serialize_tensor(parsed, form);
+    require(cpu::serialize_tensor(cpu::parse_tensor(written, dtype), form) == written,
+            "a tensor is read as it was written");
+  }
 }
 
 void check_example(const std::string& bytes) {
@@ -100,8 +128,11 @@ void check_example(const std::string& bytes) {
                                       parser_of(DType::kInt64, "0")};
   const Tensor batch = Tensor::of<std::string>({bytes, "", bytes.substr(bytes.size() / 2)});
   for (const Parser& parser : kParsers) {
-    is_accepted([&] { parser.of_any_length({Tensor::scalar(bytes)}); });
-    is_accepted([&] { parser.of_pairs({batch}); });
+    for (const Callable* callable : {&parser.of_any_length, &parser.of_pairs, &parser.of_sparse,
+                                     &parser.of_ragged, &parser.of_sequences}) {
+      is_accepted([&] { (*callable)({Tensor::scalar(bytes)}); });
+      is_accepted([&] { (*callable)({batch}); });
+    }
   }
   // As TensorFlow's parser does, ours refuses unknown fields and does not merge repeated messages.
   const std::unique_ptr<Message> example = new_example();
@@ -110,13 +141,15 @@ void check_example(const std::string& bytes) {
   const Tensor written = Tensor::scalar(example->SerializeAsString());
   const Tensor wanted = feature_a(*example);
   for (const Parser& parser : kParsers) {
-    Tensor got;
-    const bool is_parsed = is_accepted([&] { got = parser.of_any_length({written})[0]; });
-    if (!wanted.has_value()) {
-      require(is_parsed && got.size() == 0, "a missing feature is empty");
-    } else {
-      require(wanted.dtype() == parser.dtype ? got == wanted : !is_parsed,
-              "it agrees with protobuf");
+    for (const Callable* callable : {&parser.of_any_length, &parser.of_sparse, &parser.of_ragged}) {
+      Tensor got;
+      const bool is_parsed = is_accepted([&] { got = (*callable)({written})[0]; });
+      if (!wanted.has_value()) {
+        require(is_parsed && got.size() == 0, "a missing feature is empty");
+      } else {
+        require(wanted.dtype() == parser.dtype ? got == wanted : !is_parsed,
+                "it agrees with protobuf");
+      }
     }
   }
 }
@@ -125,6 +158,8 @@ void check_example(const std::string& bytes) {
 }  // namespace headrace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  headrace::check_example(std::string(headrace::as_text(data, size)));
+  const std::string bytes(headrace::as_text(data, size));
+  headrace::check_example(bytes);
+  headrace::check_tensor(bytes);
   return 0;
 }

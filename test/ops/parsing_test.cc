@@ -57,16 +57,32 @@ TEST(Parsing, RejectsEveryCutOfAnExample) {
   }
 }
 
-TEST(Parsing, LoadsSparseAndRaggedFeaturesButRefusesToRunThem) {
-  for (const auto& [kind, attrs] :
-       {std::pair("sparse", "num_sparse=1 sparse_types=[int64]"),
-        std::pair("ragged", "ragged_value_types=[int64] ragged_split_types=[int64]")}) {
-    const Module module = parse(fmt::format(
-        "s = Const() value=string<1>[\"\"]\nop = ParseExampleV2(s, s, s, s, s) dense_shapes=[] {}",
-        attrs));
-    EXPECT_THAT(error_of([&] { Session(module).run({"op"}); }, ErrorCode::kUnimplemented),
-                HasSubstr(fmt::format("ParseExampleV2 with {} features", kind)));
-  }
+TEST(Parsing, NamesTheRecordAndTheStepOfABadFeatureList) {
+  const std::string steps = delimited_field(1, delimited_field(3, delimited_field(1, "\1"))) +
+                            delimited_field(1, delimited_field(3, ""));
+  const std::string record =
+      delimited_field(2, delimited_field(1, delimited_field(1, "a") + delimited_field(2, steps)));
+  const std::vector<std::string> none;
+  const std::vector<std::string> keys = {"a"};
+  const Attrs attrs = {{"feature_list_dense_missing_assumed_empty", keys},
+                       {"context_sparse_keys", none},
+                       {"context_dense_keys", none},
+                       {"feature_list_sparse_keys", none},
+                       {"feature_list_dense_keys", keys},
+                       {"Nfeature_list_dense", 1},
+                       {"feature_list_dense_types", std::vector{DType::kInt64}},
+                       {"feature_list_dense_shapes", std::vector{Shape()}}};
+  const Tensor records = Tensor::of<std::string>({"", record});
+  EXPECT_THAT(error_of([&] { run_op("ParseSequenceExample", {records, Tensor::of(none)}, attrs); }),
+              HasSubstr("example 1: feature list 'a': step 1: it has 0 values"));
+}
+
+TEST(Parsing, RefusesASmallRecordThatStandsForAHugeTensor) {
+  const std::string shape = delimited_field(2, delimited_field(2, "\x08\x80\x80\x80\x80\x04"));
+  const auto parse_floats = [&] {
+    run_op("ParseTensor", {Tensor::scalar("\x08\x01" + shape)}, {{"out_type", DType::kFloat32}});
+  };
+  EXPECT_THAT(error_of(parse_floats, ErrorCode::kResourceExhausted), HasSubstr("[1073741824]"));
 }
 
 TEST(Parsing, RoundsDecimalsAsTheCLibraryDoes) {

@@ -13,7 +13,7 @@ Kernel make_const(const KernelSetup& setup) {
   const auto* opaque = setup.node.attrs.at("value").get_if<OpaqueAttr>();
   const bool is_packed = opaque && setup.node.outputs[0].dtype == DType::kVariant;
   return [value = is_resource ? Tensor(DType::kResource, {})
-                  : is_packed ? parse_packed_constant(opaque->bytes)
+                  : is_packed ? parse_variant_constant(opaque->bytes)
                               : setup.node.attr<Tensor>("value")](KernelContext& context) {
     context.lend_output(0, value);
   };

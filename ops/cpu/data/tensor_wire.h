@@ -5,7 +5,8 @@
 
 #include <headrace/tensor.h>
 
-// TensorFlow's TensorProto, as the data that ops read and write.
+// TensorFlow's TensorProto, as the data that ops read and write. Variants must hold sparse or
+// ragged tensors.
 namespace headrace::cpu {
 
 /// TensorFlow lists strings in SerializeTensor, and packs them like numbers elsewhere.
@@ -15,7 +16,7 @@ std::string serialize_tensor(const Tensor& tensor, StringForm form);
 /// Throws unless it holds that dtype.
 Tensor parse_tensor(std::string_view serialized, DType dtype);
 
-/// A serialized AttrValue with a variant tensor that holds sparse or ragged tensors.
-Tensor parse_packed_constant(std::string_view serialized);
+/// The variant tensor in a serialized AttrValue.
+Tensor parse_variant_constant(std::string_view serialized);
 
 }  // namespace headrace::cpu

@@ -12,6 +12,7 @@ void add_sparse_layout_kernels(Device& device);
 void add_sparse_arithmetic_kernels(Device& device);
 void add_sparse_reduction_kernels(Device& device);
 void add_sparse_count_kernels(Device& device);
+void add_sparse_comparison_kernels(Device& device);
 void add_cross_kernels(Device& device);
 void add_ragged_kernels(Device& device);
 
@@ -94,6 +95,7 @@ void add_sparse_kernels(Device& device) {
   add_sparse_arithmetic_kernels(device);
   add_sparse_reduction_kernels(device);
   add_sparse_count_kernels(device);
+  add_sparse_comparison_kernels(device);
   add_cross_kernels(device);
   add_ragged_kernels(device);
 }

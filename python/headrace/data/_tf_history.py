@@ -124,6 +124,11 @@ def _orders_drawn(stage: Node) -> int:
     return int(probe.values[_SAMPLES_KEY]) // _SAMPLES_PER_ORDER
 
 
+def _column(tensor: Any) -> Any:
+    """Sparse and ragged tensors, which NumPy cannot hold, are handed over serialized."""
+    return (_tf().io.serialize_tensor(tensor) if tensor.dtype == "variant" else tensor).numpy()
+
+
 class _TensorFlowCache(History):
     """TensorFlow may fill its cache at any time, and its elements are then ours too."""
 
@@ -153,7 +158,7 @@ class _TensorFlowCache(History):
         specs = tuple(map(tf.TensorSpec, self._types["output_shapes"], self._types["output_types"]))
         rows = _ROWS_PER_BLOCK if all(spec.shape.is_fully_defined() for spec in specs) else 1
         try:
-            self.native.fill(_plain(cache, specs).batch(rows).as_numpy_iterator())
+            self.native.fill(map(_column, block) for block in _plain(cache, specs).batch(rows))
         except tf.errors.FailedPreconditionError:
             return
         self._has_copied = True

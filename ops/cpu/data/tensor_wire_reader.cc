@@ -1,23 +1,15 @@
-#include "ops/cpu/data/tensor_wire.h"
-
 #include "core/dispatch.h"
 #include "core/elements.h"
-#include "ops/cpu/data/wire.h"
+#include "ops/cpu/data/tensor_fields.h"
+#include "ops/cpu/data/tensor_wire.h"
 #include "ops/runtime/ragged.h"
 #include "ops/shapes/indices.h"
 
 namespace headrace::cpu {
 namespace {
 
-using wire::tag;
-
 struct TensorMessage {
   static constexpr const char* kName = "tensor";
-  static constexpr unsigned kDTypeField = 1;
-  static constexpr unsigned kShapeField = 2;
-  static constexpr unsigned kContentField = 4;
-  static constexpr unsigned kStringsField = 8;
-  static constexpr unsigned kVariantsField = 15;
 
   explicit TensorMessage(std::string_view serialized);
 
@@ -33,7 +25,8 @@ std::vector<std::string_view> repeated_bytes(std::string_view message, unsigned 
   std::vector<std::string_view> values;
   for (TensorReader reader(message); !reader.is_done();) {
     const std::uint64_t next = reader.varint();
-    next == tag(field, wire::kDelimited) ? values.push_back(reader.delimited()) : reader.skip(next);
+    next == wire::tag(field, wire::kDelimited) ? values.push_back(reader.delimited())
+                                               : reader.skip(next);
   }
   return values;
 }
@@ -43,17 +36,17 @@ std::int64_t integer_field(std::string_view message, unsigned field) {
   std::uint64_t value = 0;
   for (TensorReader reader(message); !reader.is_done();) {
     const std::uint64_t next = reader.varint();
-    next == tag(field, wire::kVarint) ? void(value = reader.varint()) : reader.skip(next);
+    next == wire::tag(field, wire::kVarint) ? void(value = reader.varint()) : reader.skip(next);
   }
   return static_cast<std::int64_t>(value);
 }
 
 void append_serialized_dims(std::string_view message, Shape& shape) {
-  constexpr unsigned kDimField = 2;
   constexpr unsigned kUnknownRankField = 3;
   if (integer_field(message, kUnknownRankField) != 0) reject("a tensor must have a rank");
   for (TensorReader reader(message); !reader.is_done();) {
-    if (const std::uint64_t next = reader.varint(); next != tag(kDimField, wire::kDelimited)) {
+    if (const std::uint64_t next = reader.varint();
+        next != wire::tag(kProtoDimField, wire::kDelimited)) {
       reader.skip(next);
       continue;
     }
@@ -65,11 +58,11 @@ void append_serialized_dims(std::string_view message, Shape& shape) {
 TensorMessage::TensorMessage(std::string_view serialized) : bytes(serialized) {
   for (TensorReader reader(serialized); !reader.is_done();) {
     const std::uint64_t next = reader.varint();
-    if (next == tag(kDTypeField, wire::kVarint)) {
+    if (next == wire::tag(kProtoDTypeField, wire::kVarint)) {
       dtype = static_cast<DType>(std::min<std::uint64_t>(reader.varint(), 255));
-    } else if (next == tag(kShapeField, wire::kDelimited)) {
+    } else if (next == wire::tag(kProtoShapeField, wire::kDelimited)) {
       append_serialized_dims(reader.delimited(), shape);
-    } else if (next == tag(kContentField, wire::kDelimited)) {
+    } else if (next == wire::tag(kProtoContentField, wire::kDelimited)) {
       content = reader.delimited();
     } else {
       reader.skip(next);
@@ -123,10 +116,10 @@ std::string listed_numbers(const TensorMessage& message) {
   };
   for (TensorReader reader(message.bytes); !reader.is_done();) {
     const std::uint64_t next = reader.varint();
-    if (next == tag(field, wire::kDelimited)) {
+    if (next == wire::tag(field, wire::kDelimited)) {
       for (TensorReader packed(reader.delimited()); !packed.is_done();) read_one(packed);
     } else {
-      next == tag(field, kind) ? read_one(reader) : reader.skip(next);
+      next == wire::tag(field, kind) ? read_one(reader) : reader.skip(next);
     }
   }
   return numbers;
@@ -164,7 +157,7 @@ Tensor tensor_in(const TensorMessage& message) {
   const DType dtype = message.dtype;
   if (!contains(kElementTypes, dtype)) fail_unsupported(dtype);
   if (dtype == DType::kString) {
-    const auto items = serialized_items(message, TensorMessage::kStringsField);
+    const auto items = serialized_items(message, kProtoStringsField);
     Tensor listed(dtype, {std::ssize(items)});
     std::ranges::copy(items, listed.mutable_values<std::string>().begin());
     return with_last_repeated(listed, message.shape);
@@ -183,15 +176,13 @@ Tensor tensor_in(const TensorMessage& message) {
 }
 
 Handle parse_packed_variant(std::string_view serialized) {
-  constexpr unsigned kTypeNameField = 1;
-  constexpr unsigned kTensorsField = 3;
-  const auto names = repeated_bytes(serialized, kTypeNameField);
+  const auto names = repeated_bytes(serialized, kProtoTypeNameField);
   const std::string_view kind = names.empty() ? "" : names.back();
-  const bool is_ragged = kind == "RaggedTensorVariant";
-  if (!is_ragged && kind != "tensorflow::Tensor")
-    fail(ErrorCode::kUnimplemented, "a constant variant must hold a sparse or a ragged tensor");
+  const bool is_ragged = kind == kRaggedVariantName;
+  if (!is_ragged && kind != kTensorVariantName)
+    fail(ErrorCode::kUnimplemented, "a serialized variant must hold a sparse or a ragged tensor");
   std::vector<Tensor> tensors;
-  for (const std::string_view part : repeated_bytes(serialized, kTensorsField))
+  for (const std::string_view part : repeated_bytes(serialized, kProtoTensorsField))
     tensors.push_back(tensor_in(TensorMessage(part)));
   if (is_ragged ? tensors.empty() : tensors.size() != 1) TensorReader::reject_malformed();
   if (!is_ragged) {
@@ -206,50 +197,16 @@ Handle parse_packed_variant(std::string_view serialized) {
   return pack_ragged(std::move(ragged));
 }
 
-void append_varint(std::uint64_t value, std::string& bytes) {
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-  bytes += static_cast<char>(value);
-}
-
-void append_delimited(unsigned field, std::string_view value, std::string& bytes) {
-  append_varint(tag(field, wire::kDelimited), bytes);
-  append_varint(value.size(), bytes);
-  bytes += value;
-}
-
-std::string serialized_shape(const Shape& shape) {
-  std::string bytes;
-  for (const std::int64_t size : shape) {
-    std::string dim;
-    if (size != 0) append_varint(size, dim += static_cast<char>(tag(1, wire::kVarint)));
-    append_delimited(2, dim, bytes);
-  }
-  return bytes;
+Tensor variants_in(const TensorMessage& message) {
+  const auto items = serialized_items(message, kProtoVariantsField);
+  if (std::ssize(items) != message.shape.num_elements()) TensorReader::reject_malformed();
+  Tensor variants(DType::kVariant, message.shape);
+  std::ranges::transform(items, static_cast<Handle*>(variants.mutable_data()),
+                         parse_packed_variant);
+  return variants;
 }
 
 }  // namespace
-
-std::string serialize_tensor(const Tensor& tensor, StringForm form) {
-  if (is_handle(tensor.dtype())) fail_unsupported(tensor.dtype());
-  std::string bytes = {static_cast<char>(tag(TensorMessage::kDTypeField, wire::kVarint)),
-                       static_cast<char>(tensor.dtype())};
-  append_delimited(TensorMessage::kShapeField, serialized_shape(tensor.shape()), bytes);
-  if (tensor.size() == 0) return bytes;
-  if (tensor.dtype() != DType::kString) {
-    append_delimited(TensorMessage::kContentField,
-                     {static_cast<const char*>(tensor.data()), tensor.byte_size()}, bytes);
-  } else if (form == StringForm::kListed) {
-    for (const std::string& text : tensor.values<std::string>())
-      append_delimited(TensorMessage::kStringsField, text, bytes);
-  } else {
-    std::string content;
-    for (const std::string& text : tensor.values<std::string>())
-      append_varint(text.size(), content);
-    for (const std::string& text : tensor.values<std::string>()) content += text;
-    append_delimited(TensorMessage::kContentField, content, bytes);
-  }
-  return bytes;
-}
 
 Tensor parse_tensor(std::string_view serialized, DType dtype) {
   const TensorMessage message(serialized);
@@ -257,20 +214,13 @@ Tensor parse_tensor(std::string_view serialized, DType dtype) {
   if (message.dtype != dtype)
     reject("the serialized tensor is {}, but {} is expected", to_string(message.dtype),
            to_string(dtype));
-  return tensor_in(message);
+  return dtype == DType::kVariant ? variants_in(message) : tensor_in(message);
 }
 
-Tensor parse_packed_constant(std::string_view serialized) {
+Tensor parse_variant_constant(std::string_view serialized) {
   constexpr unsigned kTensorField = 8;
   const auto tensors = repeated_bytes(serialized, kTensorField);
-  const TensorMessage message(tensors.empty() ? "" : tensors.back());
-  if (message.dtype != DType::kVariant) reject("its value is no variant tensor");
-  const auto items = serialized_items(message, TensorMessage::kVariantsField);
-  if (std::ssize(items) != message.shape.num_elements()) TensorReader::reject_malformed();
-  Tensor variants(DType::kVariant, message.shape);
-  std::ranges::transform(items, static_cast<Handle*>(variants.mutable_data()),
-                         parse_packed_variant);
-  return variants;
+  return parse_tensor(tensors.empty() ? "" : tensors.back(), DType::kVariant);
 }
 
 }  // namespace headrace::cpu
