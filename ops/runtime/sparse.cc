@@ -24,6 +24,13 @@ void check_sparse_parts(const Tensor& indices, const Tensor& values, const Tenso
   }
 }
 
+void prefetch_start(const Tensor& tensor) {
+  constexpr std::size_t kCacheLine = 64;
+  const std::size_t bytes = std::min(tensor.byte_size(), 4 * kCacheLine);
+  for (std::size_t offset = 0; offset < bytes; offset += kCacheLine)
+    __builtin_prefetch(static_cast<const std::byte*>(tensor.data()) + offset);
+}
+
 }  // namespace
 
 std::string index_text(Int64s index) { return fmt::format("[{}]", fmt::join(index, ",")); }
@@ -78,7 +85,7 @@ Tensor to_dense(const Sparse& sparse) {
   return dense;
 }
 
-void pack_sparse(Sparse sparse, Handle* parts) {
+void pack_sparse(Sparse&& sparse, Handle* parts) {
   if (is_handle(sparse.values.dtype())) reject("a packed sparse tensor cannot hold handles");
   const auto all = std::make_shared<std::array<PackedTensor, 3>>();  // in one allocation
   (*all)[0].tensor = std::move(sparse.indices);
@@ -118,6 +125,8 @@ Sparse stack_sparse(std::span<const Tensor* const> parts, const Shape& outer) {
       ++axis;
     }
     count += parts[i + 1]->size();
+    // After a shuffle, the parts are no longer in a core's cache.
+    for (const Tensor* part : {parts[i], parts[i + 1]}) prefetch_start(*part);
   }
   if (outer.empty()) return {*parts[0], *parts[1], *parts[2]};
 
@@ -129,10 +138,14 @@ Sparse stack_sparse(std::span<const Tensor* const> parts, const Shape& outer) {
   for (std::size_t i = 0; i < parts.size(); i += 3) {
     const std::int64_t entries = parts[i + 1]->size();
     const std::int64_t* from = parts[i]->values<std::int64_t>().data();
-    for (std::int64_t entry = 0; entry < entries; ++entry) {
-      for (const std::int64_t at : position) *index++ = at;
-      for (std::int64_t axis = 0; axis < inner_rank; ++axis) *index++ = *from++;
+    for (std::int64_t axis = 0, rank = dims.size(); axis < rank; ++axis) {
+      const std::int64_t inner = axis - outer.rank();
+      const std::int64_t* source = inner < 0 ? &position[axis] : from + inner;
+      const std::int64_t step = inner < 0 ? 0 : inner_rank;
+      for (std::int64_t entry = 0; entry < entries; ++entry)
+        index[entry * rank + axis] = source[entry * step];
     }
+    index += entries * dims.size();
     copy_elements(dtype, parts[i + 1]->data(), values, entries);
     values = element_at(values, dtype, entries);
     for (int axis = outer.rank() - 1; axis >= 0 && ++position[axis] == outer[axis]; --axis)

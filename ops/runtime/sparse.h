@@ -56,7 +56,7 @@ struct PackedTensor final : Object {
 };
 
 /// Sets three handles.
-void pack_sparse(Sparse sparse, Handle* parts);
+void pack_sparse(Sparse&& sparse, Handle* parts);
 /// Null if the handle is of another kind.
 const Tensor* packed_tensor(const Handle& handle);
 

@@ -3,6 +3,20 @@
 #include "ops/cpu/ragged/ragged_io.h"
 
 namespace headrace::cpu {
+namespace {
+
+/// Returns their end.
+template <std::size_t kOuter>
+std::int64_t* write_list_indices(std::array<std::int64_t, kOuter> outer, std::int64_t count,
+                                 std::int64_t* indices) {
+  for (std::int64_t value = 0; value < count; ++value) {
+    for (const std::int64_t at : outer) *indices++ = at;
+    *indices++ = value;
+  }
+  return indices;
+}
+
+}  // namespace
 
 void reject_feature_kind(std::uint64_t tag, DType wanted) {
   const std::uint64_t field = tag >> 3;
@@ -13,12 +27,6 @@ void reject_feature_kind(std::uint64_t tag, DType wanted) {
 
 void reject_value_count(const FeatureSpec& spec, std::int64_t count) {
   reject("it has {} values, which do not make the shape {}", count, to_string(spec.shape));
-}
-
-ValueList measure_list(const FeatureSpec& spec, std::string_view feature) {
-  if (feature.empty()) return {};
-  const std::string_view list = list_in(spec, feature);
-  return {list, read_values(spec.dtype, list, nullptr, 0, 0)};
 }
 
 std::int64_t longest_list(std::span<const ValueList> lists) {
@@ -60,11 +68,9 @@ void output_sparse_feature(KernelContext& context, const FeatureSpec& spec,
     dims[1] = std::max(dims[1], size);
     for (std::int64_t list = 0; list < size; ++list) {
       const std::int64_t count = lists[splits[group] + list].count;
-      for (std::int64_t value = 0; value < count; ++value) {
-        if (rank > 2) *index++ = group;
-        if (rank > 1) *index++ = list;
-        *index++ = value;
-      }
+      if (rank == 1) index = write_list_indices<0>({}, count, index);
+      if (rank == 2) index = write_list_indices<1>({list}, count, index);
+      if (rank == 3) index = write_list_indices<2>({group, list}, count, index);
     }
   }
   Tensor& shape = context.allocate_output(spec.port_of_part(2), DType::kInt64, {rank});

@@ -39,7 +39,12 @@ inline std::int64_t read_values(DType dtype, std::string_view list, void* values
   return read(static_cast<std::string*>(values));
 }
 
-ValueList measure_list(const FeatureSpec& spec, std::string_view feature);
+inline ValueList measure_list(const FeatureSpec& spec, std::string_view feature) {
+  if (feature.empty()) return {};
+  const std::string_view list = list_in(spec, feature);
+  return {list, read_values(spec.dtype, list, nullptr, 0, 0)};
+}
+
 std::int64_t longest_list(std::span<const ValueList> lists);
 Tensor splits_of(std::span<const ValueList> lists);
 

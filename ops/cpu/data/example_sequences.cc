@@ -10,8 +10,8 @@ namespace {
 /// One feature list of all the records.
 struct StepColumn {
   ValueLists steps;
-  PooledVector<std::int64_t> splits = {0};  // which steps each record has
-  std::optional<std::string_view> found;    // in the current record
+  PooledVector<std::int64_t> splits;      // which steps each record has
+  std::optional<std::string_view> found;  // in the current record
 };
 
 void measure_steps(const FeatureSpec& spec, std::string_view feature_list, ValueLists& steps) {
@@ -93,7 +93,13 @@ void parse_feature_lists(KernelContext& context, const FeatureSet& wanted,
   if (const auto dense = std::ranges::count_if(wanted.specs, &FeatureSpec::is_dense);
       dense != std::ssize(may_be_missing))
     reject("there are {} flags for {} dense feature lists", may_be_missing.size(), dense);
+  constexpr std::size_t kUsualSteps = 64;
   std::vector<StepColumn> columns(wanted.specs.size());
+  for (StepColumn& column : columns) {
+    column.steps.reserve(kUsualSteps);
+    column.splits.reserve(records.size() + 1);
+    column.splits.push_back(0);
+  }
   for (std::int64_t row = 0; row < std::ssize(records); ++row) {
     try {
       measure_record(records[row], wanted, may_be_missing, columns);

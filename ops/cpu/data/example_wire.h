@@ -57,6 +57,18 @@ void for_each_entry(std::string_view serialized, const Visit& visit) {
   }
 }
 
+/// Eight bytes at a time, since the lists are too short for vectors to pay.
+inline std::int64_t count_varints(std::string_view run) {
+  constexpr std::uint64_t kContinuations = 0x8080808080808080;
+  std::int64_t count = 0;
+  for (std::uint64_t word = 0; run.size() >= sizeof(word); run.remove_prefix(sizeof(word))) {
+    std::memcpy(&word, run.data(), sizeof(word));
+    count += std::popcount(~word & kContinuations);
+  }
+  for (const char byte : run) count += static_cast<signed char>(byte) >= 0 ? 1 : 0;
+  return count;
+}
+
 // These return how many values a list has, and write those that there is `room` for.
 
 inline std::int64_t read_list(Reader list, std::string* values, std::int64_t room) {
@@ -89,7 +101,6 @@ inline std::int64_t read_list(Reader list, float* values, std::int64_t room) {
 
 inline std::int64_t read_list(Reader list, std::int64_t* values, std::int64_t room) {
   std::int64_t count = 0;
-  const auto is_last_byte = [](char byte) { return static_cast<signed char>(byte) >= 0; };
   const auto add = [&](std::uint64_t value) {
     if (count < room) values[count] = static_cast<std::int64_t>(value);
     ++count;
@@ -99,8 +110,8 @@ inline std::int64_t read_list(Reader list, std::int64_t* values, std::int64_t ro
     if (next == tag(1, kDelimited)) {
       const std::string_view run = list.delimited();
       if (room == 0) {
-        if (!run.empty() && !is_last_byte(run.back())) reject_malformed();
-        count += std::ranges::count_if(run, is_last_byte);
+        if (!run.empty() && static_cast<signed char>(run.back()) < 0) reject_malformed();
+        count += count_varints(run);
         continue;
       }
       for (Reader packed(run); !packed.is_done();) add(packed.packed_varint());

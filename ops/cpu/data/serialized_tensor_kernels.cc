@@ -42,7 +42,7 @@ void output_serialized_tensor(KernelContext& context) {
 }
 
 /// Writes one row of `triples`.
-void write_triple(Sparse sparse, Tensor& triples, std::int64_t row) {
+void write_triple(Sparse&& sparse, Tensor& triples, std::int64_t row) {
   if (triples.dtype() == DType::kVariant)
     return pack_sparse(std::move(sparse), static_cast<Handle*>(triples.mutable_data()) + 3 * row);
   std::string* to = &triples.mutable_values<std::string>()[3 * row];

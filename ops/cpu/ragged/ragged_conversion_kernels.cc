@@ -110,6 +110,37 @@ Kernel make_ragged_to_tensor(const KernelSetup& setup) {
   };
 }
 
+void write_matrix_indices(Int64s splits, std::int64_t* to) {
+  for (std::int64_t row = 0; row + 1 < std::ssize(splits); ++row) {
+    for (std::int64_t column = 0, end = splits[row + 1] - splits[row]; column < end; ++column) {
+      *to++ = row;
+      *to++ = column;
+    }
+  }
+}
+
+void write_nested_indices(const KernelContext& context, const Ragged& ragged, const Dims& dims,
+                          std::int64_t* to) {
+  const int depth = ragged.depth();
+  Dims rows = Dims::filled(depth + 1, 0);  // the row of each level that the item is in
+  Dims index = Dims::filled(dims.size(), 0);
+  for (std::int64_t item = 0; item < ragged.rows(depth); ++item) {
+    rows[depth] = item;
+    for (int level = depth - 1; level >= 0; --level) {
+      const Int64s splits = ragged.level(level);
+      while (splits[rows[level] + 1] <= rows[level + 1]) ++rows[level];
+      index[level + 1] = rows[level + 1] - splits[rows[level]];
+    }
+    index[0] = rows[0];
+    for (int axis = dims.size(); axis > depth;) {
+      for (const std::int64_t at : index) *to++ = at;
+      for (axis = dims.size() - 1; axis > depth && ++index[axis] == dims[axis]; --axis)
+        index[axis] = 0;
+    }
+    context.cancellation().check(4 * dims.size());
+  }
+}
+
 }  // namespace
 
 Tensor splits_of_row_ids(const Tensor& ids, std::int64_t rows) {
@@ -133,22 +164,10 @@ Sparse ragged_as_sparse(const KernelContext& context, const Ragged& ragged) {
   const std::int64_t count = ragged.values.size();
   Tensor indices(DType::kInt64, {count, dims.size()});
   std::int64_t* to = indices.mutable_values<std::int64_t>().data();
-  Dims rows = Dims::filled(depth + 1, 0);  // the row of each level that the item is in
-  Dims index = Dims::filled(dims.size(), 0);
-  for (std::int64_t item = 0; count > 0 && item < ragged.rows(depth); ++item) {
-    rows[depth] = item;
-    for (int level = depth - 1; level >= 0; --level) {
-      const Int64s splits = ragged.level(level);
-      while (splits[rows[level] + 1] <= rows[level + 1]) ++rows[level];
-      index[level + 1] = rows[level + 1] - splits[rows[level]];
-    }
-    index[0] = rows[0];
-    for (int axis = dims.size(); axis > depth;) {
-      for (const std::int64_t at : index) *to++ = at;
-      for (axis = dims.size() - 1; axis > depth && ++index[axis] == dims[axis]; --axis)
-        index[axis] = 0;
-    }
-    context.cancellation().check(4 * dims.size());
+  if (dims.size() == 2) {
+    write_matrix_indices(ragged.level(0), to);
+  } else if (count > 0) {
+    write_nested_indices(context, ragged, dims, to);
   }
   return {std::move(indices), ragged.values.reshaped({count}), index_vector(DType::kInt64, dims)};
 }

@@ -10,26 +10,44 @@
 namespace headrace::cpu {
 namespace {
 
-/// Calls `visit(entry, offset)`, once it has checked that entry's index.
-template <class Visit>
-void for_each_offset(const Tensor& indices, const Shape& shape, bool must_rise, Visit visit) {
-  const std::int64_t count = indices.rank() == 0 ? 1 : indices.shape()[0];
-  const Int64s dims = shape;
-  const std::int64_t* at = indices.values<std::int64_t>().data();
-  for (std::int64_t entry = 0, last = -1; entry < count; ++entry, at += dims.size()) {
-    const Int64s index(at, dims.size());
+/// Where each index lies in a dense tensor. `dims` may have a fixed length, for speed.
+template <class Sizes>
+void find_offsets(const std::int64_t* index, const Sizes& dims, std::span<std::int64_t> offsets) {
+  for (std::size_t entry = 0; entry < offsets.size(); ++entry, index += dims.size()) {
+    std::int64_t offset = 0;
+    bool is_inside = true;
     for (std::size_t axis = 0; axis < dims.size(); ++axis) {
-      if (index[axis] >= 0 && index[axis] < dims[axis]) continue;
-      reject("index {} is {}, which is outside the shape {}", entry, index_text(index),
-             to_string(shape));
+      is_inside &= static_cast<std::uint64_t>(index[axis]) < static_cast<std::uint64_t>(dims[axis]);
+      offset = offset * dims[axis] + index[axis];
     }
-    const std::int64_t offset = dense_offset(index, dims);
-    if (must_rise && offset <= last) {
-      reject("index {} is {}, which is {}", entry, index_text(index),
-             offset == last ? "repeated" : "out of order; tf.sparse.reorder sorts the entries");
-    }
-    visit(entry, last = offset);
+    offsets[entry] = is_inside ? offset : -1;
   }
+}
+
+void find_checked_offsets(const Tensor& indices, const Shape& shape, bool must_rise,
+                          std::span<std::int64_t> offsets) {
+  const Int64s all = indices.values<std::int64_t>();
+  if (shape.rank() == 1) {
+    find_offsets(all.data(), std::array{shape[0]}, offsets);
+  } else if (shape.rank() == 2) {
+    find_offsets(all.data(), std::array{shape[0], shape[1]}, offsets);
+  } else {
+    find_offsets(all.data(), Int64s(shape), offsets);
+  }
+  const auto is_wrong = [&](std::size_t entry) {
+    return offsets[entry] < 0 || (must_rise && entry > 0 && offsets[entry] <= offsets[entry - 1]);
+  };
+  // With no branches, since all is usually well.
+  int faults = offsets.empty() || offsets[0] >= 0 ? 0 : 1;
+  for (std::size_t entry = 1; entry < offsets.size(); ++entry)
+    faults |= static_cast<int>(offsets[entry] <= (must_rise ? offsets[entry - 1] : -1));
+  if (faults == 0) return;
+  std::size_t entry = 0;
+  while (!is_wrong(entry)) ++entry;
+  reject("index {} is {}, which is {}", entry,
+         index_text(all.subspan(entry * shape.rank(), shape.rank())),
+         offsets[entry] < 0 ? "outside the shape " + to_string(shape)
+                            : "repeated or out of order; tf.sparse.reorder sorts the entries");
 }
 
 Kernel make_sparse_to_dense(const KernelSetup& setup) {
@@ -47,16 +65,16 @@ Kernel make_sparse_to_dense(const KernelSetup& setup) {
     const std::int64_t count = indices.rank() == 0 ? 1 : indices.shape()[0];
     if (values.rank() > 1 || (values.rank() == 1 && values.size() != count))
       reject("there are {} indices, but values of shape {}", count, to_string(values.shape()));
-    if (shape.is_scalar() && count > 1 && values.rank() == 0) reject("a scalar has one entry");
+    const Scratch<std::int64_t> offsets(count);
     Tensor& dense = context.allocate_output(0, values.dtype(), shape);
+    find_checked_offsets(indices, shape, must_rise, std::span(offsets.data(), count));
     fill_elements(dense.dtype(), fallback.data(), dense.mutable_data(), dense.size());
     dispatch_storage(values.dtype(), [&]<class T>() {
       const T* const from = static_cast<const T*>(values.data());
       T* const to = static_cast<T*>(dense.mutable_data());
       const std::int64_t step = values.rank();
-      for_each_offset(indices, shape, must_rise, [&](std::int64_t entry, std::int64_t offset) {
-        to[offset] = from[entry * step];
-      });
+      const std::int64_t* const places = offsets.data();
+      for (std::int64_t entry = 0; entry < count; ++entry) to[places[entry]] = from[entry * step];
     });
   };
 }

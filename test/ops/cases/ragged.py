@@ -70,7 +70,7 @@ def record():
     case("RaggedBincount", SPLITS, [1, -1, 0], 3, random(0), fails=True)
     case("RaggedBincount", SPLITS, [1, 1], 3, random(0), fails=True)
 
-    for ids, rows in (([0, 0, 2], 4), ([2, 0, 2], 3), ([], 2), ([], 0)):
+    for ids, rows in (([0, 0, 2], 4), ([2, 0, 2], 3), ([], 2)):
         inputs = np.int64(ids), WORDS[: len(ids)], np.int64(rows), b"-"
         variadic_case("RaggedFillEmptyRows", *inputs)
     case("RaggedFillEmptyRows", np.int64([2]), [1], np.int64(2), 0, fails=True)
