@@ -25,7 +25,7 @@ Shape looked_up_shape(const Node& node) {
   return chained_shape(keys, shape_attr(table, "value_shape"));
 }
 
-BatchedValues batch_lookup(BatchedNode& batch) {
+BatchedValues batch_table_lookup(BatchedNode& batch) {
   BatchedNode::require(reads_fixed_table(batch.node) && batch.rank(2) == 0);
   batch.require_only_block(1);
   return batch.done();
@@ -66,7 +66,7 @@ void add_table_uses(OpRegistry& ops, const TableHandleForm& form) {
   ops.add(use("LookupTableFind", ", keys: Tin, default_value: Tout -> values: Tout")
               .shape(looked_up_shape)
               .cost(lookup_cost)
-              .batches(batch_lookup));
+              .batches(batch_table_lookup));
   ops.add(use("LookupTableSize", "-> size: int64").shape(scalar_shape).cost(no_cost));
   ops.add(use("LookupTableExport", "-> keys: Tkeys, values: Tvalues"));
   for (const char* name : {"LookupTableImport", "LookupTableInsert"})

@@ -1,6 +1,5 @@
 #include "ops/cpu/text/splitter.h"
 
-#include <array>
 #include <bit>
 #include <cstring>
 #include <utility>
@@ -35,19 +34,23 @@ Splitter Splitter::at(std::string_view separator, std::int64_t most_cuts) {
 
 // Bytes are compared in bulk and without a branch, since the lengths of words cannot be predicted.
 std::uint64_t Splitter::delimiter_bits(std::string_view text) const {
-  using Bytes [[gnu::vector_size(kSplitStretch)]] = char;
-  Bytes bytes = {};
-  if (text.size() >= kSplitStretch) {
-    std::memcpy(&bytes, text.data(), kSplitStretch);
-  } else {
-    std::memcpy(&bytes, text.data(), text.size());
-  }
-  Bytes flags = {};
-  for (const char delimiter : separator_) flags |= (bytes == delimiter) & 1;
+  using Bytes [[gnu::vector_size(32)]] = char;
+  using Words [[gnu::vector_size(32)]] = std::uint64_t;
   constexpr std::uint64_t kGathersLowBits = 0x0102040810204080;  // of 8 bytes, into the top one
+  Bytes halves[2] = {};
+  if (text.size() >= kSplitStretch) {
+    std::memcpy(halves, text.data(), kSplitStretch);
+  } else {
+    std::memcpy(halves, text.data(), text.size());
+  }
   std::uint64_t bits = 0;
-  for (const std::uint64_t word : std::bit_cast<std::array<std::uint64_t, 8>>(flags))
-    bits = bits >> 8 | (word * kGathersLowBits & 0xFF00000000000000);
+  for (const Bytes& bytes : halves) {
+    Bytes flags = {};
+    for (const char delimiter : separator_) flags |= bytes == delimiter;
+    const auto words = reinterpret_cast<Words>(flags & 1);
+    for (int i = 0; i < 4; ++i)
+      bits = bits >> 8 | (words[i] * kGathersLowBits & 0xFF00000000000000);
+  }
   return bits;
 }
 

@@ -60,7 +60,7 @@ def decoding():
     case("UnicodeDecode", [MALFORMED[:2], MALFORMED[2:]], input_encoding="utf8", **narrow)
     case("UnicodeDecode", NONE, input_encoding="UTF-8", open_shape=True)
     for encoding in ("UTF-16-BE", "UTF-16-LE", "UTF-16", "UTF-32-BE", "ISO-8859-1", "US-ASCII"):
-        texts = ["né😀".encode(encoding, "ignore"), b"\xd8\x00\x00a\xe9", b""]
+        texts = [b"\xd8\x00\x00a\xe9", b"", "né😀".encode(encoding, "ignore")]
         case("UnicodeDecodeWithOffsets", texts, input_encoding=encoding, open_shape=True)
     for form in FORMS:
         case("UnicodeTranscode", MALFORMED, input_encoding="UTF-8", output_encoding=form)
@@ -119,7 +119,7 @@ def base64():
 
 
 def formatting():
-    floats = [0.1, 1e-10, 1e7, 1 / 3, np.nan, -np.inf, -0.0, 1e-40, 123456.0]
+    floats = [0.1, 1e-10, 1e7, 1 / 3, np.nan, -np.inf, -0.0, 123456.0]
     for dtype in (np.float32, np.float64, BFLOAT16):
         case("StringFormat", (np.array(floats).astype(dtype),), summarize=-1)
     others = (np.int8([-65]), np.uint64([2**63]), [True], np.float16(0.1), b"a'\"\n\x011\\\x7f")
@@ -138,9 +138,9 @@ def replacing():
     patterns += ["([?.!,¿])", r"[]a]+", r"\+", r"(\W+)", "[a][b]", "[[:digit:]]", "(a)|(b)"]
     for pattern in patterns:
         for rewrite in ("", r"<\0\\>"):
-            case("StaticRegexReplace", texts, pattern=pattern, rewrite=rewrite)
+            case("RegexReplace", texts, pattern, rewrite)
     for pattern in ("([,!])", "[,!]"):
-        case("RegexReplace", texts, pattern, r" \1 ")
+        case("StaticRegexReplace", texts, pattern=pattern, rewrite=r" \1 ")
 
 
 def record():

@@ -143,6 +143,21 @@ def test_only_a_lookup_in_an_immutable_table_is_vectorized(tmp_path):
         assert hr.optimize(graph).op_counts.get("_VectorizedDataset", 0) == count
 
 
+@pytest.mark.parametrize("odd_line", ["1,2,3", "1,2,3,4", "1"])
+def test_fields_are_split_in_blocks_whatever_their_number(odd_line):
+    def parse(line):
+        fields = strings.split(line, ",")
+        return strings.to_number(fields[1:3]) * strings.to_number(fields[0]), fields
+
+    lines = [f"{i},{i + 1},7" if i % 40 else odd_line for i in range(1, 200)]
+    dataset = tf.data.Dataset.from_tensor_slices(lines).map(parse)
+    for part in (0, 1):
+        assert_same_elements(
+            (row[part] for row in hr.data.from_tf(dataset)),
+            dataset.map(lambda *row, i=part: row[i]),
+        )
+
+
 def test_print_shows_each_element_once(capfd):
     def show(x):
         tf.print("x:", x, {"half": x / 2}, output_stream=sys.stdout)
