@@ -20,7 +20,8 @@ include(cmake/instruction_sets.cmake)
 headrace_layer(core VECTORIZED WITHOUT baseline LIBRARIES Eigen3::Eigen isal)
 headrace_layer(graph USES core LIBRARIES Boost::headers)
 headrace_layer(ops WITHOUT cpu cuda USES graph)
-headrace_layer(ops/cpu VECTORIZED WITHOUT llvm USES ops LIBRARIES Eigen3::Eigen sleef farmhash re2)
+headrace_layer(ops/cpu VECTORIZED WITHOUT llvm USES ops
+               LIBRARIES Eigen3::Eigen sleef farmhash highwayhash re2 ICU::uc JPEG::JPEG PNG::PNG GIF::GIF webp webpdemux)
 if(HEADRACE_LLVM)
   headrace_layer(ops/cpu/llvm USES ops/cpu LIBRARIES llvm)
 else()
@@ -50,8 +51,8 @@ set_source_files_properties(executor/arena.cc PROPERTIES SKIP_UNITY_BUILD_INCLUS
                             COMPILE_OPTIONS -fno-sanitize=thread)
 set_source_files_properties(ops/elementwise/formula.cc PROPERTIES COMPILE_OPTIONS -O0)  # each formula runs once
 
-headrace_units(headrace_ops 5)
-headrace_units(headrace_ops_cpu 7)
+headrace_units(headrace_ops 6)
+headrace_units(headrace_ops_cpu 10)
 headrace_units(headrace_passes 4)
 headrace_units(headrace_workbench 4)
 headrace_units(headrace_datasets 4)
