@@ -181,6 +181,18 @@ def test_a_captured_variable_is_read_and_written_as_it_goes():
     assert calls.numpy() == 2
 
 
+def test_a_captured_mutable_table_is_tensorflows_own():
+    table = tf.lookup.experimental.MutableHashTable(tf.int64, tf.int64, -1)
+
+    def swap(x):
+        before = table.lookup(x % 2)
+        table.insert(x % 2, x)
+        return before
+
+    assert list(hr.data.from_tf(Dataset.range(4).map(swap))) == [-1, -1, 0, 1]
+    assert table.size() == 2
+
+
 def test_a_cache_that_tensorflow_has_filled_is_read(tmp_path):
     name = str(tmp_path / "cache")
     list(Dataset.range(3).cache(name))

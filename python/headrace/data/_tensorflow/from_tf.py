@@ -45,6 +45,17 @@ def _all_in_tensorflow(dataset: Any, reason: str) -> _Imported:
     return _Imported(load(definition.part()), [callback])
 
 
+def _holds_foreign_state(graph: Graph) -> bool:
+    """A mutable table is serialized as a copy, and most other resources by their mere names."""
+    stages = stages_with_history(graph.node(OUTPUT)).values()
+    known = {stage.inputs[-1].node.name for stage in stages}
+    return any(
+        "Mutable" in node.op
+        or (node.op == "Const" and node.outputs[0].dtype == "resource" and node.name not in known)
+        for node in graph.nodes
+    )
+
+
 def _imported(dataset: Any, refused_ops: set[str], shares: bool = True) -> _Imported:
     tf = tensorflow()
     twin = without_large_arrays(dataset) if shares else None
@@ -55,6 +66,8 @@ def _imported(dataset: Any, refused_ops: set[str], shares: bool = True) -> _Impo
     if not serialized:
         return _all_in_tensorflow(dataset, "state or arrays that it cannot serialize")
     graph = load(serialized)
+    if _holds_foreign_state(graph):
+        return _all_in_tensorflow(dataset, "a mutable table or another resource")
     missing = {*graph.unsupported_ops, *refused_ops}
     needs_a_look = any(op.startswith(("VarHandleOp", "CacheDataset")) for op in graph.op_counts)
     if twin is None and not missing and not needs_a_look:
