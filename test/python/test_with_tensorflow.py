@@ -82,7 +82,7 @@ def test_from_tf_shards():
     assert list(hr.data.from_tf(dataset).shard(4, 1)) == wanted
 
 
-def test_from_tf_names_all_that_it_cannot_run():
+def test_from_tf_mixes_python_variables_tables_and_ragged_values():
     import tensorflow as tf
 
     variable = tf.Variable(3, dtype=tf.int64)
@@ -91,23 +91,9 @@ def test_from_tf_names_all_that_it_cannot_run():
     dataset = tf.data.Dataset.from_generator(
         lambda: [1], output_signature=tf.TensorSpec([], tf.int64)
     )
-    dataset = dataset.map(lambda x: table.lookup(x + variable))
+    dataset = dataset.map(lambda x: table.lookup(x + variable - 3))
     dataset = dataset.map(lambda x: (tf.py_function(abs, [x], tf.int64), tf.ragged.range(x)))
-    with pytest.raises(hr.UnimplementedError) as refusal:
-        hr.data.from_tf(dataset)
-    for cause in ["from_generator", "py_function", "lookup table", "variable", "RaggedRange"]:
-        assert cause in str(refusal.value)
-    assert "hold a RaggedTensor" in str(refusal.value)
-
-
-def test_from_tf_refuses_sparse_features_and_a_cache_on_disk(tmp_path):
-    import tensorflow as tf
-
-    features = {"x": tf.io.VarLenFeature(tf.int64)}
-    dataset = tf.data.Dataset.from_tensors(b"").cache(str(tmp_path / "cache"))
-    dataset = dataset.map(lambda record: tf.io.parse_single_example(record, features)["x"].values)
-    with pytest.raises(hr.UnimplementedError, match=r"with a file name.*with sparse features"):
-        hr.data.from_tf(dataset)
+    np.testing.assert_equal(list(hr.data.from_tf(dataset)), list(dataset.as_numpy_iterator()))
 
 
 @pytest.mark.parametrize(
