@@ -1,11 +1,15 @@
+#include <headrace/builder.h>
+
 #include "core/elements.h"
 #include "core/fail.h"
 #include "ops/shapes/array_shapes.h"
 #include "ops/shapes/indices.h"
 #include "ops/shapes/schemas.h"
+#include "ops/sparse/sparse_shapes.h"
 
 namespace headrace {
 
+void add_sparse_input_ops(OpRegistry& ops);
 void add_ragged_ops(OpRegistry& ops);
 
 namespace {
@@ -13,27 +17,23 @@ namespace {
 constexpr const char* kSparseOutputs =
     "output_indices: int64, output_values: T, output_shape: int64";
 
-std::vector<Shape> sparse_shapes(std::int64_t rank) {
-  return {{kUnknownDim, rank}, {kUnknownDim}, {rank}};
-}
-
 /// The length of a vector, if it is known.
-std::int64_t listed_count(const Value& vector) {
+std::int64_t known_length(const Value& vector) {
   return vector.shape().rank() == 1 ? vector.shape()[0] : kUnknownDim;
 }
 
 /// For a sparse result with as many axes as the sparse tensor whose shape is this input.
 auto sparse_like(int input) {
-  return [input](const Node& node) { return sparse_shapes(listed_count(node.inputs[input])); };
+  return [input](const Node& node) { return sparse_shapes(known_length(node.inputs[input])); };
 }
 
 /// What is known of the shape of the sparse tensor whose shape is this input.
 Shape sparse_dense_shape(const Node& node, int input) {
-  const std::int64_t rank = listed_count(node.inputs[input]);
+  const std::int64_t rank = known_length(node.inputs[input]);
   return rank < 0 || rank > kMaxRank ? Shape::unknown() : listed_shape(node, input);
 }
 
-Shape shape_of_values(const Node& node) { return {listed_count(node.inputs[1])}; }
+Shape shape_of_values(const Node& node) { return {known_length(node.inputs[1])}; }
 
 Shape sparse_bincount_rule(const Node& node) {
   const Shape dense = sparse_dense_shape(node, 2);
@@ -46,20 +46,20 @@ Shape sparse_bincount_rule(const Node& node) {
 
 std::vector<Shape> sparse_reshape_rule(const Node& node) {
   const Shape indices = node.inputs[0].shape().merged_with(Shape::of_rank(2));
-  const std::int64_t rank = listed_count(node.inputs[2]);
+  const std::int64_t rank = known_length(node.inputs[2]);
   return {{indices[0], rank}, {rank}};
 }
 
 std::vector<Shape> sparse_split_rule(const Node& node) {
   std::vector<Shape> shapes;
-  for (const Shape& shape : sparse_shapes(listed_count(node.inputs[3])))
+  for (const Shape& shape : sparse_shapes(known_length(node.inputs[3])))
     shapes.insert(shapes.end(), node.attr<std::int64_t>("num_split"), shape);
   return shapes;
 }
 
 std::vector<Shape> fill_rows_rule(const Node& node) {
   const Shape indices = node.op == "SparseFillEmptyRows"
-                            ? Shape{kUnknownDim, listed_count(node.inputs[2])}
+                            ? Shape{kUnknownDim, known_length(node.inputs[2])}
                             : Shape::of_rank(1);
   return {indices, {kUnknownDim}, {kUnknownDim}, shape_of_values(node)};
 }
@@ -88,6 +88,19 @@ Shape sparse_segment_rule(const Node& node) {
   return shape;
 }
 
+/// Its operands are dense. That they are mostly zeros is only a hint.
+std::vector<Expr> hinted_product(const Node& node, const std::vector<Expr>& inputs) {
+  Builder& builder = inputs[0].builder();
+  const auto as_float = [&](const Expr& input) {
+    if (input.dtype() != DType::kFloat32 && input.dtype() != DType::kBFloat16)
+      reject("its operands are float32 or bfloat16, not {}", to_string(input.dtype()));
+    return builder.op("Cast", {input}, {{"DstT", DType::kFloat32}});
+  };
+  return {builder.op("MatMul", {as_float(inputs[0]), as_float(inputs[1])},
+                     {{"transpose_a", node.attr<bool>("transpose_a")},
+                      {"transpose_b", node.attr<bool>("transpose_b")}})};
+}
+
 void add_sparse_layout_ops(OpRegistry& ops) {
   const std::string outputs = kSparseOutputs;
   ops.add(OpDef("SparseReorder",
@@ -102,7 +115,7 @@ void add_sparse_layout_ops(OpRegistry& ops) {
               .shapes(sparse_reshape_rule));
   ops.add(OpDef("SparseConcat", "indices: N*int64, values: N*T, shapes: N*int64 ->" + outputs)
               .shapes([](const Node& node) {
-                return sparse_shapes(listed_count(node.inputs.back()));
+                return sparse_shapes(known_length(node.inputs.back()));
               }));
   ops.add(OpDef("SparseSlice",
                 "indices: int64, values: T, shape: int64, start: int64, size: int64 ->" + outputs)
@@ -136,7 +149,7 @@ void add_sparse_arithmetic_ops(OpRegistry& ops) {
   for (const char* name : {"SparseSparseMaximum", "SparseSparseMinimum"}) {
     ops.add(OpDef(name, pair + "-> output_indices: int64, output_values: T")
                 .shapes([](const Node& node) {
-                  return std::vector<Shape>{{kUnknownDim, listed_count(node.inputs[2])},
+                  return std::vector<Shape>{{kUnknownDim, known_length(node.inputs[2])},
                                             {kUnknownDim}};
                 }));
   }
@@ -152,6 +165,10 @@ void add_sparse_arithmetic_ops(OpRegistry& ops) {
               .attr("adjoint_a", false)
               .attr("adjoint_b", false)
               .shape(sparse_product_rule));
+  ops.add(OpDef("SparseMatMul", "a: Ta, b: Tb -> product: float32")
+              .attr("transpose_a", false)
+              .attr("transpose_b", false)
+              .formula(hinted_product));
 }
 
 void add_sparse_reduction_ops(OpRegistry& ops) {
@@ -196,7 +213,7 @@ void add_sparse_comparison_ops(OpRegistry& ops) {
     return fmt::format("{0}_indices: int64, {0}_values: T, {0}_shape: int64", name);
   };
   const auto without_last_axis = [](const Node& node) {
-    const std::int64_t rank = listed_count(node.inputs[2]);
+    const std::int64_t rank = known_length(node.inputs[2]);
     return rank > 0 && rank <= kMaxRank ? Shape::of_rank(rank - 1) : Shape::unknown();
   };
   ops.add(OpDef("SetSize", input("set") + "-> size: int32")
@@ -215,57 +232,6 @@ void add_sparse_comparison_ops(OpRegistry& ops) {
               .shape(without_last_axis));
 }
 
-void add_cross_ops(OpRegistry& ops) {
-  const auto add = [&](const char* name, const char* more_inputs, const char* dtype) {
-    ops.add(OpDef(name, fmt::format("indices: N*int64, values: *sparse_types, shapes: N*int64, "
-                                    "dense_inputs: *dense_types {} -> output_indices: int64, "
-                                    "output_values: {}, output_shape: int64",
-                                    more_inputs, dtype))
-                .attr("N", 0)
-                .shapes([](const Node& /*node*/) { return sparse_shapes(2); }));
-  };
-  add("SparseCross", "", "out_type");
-  add("SparseCrossV2", ", sep: string", "string");
-  add("SparseCrossHashed", ", num_buckets: int64, strong_hash: bool, salt: int64", "int64");
-  ops.add(OpDef("RaggedCross",
-                "ragged_values: *ragged_values_types, ragged_row_splits: *ragged_splits_types, "
-                "sparse_indices: Nsparse*int64, sparse_values: *sparse_values_types, "
-                "sparse_shape: Nsparse*int64, dense_inputs: *dense_types -> "
-                "output_values: out_values_type, output_row_splits: out_row_splits_type")
-              .attr("Nsparse", 0)
-              .shapes([](const Node& /*node*/) { return std::vector(2, Shape::of_rank(1)); }));
-}
-
-void add_sparse_serializing_ops(OpRegistry& ops) {
-  const auto add_serializer = [&](const char* name, const Shape& shape) {
-    ops.add(OpDef(name,
-                  "sparse_indices: int64, sparse_values: T, sparse_shape: int64 -> "
-                  "serialized_sparse: out_type")
-                .attr("out_type", DType::kString)
-                .shape([shape](const Node& /*node*/) { return shape; }));
-  };
-  add_serializer("SerializeSparse", {3});
-  add_serializer("SerializeManySparse", {kUnknownDim, 3});
-  for (const auto& [name, dtype] : {std::pair("DeserializeSparse", "Tserialized"),
-                                    std::pair("DeserializeManySparse", "string")}) {
-    ops.add(OpDef(name, fmt::format("serialized_sparse: {} -> sparse_indices: int64, "
-                                    "sparse_values: dtype, sparse_shape: int64",
-                                    dtype))
-                .shapes([](const Node& /*node*/) { return sparse_shapes(kUnknownDim); }));
-  }
-}
-
-void add_sparse_dataset_ops(OpRegistry& ops) {
-  for (const char* name : {"DenseToSparseBatchDataset", "ExperimentalDenseToSparseBatchDataset"}) {
-    ops.add(OpDef(name,
-                  "input_dataset: variant, batch_size: int64, row_shape: int64 -> handle: variant")
-                .shape(scalar_shape));
-  }
-  ops.add(OpDef("SparseTensorSliceDataset",
-                "indices: int64, values: Tvalues, dense_shape: int64 -> handle: variant")
-              .shape(scalar_shape));
-}
-
 }  // namespace
 
 void add_sparse_ops(OpRegistry& ops) {
@@ -278,9 +244,7 @@ void add_sparse_ops(OpRegistry& ops) {
   add_sparse_arithmetic_ops(ops);
   add_sparse_reduction_ops(ops);
   add_sparse_comparison_ops(ops);
-  add_cross_ops(ops);
-  add_sparse_serializing_ops(ops);
-  add_sparse_dataset_ops(ops);
+  add_sparse_input_ops(ops);
   add_ragged_ops(ops);
 }
 

@@ -72,7 +72,9 @@ def parts(x):
 STAGES = {
     "ragged slices": rows,
     "nested slices": lambda: Dataset.from_tensor_slices(NESTED).batch(2).batch(2),
-    "whole tensors": lambda: Dataset.from_tensors({"a": WORDS.with_row_splits_dtype(tf.int32), "b": MATRIX, "c": ROWS[:0]}),
+    "whole tensors": lambda: Dataset.from_tensors(
+        {"a": WORDS.with_row_splits_dtype(tf.int32), "b": MATRIX, "c": ROWS[:0]}
+    ),
     "sparse slices": lambda: Dataset.from_tensor_slices(MATRIX).batch(2).batch(2).unbatch(),
     "shuffled and cached": lambda: rows().cache().shuffle(5, seed=1).repeat(2).batch(3),
     "filtered": lambda: rows().filter(lambda x: tf.size(x) > 1).batch(2).unbatch(),
@@ -80,15 +82,21 @@ STAGES = {
     "zipped": lambda: Dataset.zip(rows(), Dataset.from_tensor_slices(WORDS)).batch(2).prefetch(1),
     "ragged_batch": lambda: ranges().ragged_batch(3),
     "ragged_batch of matrices": lambda: ranges().map(lambda x: x[:, None] + [0, 1]).ragged_batch(4),
-    "ragged_batch twice": lambda: ranges().ragged_batch(2, True, row_splits_dtype=tf.int32).batch(2),
+    "ragged_batch twice": lambda: (
+        ranges().ragged_batch(2, True, row_splits_dtype=tf.int32).batch(2)
+    ),
     "sparse_batch": lambda: ranges().sparse_batch(3, [8]).map(parts),
     "sparse_batch of matrices": lambda: ranges().map(lambda x: x[None]).sparse_batch(4, [2, 7]),
     "flat_map": lambda: Dataset.from_tensor_slices(NESTED).flat_map(Dataset.from_tensor_slices),
     "scan": lambda: rows().batch(2).scan(MATRIX, lambda a, x: (a * 2.0, (a, x))),
-    "parse, batch": lambda: records().map(lambda x: io.parse_single_example(x, UNPADDED)).ragged_batch(4),
+    "parse, batch": lambda: (
+        records().map(lambda x: io.parse_single_example(x, UNPADDED)).ragged_batch(4)
+    ),
     "batch, parse": lambda: records().batch(4).map(lambda x: io.parse_example(x, FEATURES)),
     "partitions": lambda: records().map(lambda x: io.parse_single_example(x, PARTITIONED)),
-    "batched partitions": lambda: records().batch(4).map(lambda x: io.parse_example(x, PARTITIONED)),
+    "batched partitions": lambda: (
+        records().batch(4).map(lambda x: io.parse_example(x, PARTITIONED))
+    ),
     "parsing stage": lambda: (
         records().batch(4).apply(tf.data.experimental.parse_example_dataset(FEATURES))
     ),
@@ -161,6 +169,9 @@ ON_RAGGED = {
     "split": lambda x: tuple(tf.split(x, [2, 3])),
     "softmax": lambda x: tf.nn.softmax(tf.cast(x, tf.float32)),
     "shape": lambda x: tf.zeros(tf.shape(x)),
+    "loop": lambda x: tf.while_loop(
+        lambda rows: tf.size(rows) < 30, lambda rows: [tf.concat([rows, rows], 1)], [x]
+    )[0],
     "crossing layer": lambda x: tf.keras.layers.HashedCrossing(20, output_mode="one_hot")(
         (x.values, x.value_rowids())
     ),

@@ -83,11 +83,11 @@ struct Parser {
 Parser parser_of(DType dtype, const char* value) {
   const std::string inputs = fmt::format(R"(
 x = Placeholder() dtype=string
-na = Const() value=string<1>["a"]
+a = Const() value=string<1>["a"]
 b = Const() value=string<1>["b"]
 c = Const() value=string<1>["c"]
 yes = Const() value=bool<1>[true]
-one = Const() value=string<0>[]
+none = Const() value=string<0>[]
 keys = Const() value=string<2>["a","a longer key"]
 one = Const() value={0}<>[{1}]
 two = Const() value={0}<2>[{1},{1}]

@@ -23,7 +23,9 @@ def _features(features: dict[str, Sequence[Any]]) -> Any:
 
 
 def _example(**features: Sequence[Any]) -> bytes:
-    return bytes(tf.train.Example(features=_features(features)).SerializeToString(deterministic=True))
+    return bytes(
+        tf.train.Example(features=_features(features)).SerializeToString(deterministic=True)
+    )
 
 
 def _sequence_example(context: dict[str, Sequence[Any]], **lists: Sequence[Sequence[Any]]) -> bytes:
@@ -59,7 +61,10 @@ def _clicks(folder: Path) -> str:
     return _write(folder, (click() for _ in range(4000)))
 
 
-_LABEL = {"user": tf.io.FixedLenFeature([], tf.int64), "label": tf.io.FixedLenFeature([], tf.float32)}
+_LABEL = {
+    "user": tf.io.FixedLenFeature([], tf.int64),
+    "label": tf.io.FixedLenFeature([], tf.float32),
+}
 _VARIABLE = {
     **_LABEL,
     "history": tf.io.VarLenFeature(tf.int64),
@@ -112,7 +117,11 @@ def padded_tokens(folder: Path) -> Build:
 @guide("Ragged features")
 def ragged_features(folder: Path) -> Build:
     path = _clicks(folder)
-    features = {**_LABEL, "history": tf.io.RaggedFeature(tf.int64), "query": tf.io.RaggedFeature(tf.string)}
+    features = {
+        **_LABEL,
+        "history": tf.io.RaggedFeature(tf.int64),
+        "query": tf.io.RaggedFeature(tf.string),
+    }
 
     def prepare(batch: dict[str, Any]) -> Any:
         words = tf.strings.to_hash_bucket_fast(batch["query"], 1000)
@@ -130,7 +139,11 @@ def ragged_features(folder: Path) -> Build:
 def crosses(folder: Path) -> Build:
     path = _clicks(folder)
     table = np.random.default_rng(1).normal(size=(1000, 16)).astype(np.float32)
-    features = {**_LABEL, "genres": tf.io.VarLenFeature(tf.int64), "query": tf.io.VarLenFeature(tf.string)}
+    features = {
+        **_LABEL,
+        "genres": tf.io.VarLenFeature(tf.int64),
+        "query": tf.io.VarLenFeature(tf.string),
+    }
 
     def embed(records: Any) -> Any:
         batch = tf.io.parse_example(records, features)
@@ -146,7 +159,9 @@ def sequences(folder: Path) -> Build:
 
     def sequence(length: int) -> bytes:
         tokens, frames = rng.integers(0, 30_000, (length, 1)), rng.random((length, 8))
-        return _sequence_example({"label": [length % 5]}, tokens=tokens.tolist(), frames=frames.tolist())
+        return _sequence_example(
+            {"label": [length % 5]}, tokens=tokens.tolist(), frames=frames.tolist()
+        )
 
     path = _write(folder, map(sequence, rng.integers(5, 40, 1000).tolist()), times=8)
     context = {"label": tf.io.FixedLenFeature([], tf.int64)}

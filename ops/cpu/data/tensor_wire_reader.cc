@@ -102,7 +102,7 @@ std::pair<unsigned, wire::Kind> number_field(DType dtype) {
 }
 
 /// The numbers that a message lists, as they lie in memory.
-std::string listed_numbers(const TensorMessage& message) {
+std::string numbers_in_fields(const TensorMessage& message) {
   const auto [field, kind] = number_field(message.dtype);
   std::string numbers;
   const auto read_one = [&, kind = kind](TensorReader& reader) {
@@ -164,7 +164,7 @@ Tensor tensor_in(const TensorMessage& message) {
   }
   const auto size = static_cast<std::int64_t>(size_of(dtype));
   if (message.content.empty()) {
-    const std::string numbers = listed_numbers(message);
+    const std::string numbers = numbers_in_fields(message);
     return with_last_repeated(numbers_from_bytes(dtype, {std::ssize(numbers) / size}, numbers),
                               message.shape);
   }

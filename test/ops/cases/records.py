@@ -36,7 +36,9 @@ def strings(*items):
 
 
 def record_examples():
-    records = strings(record_of(i=LONG, f=[0.5], s=[b"a", b""], d=[1]), b"", record_of(i=[], f=None))
+    records = strings(
+        record_of(i=LONG, f=[0.5], s=[b"a", b""], d=[1]), b"", record_of(i=[], f=None)
+    )
     attrs = {"sparse_types": [tf.int64, tf.string], "dense_shapes": [SCALAR]}
     default = (np.int64(7),)
 
@@ -64,7 +66,9 @@ def record_examples():
 
 def record_sequences():
     full = {"v": [[1, 2], None, [3]], "p": [[0.5, 1.5]], "r": [[b"a"], [b"b", b"c"]]}
-    records = strings(record_of(full, c=[4, 5], d=[1], w=[b"x"]), record_of({"p": [[1.0, 2.0]] * 2}))
+    records = strings(
+        record_of(full, c=[4, 5], d=[1], w=[b"x"]), record_of({"p": [[1.0, 2.0]] * 2})
+    )
     default = (np.int64(7),)
     attrs = {
         "context_sparse_types": [tf.int64],
@@ -109,7 +113,9 @@ def record_sequences():
     )
     for one, missing in ((records[0], NONE), (b"", [b"p"]), (b"", NONE)):
         inputs = one, missing, (b"c",), (b"d",), (b"v",), (b"p",), default, b"name"
-        variadic_case("ParseSingleSequenceExample", *inputs, fails=not (one or len(missing)), **attrs)
+        variadic_case(
+            "ParseSingleSequenceExample", *inputs, fails=not (one or len(missing)), **attrs
+        )
 
 
 def record_tensors():

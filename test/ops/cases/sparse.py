@@ -169,3 +169,4 @@ def record():
     record_comparisons()
     record_crosses()
     record_serializing()
+    case("SparseMatMul", random((2, 3)), random((2, 3), BFLOAT16), transpose_b=True)

@@ -25,7 +25,9 @@ def test_a_recorded_pipeline_and_its_pickled_copy(name, passes):
 
 def sparse_element(indices, values, shape):
     graph = hr.Graph()
-    packed = graph.op("SerializeSparse", np.int64(indices), values, np.int64(shape), out_type="variant")
+    packed = graph.op(
+        "SerializeSparse", np.int64(indices), values, np.int64(shape), out_type="variant"
+    )
     return next(iter(hr.data.from_graph(graph, graph.op("TensorDataset", packed))))
 
 

@@ -8,7 +8,7 @@ import pytest
 import headrace as hr
 
 tf = pytest.importorskip("tensorflow")
-from sparse_cases import PIPELINES, UNPADDED, records
+from sparse_cases import PIPELINES, UNPADDED, records  # noqa: E402
 
 
 def assert_same(got, wanted):
