@@ -134,6 +134,7 @@ fixtures: $(TF_ENV)
 	$(TF_ENV)/bin/python test/data/record_saved_models.py
 	$(TF_ENV)/bin/python test/data/record_encoder.py
 	$(TF_ENV)/bin/python test/data/record_onnx.py
+	$(TF_ENV)/bin/python test/data/record_sparse.py
 
 # Writes the op reference again. A test fails while it is stale.
 op-docs: program

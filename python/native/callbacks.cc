@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "datasets/dataset.h"
+#include "ops/cpu/data/tensor_wire.h"
 #include "ops/shapes/schemas.h"
 #include "python/native/arrays.h"
 #include "python/native/handles.h"
@@ -38,7 +39,11 @@ void take_results(nb::handle results, std::span<const Type> types, Components& t
     reject("it gives {} values, but {} are declared", nb::len(results), types.size());
   tensors.resize(types.size());
   for (std::size_t i = 0; i < types.size(); ++i) {
-    tensors[i] = borrow_tensor(results[i], types[i].dtype, "a value that it gives").tensor.owned();
+    // A sparse or ragged tensor comes as the bytes of a TensorProto.
+    const bool is_variant = types[i].dtype == DType::kVariant;
+    const DType given = is_variant ? DType::kString : types[i].dtype;
+    tensors[i] = borrow_tensor(results[i], given, "a value that it gives").tensor.owned();
+    if (is_variant) tensors[i] = cpu::parse_tensor(tensors[i].item<std::string>(), DType::kVariant);
     if (!types[i].admits(tensors[i]))
       reject("it gives {} where {} is declared", to_string(Type::of(tensors[i])),
              to_string(types[i]));

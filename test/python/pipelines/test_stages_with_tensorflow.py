@@ -114,6 +114,13 @@ STAGES = {
     "generator of a wrong shape": lambda: Dataset.from_generator(
         lambda: [[1], [1, 2], [3]], output_signature=tf.TensorSpec([1], tf.int32)
     ),
+    "generator of ragged tensors": lambda: Dataset.from_generator(
+        lambda: [(1, tf.ragged.constant([[1, 2], [3]]))],
+        output_signature=(tf.TensorSpec([], tf.int32), tf.RaggedTensorSpec([2, None], tf.int32)),
+    ).map(lambda x, rows: (rows + x).to_tensor()),
+    "sparse elements from a stage that we lack": lambda: (
+        Dataset.range(3).map(lambda x: tf.sparse.from_dense([x, 0, 2])).apply(sleep(1))
+    ),
     "numpy_function": lambda: Dataset.range(5).map(
         lambda x: tf.numpy_function(lambda x: (np.int64(6 // int(x - 2)), b"a" * x), [x], [tf.int64, tf.string]), 2
     ),

@@ -4,10 +4,9 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from ..._errors import UnimplementedError
 from .._callbacks import SOURCE_OP, Callback
 from .definition import OUTPUT, Definition, become, declare, producer_of
-from .module import tensorflow
+from .module import as_numpy, tensorflow
 from .python_calls import PYTHON_OPS, make_call
 
 _RUNTIME = "TensorFlow"
@@ -81,23 +80,19 @@ class _Components:
     """Goes on after an error, as a generator would not."""
 
     def __init__(self, dataset: Any) -> None:
-        self._iterator = dataset.as_numpy_iterator()
+        self._iterator = iter(dataset)
 
     def __iter__(self) -> "_Components":
         return self
 
     def __next__(self) -> Any:
-        return next(self._iterator)
+        return list(map(as_numpy, next(self._iterator)))
 
 
 def read_from(node: Any, variant: Any, label: str) -> Callback:
     """Turns a stage into a source of the elements that TensorFlow has in its place."""
     tf = tensorflow()
     dtypes, shapes = list(_element_dtypes(node)), list(node.attr["output_shapes"].list.shape)
-    if not _HANDLES.isdisjoint(dtypes):
-        raise UnimplementedError(
-            f"TensorFlow must run {label}, and cannot hand over sparse, ragged or nested elements"
-        )
     specs = tuple(map(tf.TensorSpec, shapes, dtypes))
     dataset = tf.data.experimental.from_variant(variant, specs)
     callback = Callback(lambda: _Components(dataset), _RUNTIME, label)

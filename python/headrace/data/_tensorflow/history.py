@@ -13,7 +13,7 @@ from ..._errors import UnimplementedError
 from ..._nodes import Node
 from .._history import History, Seeds
 from .._stages import draws_orders, is_unseeded, reshuffles
-from .module import ancestors, tensorflow
+from .module import ancestors, as_numpy, tensorflow
 
 _NUMBERS = {"output_types": ["int64"], "output_shapes": [[]]}
 _SAMPLES_KEY = b"epoch_num_random_samples"
@@ -119,11 +119,6 @@ def _orders_drawn(stage: Node) -> int:
     return int(probe.values[_SAMPLES_KEY]) // _SAMPLES_PER_ORDER
 
 
-def _column(tensor: Any) -> Any:
-    """Sparse and ragged tensors, which NumPy cannot hold, are handed over serialized."""
-    return (_tf().io.serialize_tensor(tensor) if tensor.dtype == "variant" else tensor).numpy()
-
-
 class _TensorFlowCache(History):
     """TensorFlow may fill its cache at any time, and its elements are then ours too."""
 
@@ -153,7 +148,7 @@ class _TensorFlowCache(History):
         specs = tuple(map(tf.TensorSpec, self._types["output_shapes"], self._types["output_types"]))
         rows = _ROWS_PER_BLOCK if all(spec.shape.is_fully_defined() for spec in specs) else 1
         try:
-            self.native.fill(map(_column, block) for block in _plain(cache, specs).batch(rows))
+            self.native.fill(map(as_numpy, block) for block in _plain(cache, specs).batch(rows))
         except tf.errors.FailedPreconditionError:
             return
         self._has_copied = True

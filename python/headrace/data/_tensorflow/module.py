@@ -10,6 +10,12 @@ def tensorflow(name: str = "") -> Any:
     return sys.modules[f"tensorflow.{name}" if name else "tensorflow"]
 
 
+def as_numpy(tensor: Any) -> Any:
+    """Sparse and ragged tensors, which NumPy cannot hold, are handed over serialized."""
+    is_variant = tensor.dtype == "variant"
+    return (tensorflow().io.serialize_tensor(tensor) if is_variant else tensor).numpy()
+
+
 def ancestors(dataset: Any) -> list[Any]:
     """The dataset and all that it reads, inputs first."""
     ordered, seen = [], {id(dataset)}

@@ -10,7 +10,7 @@ import numpy as np
 from ..._errors import UnimplementedError
 from .._callbacks import CALL_OP, Callback, in_python
 from .definition import OUTPUT, Definition, become, declare
-from .module import tensorflow
+from .module import as_numpy, tensorflow
 
 PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 
@@ -45,7 +45,7 @@ def _eager_call(function: Callable[..., Any], inputs: list[Any], outputs: list[A
         if result is None:
             return 0.0  # as TensorFlow has it for a function that returns nothing
         is_ready = isinstance(result, np.ndarray | np.generic)
-        return result if is_ready else tf.convert_to_tensor(result, dtype).numpy()
+        return result if is_ready else as_numpy(tf.convert_to_tensor(result, dtype))
 
     def call(*arrays: Any) -> Sequence[Any]:
         results = _as_list(function(*map(tf.constant, arrays, inputs)), len(outputs))
