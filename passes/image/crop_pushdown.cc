@@ -3,6 +3,7 @@
 #include <headrace/analysis.h>
 #include <headrace/matching.h>
 
+#include "ops/runtime/random_streams.h"
 #include "passes/builtin_passes.h"
 #include "passes/image/pixel_steps.h"
 
@@ -21,6 +22,7 @@ struct ImageReader {
 struct ImageReaders {
   std::vector<ImageReader> shapes;
   std::vector<ImageReader> slices;
+  std::vector<const Node*> identities;
   const Node* other = nullptr;
 };
 
@@ -34,7 +36,9 @@ void find_image_readers(const Graph& graph, const Node& image, std::vector<const
     } else if (is_data && is_any_of(reader, {"Slice", "StridedSlice"})) {
       readers.slices.push_back({&reader, steps});
     } else if (use.port == 0 && steps.size() < kMostPixelSteps &&
+               (reader.op == "Identity" || graph.control_inputs(reader).empty()) &&
                stepped_image(reader) == image.output()) {
+      if (reader.op == "Identity") readers.identities.push_back(&reader);
       steps.push_back(&reader);
       find_image_readers(graph, reader, steps, readers);
       steps.pop_back();
@@ -42,6 +46,23 @@ void find_image_readers(const Graph& graph, const Node& image, std::vector<const
       readers.other = &reader;
     }
   }
+}
+
+/// A new node runs just before its first consumer. So this effect, which a damaged file prevented,
+/// would happen.
+const Node* effect_before_first_use(const Graph& graph, const Node& decoder,
+                                    const ImageReaders& readers) {
+  const auto is_replaced = [&](const Value& value) {
+    return value.node == readers.slices[0].node ||
+           std::ranges::count(readers.shapes, value.node, &ImageReader::node) > 0;
+  };
+  const std::vector<const Node*> nodes = graph.nodes();
+  for (const Node* node : std::span(std::ranges::find(nodes, &decoder), nodes.end())) {
+    if (std::ranges::any_of(node->inputs, is_replaced) && node != readers.slices[0].node) break;
+    const bool is_unseen = node->op == "Assert" || (is_random_op(*node) && !draws_in_order(*node));
+    if (node->has(kStateful) && !is_unseen) return node;
+  }
+  return nullptr;
 }
 
 std::int64_t added_axes(const ImageReader& reader) {
@@ -57,13 +78,10 @@ Attrs decoder_attrs(const Node& decoder) {
 }
 
 Value shape_from_header(Rewriter& rewriter, const Node& opened, const ImageReader& reader) {
-  Value shape = opened.output(0);
-  if (const std::int64_t count = added_axes(reader); count > 0) {
-    const Value ones = rewriter.constant(Tensor::of(std::vector<std::int32_t>(count, 1)));
-    shape = rewriter.add("ConcatV2", {ones, shape, rewriter.constant(Tensor::scalar(0))});
-  }
-  return rewriter.add({"Identity", {shape}, {}, {}, awaited_by(rewriter.graph(), reader.steps)})
-      .output();
+  const std::int64_t count = added_axes(reader);
+  if (count == 0) return opened.output(0);
+  const Value ones = rewriter.constant(Tensor::of(std::vector<std::int32_t>(count, 1)));
+  return rewriter.add("ConcatV2", {ones, opened.output(0), rewriter.constant(Tensor::scalar(0))});
 }
 
 Value decoded_slice(Rewriter& rewriter, const Node& decoder, const Node& opened,
@@ -76,17 +94,15 @@ Value decoded_slice(Rewriter& rewriter, const Node& decoder, const Node& opened,
   }
   spec.attrs.emplace("added_axes", added_axes(reader));
   spec.attrs.emplace("shape", slice.outputs[0].shape);
-  spec.control_inputs = awaited_by(rewriter.graph(), reader.steps);
-  std::ranges::copy(rewriter.graph().control_inputs(slice),
-                    std::back_inserter(spec.control_inputs));
+  spec.control_inputs = rewriter.graph().control_inputs(slice);
   Value image = rewriter.add(std::move(spec)).output();
   for (const Node* step : reader.steps) {
-    if (step->has(kElementwise) || step->op == "Cast") image = repeat_step(rewriter, *step, image);
+    if (step->op != "ExpandDims") image = repeat_step(rewriter, *step, image);
   }
   return image;
 }
 
-void push_crop_into(Rewriter& rewriter, const Node& decoder) {
+void push_crop_into(Rewriter& rewriter, const Node& decoder, std::size_t tries = kMostPixelSteps) {
   ImageReaders readers;
   std::vector<const Node*> steps;
   find_image_readers(rewriter.graph(), decoder, steps, readers);
@@ -94,8 +110,17 @@ void push_crop_into(Rewriter& rewriter, const Node& decoder) {
   if (readers.slices.size() > 1) return rewriter.decline(decoder, "it has several crops");
   if (readers.other)
     return rewriter.decline(decoder, readers.other->describe() + " needs the whole image");
+  if (const Node* effect = effect_before_first_use(rewriter.graph(), decoder, readers))
+    return rewriter.decline(decoder, effect->describe() + " would run before its errors");
   const ImageReader& crop = readers.slices[0];
   if (!rewriter.may_rewrite(*crop.node)) return;
+  // What replaces the readers of an Identity would go on waiting for it, and so for the decoder.
+  if (!readers.identities.empty()) {
+    const Node& identity = *readers.identities[0];
+    if (rewriter.replace(identity, identity.inputs[0]) && tries > 0)
+      push_crop_into(rewriter, decoder, tries - 1);
+    return;
+  }
 
   const Node& opened =
       rewriter.add({"_OpenImage",
@@ -105,14 +130,8 @@ void push_crop_into(Rewriter& rewriter, const Node& decoder) {
                     rewriter.graph().control_inputs(decoder),
                     {},
                     decoder.origins.empty() ? std::vector{decoder.name} : decoder.origins});
-  if (!readers.shapes.empty()) {
-    std::vector<Value> old_shapes;
-    std::vector<Value> new_shapes;
-    for (const ImageReader& reader : readers.shapes) {
-      old_shapes.push_back(reader.node->output());
-      new_shapes.push_back(shape_from_header(rewriter, opened, reader));
-    }
-    if (!rewriter.replace_each(old_shapes, new_shapes)) return;
+  for (const ImageReader& reader : readers.shapes) {
+    if (!rewriter.replace(*reader.node, shape_from_header(rewriter, opened, reader))) return;
   }
   rewriter.replace(*crop.node, decoded_slice(rewriter, decoder, opened, crop));
 }

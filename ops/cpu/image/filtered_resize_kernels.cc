@@ -18,6 +18,7 @@ struct ImageFilter {
   /// If set, each row of the source is resized before rows are blended, and the result is
   /// multiplied by this.
   std::optional<float> area_factor = {};
+  bool is_cubic = false;  // so that each pixel has four taps
 };
 
 using FilterLanes = Simd<float>;
@@ -50,6 +51,13 @@ void blend_rows(const T* image, std::int64_t length, std::span<const AxisFilter:
         sums[i] += load_as_floats(image + row * length + at + i * kLanes) * weight;
     }
     for (int i = 0; i < kVectors; ++i) FilterLanes::store(out + at + i * kLanes, sums[i]);
+  }
+  for (; length >= kLanes && at < length; at += kLanes) {
+    at = std::min(at, length - kLanes);
+    FilterLanes::Vector sum = {};
+    for (const auto& [row, weight] : taps)
+      sum += load_as_floats(image + row * length + at) * weight;
+    FilterLanes::store(out + at, sum);
   }
   std::fill(out + at, out + length, 0);
   for (const auto& [row, weight] : taps) {
@@ -107,18 +115,24 @@ class RowFilterer {
     const float* const in = source_.data();
     float* const out = resized_.data();
 
-    for (std::int64_t x = 0; x < width; ++x) {
-      const auto taps = filter_.columns.taps_of(x);
-      const auto blend = [&](std::int64_t channel) {
-        PixelQuad sum = {};
-        for (const auto& [pixel, weight] : taps)
-          sum += load_quad(in + pixel * channels + channel) * weight;
-        store_quad(out + x * channels + channel, sum);
-      };
-      blend(0);
-      for (std::int64_t channel = kQuadLanes; channel < channels; channel += kQuadLanes)
-        blend(channel);
-    }
+    const auto blend_each = [&](auto step, auto tap_count) {
+      for (std::int64_t x = 0; x < width; ++x) {
+        const auto taps = filter_.columns.taps_of(x);
+        const std::int64_t count = tap_count > 0 ? tap_count : std::ssize(taps);
+        for (std::int64_t channel = 0; channel < step; channel += kQuadLanes) {
+          PixelQuad sum = {};
+          for (std::int64_t i = 0; i < count; ++i)
+            sum += load_quad(in + taps[i].pixel * step + channel) * taps[i].weight;
+          store_quad(out + x * step + channel, sum);
+        }
+      }
+    };
+    // Counts that the compiler knows spare it two short loops for each pixel.
+    constexpr std::integral_constant<std::int64_t, 3> kRgb;
+    constexpr std::integral_constant<std::int64_t, 4> kCubic;
+    constexpr std::integral_constant<std::int64_t, 0> kAny;
+    if (channels != kRgb) return blend_each(channels, kAny);
+    filter_.is_cubic ? blend_each(kRgb, kCubic) : blend_each(kRgb, kAny);
   }
 
   const Tensor& images_;
@@ -174,7 +188,7 @@ Kernel make_resize_bicubic(const KernelSetup& setup) {
   return filtered_resize(setup.node, [=](const KernelContext& /*context*/, const ResizedAxis& rows,
                                          const ResizedAxis& columns) {
     return ImageFilter{bicubic_filter(rows, aligns, has_halves),
-                       bicubic_filter(columns, aligns, has_halves)};
+                       bicubic_filter(columns, aligns, has_halves), std::nullopt, true};
   });
 }
 

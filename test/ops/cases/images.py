@@ -4,14 +4,18 @@ import numpy as np
 import tensorflow as tf
 from recording import case, random
 
-WINDOWS = "lanczos1 lanczos3 lanczos5 gaussian box triangle keyscubic mitchellcubic".split()
+WINDOWS = ["lanczos1", "lanczos3", "lanczos5", "gaussian", "box", "triangle", "keyscubic", "mitchellcubic"]
 
 
 def resize_cases():
     grids = ({}, {"align_corners": True}, {"half_pixel_centers": True})
     for op, own_grids in (("ResizeBicubic", grids), ("ResizeArea", grids[:2])):
         for grid in own_grids:
-            for shape, size in (((2, 3, 4, 3), [5, 3]), ((1, 7, 2, 1), [3, 7]), ((1, 1, 3, 5), [1, 1])):
+            for shape, size in (
+                ((2, 3, 4, 3), [5, 3]),
+                ((1, 7, 2, 1), [3, 7]),
+                ((1, 1, 3, 5), [1, 1]),
+            ):
                 case(op, random(shape), size, ulps=2, **grid)
         for dtype in (np.int64, np.float16, np.float64):
             case(op, random((1, 2, 3, 2), dtype), [4, 2], ulps=2)
@@ -65,7 +69,9 @@ def color_cases():
 def projective_cases():
     op = "ImageProjectiveTransformV3"
     # A turn and a zoom that go far outside, and a perspective with a point at infinity.
-    transforms = np.float32([[1.7, -2.1, 0.5, 1.3, 0.9, -6.5, 0, 0], [1, 0.2, 0, 0, 1, 0.5, -0.5, 0]])
+    transforms = np.float32(
+        [[1.7, -2.1, 0.5, 1.3, 0.9, -6.5, 0, 0], [1, 0.2, 0, 0, 1, 0.5, -0.5, 0]]
+    )
     for interpolation in ("NEAREST", "BILINEAR"):
         for mode in ("CONSTANT", "NEAREST", "REFLECT", "WRAP"):
             attrs = {"interpolation": interpolation, "fill_mode": mode}

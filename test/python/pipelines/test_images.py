@@ -83,7 +83,7 @@ def augment(file):
     boxes = np.float32([[[0, 0, 1, 1]]])
     begin, size, _ = hr.op("SampleDistortedBoundingBox", hr.op("Shape", image), boxes, seed=3)
     crop = as_floats(hr.op("Slice", image, begin, size))
-    noise = hr.op("RandomUniform", np.int32([3]), dtype="float32", seed=4)
+    noise = hr.op("RandomUniform", hr.op("Rank", file) + np.int32([3]), dtype="float32", seed=4)
     return hr.op("ResizeBilinear", crop, np.int32([8, 8])) + noise
 
 
@@ -99,3 +99,14 @@ def test_seeded_crops_keep_their_numbers_past_damaged_files(passes, calls):
     wanted = outcomes(source.map(augment), "none")
     assert wanted.count("error") == 40
     assert outcomes(source.map(augment, num_parallel_calls=calls), passes) == wanted
+
+
+def test_a_damaged_file_still_prevents_the_draw_that_follows_its_decoder():
+    def crop(file):
+        image = hr.op("DecodeJpeg", file, channels=3)
+        shape = hr.op("Rank", file) + np.int32([3])
+        begin = hr.op("RandomUniformInt", shape, 0, 9, seed=1) * np.int32([1, 1, 0])
+        return hr.op("Slice", image, begin, np.int32([4, 4, 3]))
+
+    crops = hr.data.Dataset.from_tensor_slices(np.array(files(), object)).map(crop).ignore_errors()
+    np.testing.assert_array_equal(*(list(crops.elements(passes=p)) for p in ("none", "default")))
