@@ -19,12 +19,10 @@ bool draws_once_per_call(const FunctionRef& function, FunctionRuntime& functions
     const Graph& body = functions.body({pending.back()});
     pending.pop_back();
     for (const Node* node : body.nodes()) {
-      const std::vector<std::string> callees = called_functions(*node);
-      if (callees.empty()) {
-        const bool is_plain_draw = is_random_op(*node) && !node->attrs.contains(kSettledAttr);
-        if (node->has(kStateful) && !is_plain_draw && node->op != "Assert") return false;
-      }
-      for (const std::string& callee : callees) {
+      const bool is_plain_draw = is_random_op(*node) && !node->attrs.contains(kSettledAttr);
+      if (node->has(kStateful) && !is_plain_draw && !only_calls(*node) && node->op != "Assert")
+        return false;
+      for (const std::string& callee : called_functions(*node)) {
         if (!only_calls(*node) && !functions.prepare({callee})->is_pure()) return false;
         if (seen.insert(callee).second) pending.push_back(callee);
       }

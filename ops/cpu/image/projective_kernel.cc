@@ -32,7 +32,7 @@ struct SourcePositions {
     } else if (mode == FillMode::kWrap && length > 1) {
       for (float& x : at) {
         const float moved = x - length * (std::trunc(x / last) - (x < 0 ? 1.0F : 0.0F));
-        x = (x < 0) | (x > last) ? moved : x;
+        x = ((x < 0) | (x > last)) ? moved : x;
       }
     }
     for (float& x : at) x = x < 0 ? 0 : (x > last ? last : x);

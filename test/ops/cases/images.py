@@ -4,7 +4,8 @@ import numpy as np
 import tensorflow as tf
 from recording import case, random
 
-WINDOWS = ["lanczos1", "lanczos3", "lanczos5", "gaussian", "box", "triangle", "keyscubic", "mitchellcubic"]
+WINDOWS = ("lanczos1", "lanczos3", "lanczos5", "gaussian", "box", "triangle")
+WINDOWS += ("keyscubic", "mitchellcubic")
 
 
 def resize_cases():
