@@ -13,7 +13,7 @@ namespace headrace::cpu {
 
 /// Takes the place of libjpeg's Huffman decoder, where most of a photograph's time goes, for the
 /// usual file: one scan without restarts. It needs no suspension, recovery or markers, so it is
-/// more than twice as fast. It gives the same coefficients, or throws Irregular.
+/// about twice as fast. It gives the same coefficients, or throws Irregular.
 class JpegHuffmanDecoder {
  public:
   /// The data is damaged. Only libjpeg knows what it makes of that.
