@@ -2,6 +2,7 @@
 #include "core/elements.h"
 #include "ops/cpu/state/distributions.h"
 #include "ops/cpu/state/sampling.h"
+#include "ops/cpu/state/stateless_seed.h"
 #include "ops/runtime/random_streams.h"
 #include "ops/shapes/array_shapes.h"
 #include "ops/state/sampled_shapes.h"
@@ -34,22 +35,8 @@ KernelFactory stateful_sampler(Distribution fill) {
   };
 }
 
-/// The key and the counter's upper half that a stateless seed stands for. Philox scrambles it,
-/// so that seeds that are alike do not give numbers that are.
-std::pair<std::uint64_t, std::uint64_t> scrambled_seed(const Tensor& seed) {
-  constexpr std::uint64_t kScramblingKey = 0x02461e29'3ec8f720;
-  if (seed.shape() != Shape{2})
-    reject("the seed must have shape [2], but has shape {}", to_string(seed.shape()));
-  const Dims halves = to_dims(seed);
-  Philox scrambler(kScramblingKey, static_cast<std::uint64_t>(halves[1]));
-  scrambler.skip(static_cast<std::uint64_t>(halves[0]));
-  const Philox::Words words = scrambler();
-  return {std::uint64_t{words[1]} << 32 | words[0], std::uint64_t{words[3]} << 32 | words[2]};
-}
-
 Philox generator_from_seed(const KernelContext& context) {
-  const auto [key, high] = scrambled_seed(context.input(1));
-  return {key, high};
+  return generator_of_stateless_seed(context.input(1));
 }
 
 Philox generator_from_key(const KernelContext& context) {
@@ -97,8 +84,7 @@ ReserveCalls starting_at(const Philox& generator) {
 
 Kernel make_stateless_multinomial(const KernelSetup& setup) {
   return [dtype = setup.node.outputs[0].dtype](KernelContext& context) {
-    const auto [key, high] = scrambled_seed(context.input(2));
-    sample_classes(context, dtype, starting_at({key, high}));
+    sample_classes(context, dtype, starting_at(generator_of_stateless_seed(context.input(2))));
   };
 }
 
