@@ -17,7 +17,9 @@ def _write_clips(folder: Path, count: int = 96) -> None:
     rng = np.random.default_rng(0)
     for index in range(count):
         time = np.arange(rng.integers(RATE * 3 // 4, RATE + 1)) / RATE
-        sound = 0.4 * np.sin(2 * np.pi * rng.uniform(100, 2000) * time) + rng.normal(0, 0.05, time.shape)
+        sound = 0.4 * np.sin(2 * np.pi * rng.uniform(100, 2000) * time) + rng.normal(
+            0, 0.05, time.shape
+        )
         wav = tf.audio.encode_wav(sound[:, None].astype(np.float32), RATE)
         tf.io.write_file(str(folder / WORDS[index % len(WORDS)] / f"{index}.wav"), wav)
 

@@ -109,15 +109,23 @@ class Elements:
         if take is None and self._is_endless:
             raise InvalidArgumentError("this pipeline never ends, so say how many elements to take")
         profile, lineage = _native.StageProfile(), self._lineage.for_copy(self._lineage.histories)
-        copy = Elements(self._graph, self._name, self._feeds, self._passes, self._form, lineage, profile)
+        copy = Elements(
+            self._graph, self._name, self._feeds, self._passes, self._form, lineage, profile
+        )
         with closing(iter(copy)) as iterator:
             deque(islice(iterator, take), maxlen=0)
         rows: list[dict[str, Any]] = json.loads(profile.to_json())
         functions = self._graph.functions
         for row in rows:
-            stages = (self._graph.node(name) for name in row["source_nodes"] or [row["name"]] if name in self._graph)
+            stages = (
+                self._graph.node(name)
+                for name in row["source_nodes"] or [row["name"]]
+                if name in self._graph
+            )
             tokens = {node.attrs.get("token") for node in with_callees(stages, functions)}
-            row["outside"] = sorted({str(item) for item in lineage.callbacks if item.token in tokens})
+            row["outside"] = sorted(
+                {str(item) for item in lineage.callbacks if item.token in tokens}
+            )
         return rows
 
     def for_epoch(self, epoch: int) -> Elements:

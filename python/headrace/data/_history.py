@@ -116,7 +116,11 @@ class Lineage:
         is_fed = any(part.has_fed_shard for part in ordered)
         callbacks = tuple({item: None for part in ordered for item in part.callbacks})
         return replace(
-            ordered[-1], histories=histories, starts=starts, has_fed_shard=is_fed, callbacks=callbacks
+            ordered[-1],
+            histories=histories,
+            starts=starts,
+            has_fed_shard=is_fed,
+            callbacks=callbacks,
         )
 
     def calling(self, callbacks: Iterable[Callback]) -> Lineage:

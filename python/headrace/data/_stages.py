@@ -67,7 +67,9 @@ def with_callees(nodes: Iterable[Node], functions: dict[str, list[Node]]) -> Ite
 
 def _is_random(last: Node, functions: dict[str, list[Node]]) -> bool:
     nodes = with_callees(upstream(last), functions)
-    return any(draws_orders(node) or "seed2" in node.attrs or "token" in node.attrs for node in nodes)
+    return any(
+        draws_orders(node) or "seed2" in node.attrs or "token" in node.attrs for node in nodes
+    )
 
 
 def random_caches(graph: Graph, last: Node) -> set[str]:

@@ -26,7 +26,12 @@ def record():
     case("DecodeWav", wav(1, samples, before=chunk(b"LIST", b"INFO")), open_shape=True)
     case("DecodeWav", wav(1, samples, after=chunk(b"id3 ", b"ab"), more=b"\0\0"), open_shape=True)
     case("DecodeWav", wav(1, []), open_shape=True)
-    for bad in (wav(1, samples, encoding=3), wav(1, samples, bits=8), wav(1, samples)[:-3], b"RIFF"):
+    for bad in (
+        wav(1, samples, encoding=3),
+        wav(1, samples, bits=8),
+        wav(1, samples)[:-3],
+        b"RIFF",
+    ):
         case("DecodeWav", bad, fails=True)
     for lines, given, length in [(19, 8, 8), (3, 25, 20), (2, 17, 42), (17, 18, 18), (1, 60, 64)]:
         padded = np.pad(random((lines, given)), [(0, 0), (0, max(0, length - given))])

@@ -21,7 +21,9 @@ def test_a_generator_starts_again_in_each_epoch():
             yield {"row": [index] * index, "name": str(index)}
 
     signature = {"row": hr.TensorSpec("float32", [None]), "name": hr.TensorSpec("string", ())}
-    batches = Dataset.from_generator(rows, signature, args=[3]).repeat(2).padded_batch(3).prefetch(1)
+    batches = (
+        Dataset.from_generator(rows, signature, args=[3]).repeat(2).padded_batch(3).prefetch(1)
+    )
     wanted = {"row": [[0, 0], [1, 0], [2, 2]], "name": [b"0", b"1", b"2"]}
     np.testing.assert_equal(list(batches), [wanted, wanted])
 

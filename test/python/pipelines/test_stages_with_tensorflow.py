@@ -62,7 +62,9 @@ COUNTED = {
 REDUCER = tf.data.experimental.Reducer(lambda key: key, lambda total, x: total + x, lambda x: -x)
 STAGES = {
     **{
-        f"window{sizes}": lambda sizes=sizes: failing().window(*sizes).flat_map(lambda w: w.batch(9))
+        f"window{sizes}": lambda sizes=sizes: (
+            failing().window(*sizes).flat_map(lambda w: w.batch(9))
+        )
         for sizes in [(3,), (3, 1), (2, 5), (3, 2, 2), (3, 2, 2, True), (20,), (1, 1, 9)]
     },
     "windows of dicts": lambda: (
@@ -74,7 +76,13 @@ STAGES = {
     "reduced windows": lambda: (
         Dataset.range(9)
         .window(4)
-        .map(lambda w: (w.reduce(np.int64(0), tf.add), w.cardinality(), w.batch(4).get_single_element()))
+        .map(
+            lambda w: (
+                w.reduce(np.int64(0), tf.add),
+                w.cardinality(),
+                w.batch(4).get_single_element(),
+            )
+        )
     ),
     "group_by_window": lambda: failing(30).group_by_window(
         lambda x: 2 - x % 3, lambda key, w: w.batch(2), window_size_func=lambda key: key + 2
@@ -122,18 +130,23 @@ STAGES = {
         Dataset.range(3).map(lambda x: tf.sparse.from_dense([x, 0, 2])).apply(sleep(1))
     ),
     "numpy_function": lambda: Dataset.range(5).map(
-        lambda x: tf.numpy_function(lambda x: (np.int64(6 // int(x - 2)), b"a" * x), [x], [tf.int64, tf.string]), 2
+        lambda x: tf.numpy_function(
+            lambda x: (np.int64(6 // int(x - 2)), b"a" * x), [x], [tf.int64, tf.string]
+        ),
+        2,
     ),
     "py_function": lambda: Dataset.range(4).map(
-        lambda x: tf.py_function(lambda x, y: [x * x, y.numpy() + b"!"], [x, "a"], [tf.int64, tf.string])
+        lambda x: tf.py_function(
+            lambda x, y: [x * x, y.numpy() + b"!"], [x, "a"], [tf.int64, tf.string]
+        )
     ),
     "an op that we lack": lambda: Dataset.range(1, 4).map(
-        lambda x: tf.raw_ops.NthElement(input=tf.cast(tf.range(x, 9), tf.float32), n=2)
-        + tf.reduce_sum(tf.linalg.eigh(tf.fill([2, 2], tf.cast(x, tf.float32)))[1])
+        lambda x: (
+            tf.raw_ops.NthElement(input=tf.cast(tf.range(x, 9), tf.float32), n=2)
+            + tf.reduce_sum(tf.linalg.eigh(tf.fill([2, 2], tf.cast(x, tf.float32)))[1])
+        )
     ),
-    "a stage that we lack": lambda: (
-        Dataset.range(9).shuffle(9).apply(sleep(1)).batch(2)
-    ),
+    "a stage that we lack": lambda: Dataset.range(9).shuffle(9).apply(sleep(1)).batch(2),
 }
 
 
@@ -151,7 +164,9 @@ def test_the_profile_shows_which_part_ran_where(tmp_path):
     outside = sorted(item for row in elements.profile() for item in row["outside"])
     assert outside[:2] == ["BesselI0 in TensorFlow", "sort in Python"]
     assert outside[2].startswith("the stages up to LoadDataset")
-    with pytest.raises(hr.UnimplementedError, match=r"cannot be pickled, since it runs .* in Tensor"):
+    with pytest.raises(
+        hr.UnimplementedError, match=r"cannot be pickled, since it runs .* in Tensor"
+    ):
         pickle.dumps(elements)
     assert len(list(elements.shard(3, 1))) == 1
 

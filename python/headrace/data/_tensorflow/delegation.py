@@ -116,22 +116,30 @@ def _reason_to_delegate(definition: Definition, node: Any, missing: Collection[s
     if not node.op.startswith("CacheDataset"):
         return None
     name = b"".join(definition.nodes[node.input[1]].attr["value"].tensor.string_val)
-    if name and (os.path.exists(name + b".index") or not _HANDLES.isdisjoint(_element_dtypes(node))):
+    if name and (
+        os.path.exists(name + b".index") or not _HANDLES.isdisjoint(_element_dtypes(node))
+    ):
         return "its own cache file"
     return None
 
 
-def stages_to_delegate(definition: Definition, missing: Collection[str]) -> Iterator[tuple[Any, str]]:
+def stages_to_delegate(
+    definition: Definition, missing: Collection[str]
+) -> Iterator[tuple[Any, str]]:
     """The last stages that TensorFlow must run, each with the reason."""
     reasons: dict[str, str | None] = {}
     cuts = {}
     for node in definition.upstream(OUTPUT):  # TensorFlow lists producers first
         passed_on = (reasons[name] for name in map(producer_of, node.input) if name not in cuts)
-        reason = _reason_to_delegate(definition, node, missing) or next(filter(None, passed_on), None)
+        reason = _reason_to_delegate(definition, node, missing) or next(
+            filter(None, passed_on), None
+        )
         reasons[node.name] = reason
         dtypes = _element_dtypes(node)
         is_last = node.name == definition.nodes[OUTPUT].input[0]
         if reason and (is_last or (dtypes and _HANDLES.isdisjoint(dtypes))):
             cuts[node.name] = node, reason
-    covered = {other.name for name in cuts for other in definition.upstream(name) if other.name != name}
+    covered = {
+        other.name for name in cuts for other in definition.upstream(name) if other.name != name
+    }
     return (cut for name, cut in cuts.items() if name not in covered)

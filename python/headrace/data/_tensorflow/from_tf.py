@@ -39,7 +39,9 @@ def _all_in_tensorflow(dataset: Any, reason: str) -> _Imported:
     declared = tf.raw_ops.AssertCardinalityDataset(
         input_dataset=nothing, cardinality=0, **dataset._flat_structure
     )
-    definition = Definition(_serialized(tf.data.experimental.from_variant(declared, dataset.element_spec)))
+    definition = Definition(
+        _serialized(tf.data.experimental.from_variant(declared, dataset.element_spec))
+    )
     last = definition.nodes[definition.nodes[OUTPUT].input[0]]
     callback = read_from(last, dataset._variant_tensor, f"all stages (for {reason})")
     return _Imported(load(definition.part()), [callback])

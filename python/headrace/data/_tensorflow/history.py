@@ -81,7 +81,9 @@ class _ShuffleProbe:
     def _decoded(part: Any) -> Any:
         whole = tensorflow().make_tensor_proto(0)
         state = whole.variant_val.add()
-        encoded = type(whole).FromString(tensorflow().io.serialize_tensor(part).numpy()).tensor_content
+        encoded = (
+            type(whole).FromString(tensorflow().io.serialize_tensor(part).numpy()).tensor_content
+        )
         # The message follows its length, whose last byte has its high bit clear.
         state.ParseFromString(encoded[next(i for i, x in enumerate(encoded) if x < 0x80) + 1 :])
         return state

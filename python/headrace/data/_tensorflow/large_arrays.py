@@ -53,7 +53,8 @@ def _is_large(*tensors: Any) -> bool:
     if any(tensor.dtype in (tf.variant, tf.resource) for tensor in tensors):
         return False
     sizes = (
-        tensor.shape.num_elements() * (_BYTES_PER_STRING if tensor.dtype == tf.string else tensor.dtype.size)
+        tensor.shape.num_elements()
+        * (_BYTES_PER_STRING if tensor.dtype == tf.string else tensor.dtype.size)
         for tensor in tensors
     )
     return bool(sum(sizes) >= _LEAST_SHARED_BYTES)
@@ -137,7 +138,9 @@ def without_large_arrays(dataset: Any) -> Any:
     """A dataset that serializes to the same stages. None if it has no such arrays, or no twin."""
     variants = {}
     for stage in ancestors(dataset):
-        if not _has_large_arrays(stage) and not any(id(item) in variants for item in stage._inputs()):
+        if not _has_large_arrays(stage) and not any(
+            id(item) in variants for item in stage._inputs()
+        ):
             continue
         if not _can_have_twin(stage):
             return None
@@ -164,7 +167,11 @@ def replace_stand_ins(definition: Definition, dataset: Any) -> dict[str, Any]:
         return str(node.name)
 
     for node in list(nodes.values()):
-        dims = [dim.size for dim in node.attr["value"].tensor.tensor_shape.dim] if node.op == "Const" else []
+        dims = (
+            [dim.size for dim in node.attr["value"].tensor.tensor_shape.dim]
+            if node.op == "Const"
+            else []
+        )
         if len(dims) == 2 and dims[0] == 0 and dims[1] in marked:
             hold(node, marked[dims[1]])
         if node.op != "AssertCardinalityDataset":

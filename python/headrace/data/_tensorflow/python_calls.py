@@ -70,7 +70,9 @@ def _generator_call(function: Callable[..., Any]) -> tuple[Call, list[Any]] | No
     is_flat = isinstance(signature, tuple) and signature == tuple(specs)
 
     def as_array(item: Any, spec: Any) -> Any:
-        is_ready = isinstance(item, np.ndarray | np.generic) and item.dtype == spec.dtype.as_numpy_dtype
+        is_ready = (
+            isinstance(item, np.ndarray | np.generic) and item.dtype == spec.dtype.as_numpy_dtype
+        )
         is_plain = isinstance(item, int | float | bytes | str) and not spec.dtype.is_bool
         return item if is_ready or is_plain else tf.convert_to_tensor(item, spec.dtype).numpy()
 

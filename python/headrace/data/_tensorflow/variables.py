@@ -51,12 +51,17 @@ def _is_variable(tensor: Any) -> bool:
 def _copies_given_to(stage: Any, nodes: dict[str, Any]) -> Iterator[Any]:
     for name in stage.input:
         node = nodes[producer_of(name)]
-        if node.op == "Identity" and (copy := nodes[producer_of(node.input[0])]).op == "VarHandleOp":
+        if (
+            node.op == "Identity"
+            and (copy := nodes[producer_of(node.input[0])]).op == "VarHandleOp"
+        ):
             yield copy
 
 
 def _may_write(node: Any) -> bool:
-    return node.op not in _READING_OPS and node.op.startswith(("Assign", "Resource", "Rng", "Stateful"))
+    return node.op not in _READING_OPS and node.op.startswith(
+        ("Assign", "Resource", "Rng", "Stateful")
+    )
 
 
 def find_variables(definition: Definition, dataset: Any) -> list[TensorFlowVariable] | None:
@@ -75,7 +80,9 @@ def find_variables(definition: Definition, dataset: Any) -> list[TensorFlowVaria
         if len(handles) != len(copies):
             return None
         for copy, handle in zip(copies, handles, strict=True):
-            variable = found.setdefault(id(handle), TensorFlowVariable(handle, copy.attr["dtype"].type))
+            variable = found.setdefault(
+                id(handle), TensorFlowVariable(handle, copy.attr["dtype"].type)
+            )
             variable.node = variable.node or copy.name
             variable.is_written |= any(map(_may_write, definition.inside([node])))
             copy.attr["shared_name"].s = variable.node.encode()
