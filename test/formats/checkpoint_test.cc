@@ -102,7 +102,7 @@ TEST(Saver, IsNotFollowedThroughDeepOrEndlessCalls) {
     for (int i = 0; i < depth; ++i) text += fmt::format("function f{} {{\n{}}}\n", i, calls(i + 1));
     const Module module = parse(text + fmt::format("function f{} {{\n}}", depth));
     Allowance allowance;
-    return error_of([&] { restored_values(module, module.graph.node("c0"), "", allowance); },
+    return error_of([&] { restored_state(module, module.graph.node("c0"), "", allowance); },
                     ErrorCode::kResourceExhausted);
   };
   EXPECT_THAT(error(200, 1), HasSubstr("nested over 100 deep"));

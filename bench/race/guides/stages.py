@@ -132,7 +132,7 @@ def numpy_function(folder: Path) -> Build:
     table = _table(3_000, 256)
 
     def smoothed(row: Any) -> Any:
-        return np.convolve(row, np.float32([0.25, 0.5, 0.25]), "same")
+        return np.convolve(row, np.array([0.25, 0.5, 0.25], np.float32), "same")
 
     def prepare(row: Any, label: Any) -> Any:
         return tf.ensure_shape(tf.numpy_function(smoothed, [row], tf.float32), [256]), label

@@ -54,7 +54,8 @@ def keep(callback: Callback) -> None:
 @contextmanager
 def collecting() -> Iterator[list[Callback]]:
     outer = getattr(_tracing, "callbacks", _kept_for_ever)
-    _tracing.callbacks = callbacks = []
+    callbacks: list[Callback] = []
+    _tracing.callbacks = callbacks
     try:
         yield callbacks
     finally:

@@ -91,7 +91,7 @@ class Dataset:
     def from_generator(
         generator: Callable[..., Iterable[Any]], output_signature: Any, args: Sequence[Any] = ()
     ) -> Dataset:
-        """Each epoch calls `generator(*args)`. The signature has an `hr.TensorSpec` for each component."""
+        """Each epoch calls `generator(*args)`. The signature is of `hr.TensorSpec`s."""
         form, types = form_and_types(output_signature)
         callback = generator_callback(generator, form, args)
         source = _stage(SOURCE_OP, [], form, types, token=callback.token)

@@ -129,7 +129,8 @@ class Lineage:
     def check_can_be_pickled(self) -> None:
         for callback in self.callbacks:
             raise UnimplementedError(
-                f"this pipeline cannot be pickled, since it runs {callback}: build it in each process"
+                f"this pipeline cannot be pickled, since it runs {callback}: "
+                "build it in each process"
             )
 
     def adding(self, key: str, history: History) -> Lineage:

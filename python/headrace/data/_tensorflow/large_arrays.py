@@ -136,7 +136,7 @@ def _is_random(stage: Any) -> bool:
 
 def without_large_arrays(dataset: Any) -> Any:
     """A dataset that serializes to the same stages. None if it has no such arrays, or no twin."""
-    variants = {}
+    variants: dict[int, Any] = {}
     for stage in ancestors(dataset):
         if not _has_large_arrays(stage) and not any(
             id(item) in variants for item in stage._inputs()
