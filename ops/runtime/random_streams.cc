@@ -1,5 +1,7 @@
 #include "ops/runtime/random_streams.h"
 
+#include <headrace/effects.h>
+
 #include "core/process/entropy.h"
 #include "ops/runtime/draw_order.h"
 #include "ops/runtime/pipeline_settings.h"
@@ -43,6 +45,8 @@ bool is_seeded_op(const Node& node) {
 bool draws_in_order(const Node& node) {
   return is_seeded_op(node) || node.attrs.contains(kSettledAttr);
 }
+
+bool draws_freely(const Node& node) { return is_random_op(node) && !draws_in_order(node); }
 
 std::shared_ptr<RandomStream> RandomStream::of(const Node& node, ResourceManager& resources) {
   // A module that takes another's place in a session may give the name to a node with other seeds.

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include <headrace/analysis.h>
+#include <headrace/effects.h>
 #include <headrace/matching.h>
 
-#include "ops/runtime/random_streams.h"
 #include "passes/builtin_passes.h"
 #include "passes/image/pixel_steps.h"
 
@@ -59,7 +59,7 @@ const Node* effect_before_first_use(const Graph& graph, const Node& decoder,
   const std::vector<const Node*> nodes = graph.nodes();
   for (const Node* node : std::span(std::ranges::find(nodes, &decoder), nodes.end())) {
     if (std::ranges::any_of(node->inputs, is_replaced) && node != readers.slices[0].node) break;
-    const bool is_unseen = node->op == "Assert" || (is_random_op(*node) && !draws_in_order(*node));
+    const bool is_unseen = node->op == "Assert" || draws_freely(*node);
     if (node->has(kStateful) && !is_unseen) return node;
   }
   return nullptr;

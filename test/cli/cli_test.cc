@@ -56,10 +56,10 @@ TEST_F(Cli, DescribesGraphsPassesAndOps) {
   const auto info = nlohmann::json::parse(output_of(
       {"info", "--json",
        folder.write("odd.hr",
-                    "headrace 1\nx = Placeholder() dtype=bool shape=<?>\ny = DecodeJpeg(x)")}));
+                    "headrace 1\nx = Placeholder() dtype=bool shape=<?>\ny = DecodeFilm(x)")}));
   EXPECT_EQ(info["inputs"].dump(), R"([{"dtype":"bool","name":"x","shape":[null]}])");
   EXPECT_EQ(info["outputs"][0]["name"], "y");
-  EXPECT_EQ(info["missing_ops"].dump(), R"(["DecodeJpeg"])");
+  EXPECT_EQ(info["missing_ops"].dump(), R"(["DecodeFilm"])");
   EXPECT_THAT(output_of({"info", model}), HasSubstr("negated  int32[?]"));
   EXPECT_THAT(output_of({"passes"}), HasSubstr(":max_bytes=1048576"));
   EXPECT_THAT(output_of({"run", "--help"}), HasSubstr("Examples:"));

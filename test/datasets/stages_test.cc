@@ -180,8 +180,8 @@ TEST_F(Stages, CacheReplaysAFinishedEpochWithoutItsErrors) {
   EXPECT_EQ(values(stage("Repeat", cached(ragged(3)), {2})), "[] [1] [2,2] [] [1] [2,2]");
   for (const Expr& input : {range(3000), stage("Batch", range(3000), {700})})
     EXPECT_EQ(values(stage("Repeat", cached(input), {2})), values(stage("Repeat", input, {2})));
-  EXPECT_THAT(first_error(cached(range(1), "a/b"), ErrorCode::kUnimplemented),
-              HasSubstr("cannot cache in the file 'a/b'"));
+  EXPECT_THAT(first_error(cached(range(1), "a/b"), ErrorCode::kIo),
+              HasSubstr("cannot write the cache 'a/b.headrace-cache'"));
 }
 
 TEST_F(Stages, AFailedBatchResumesAtTheNextElementInEveryForm) {

@@ -42,10 +42,10 @@ def test_a_session_sees_nodes_added_later_and_keeps_its_state():
 
 def test_errors_have_fitting_types():
     graph = hr.Graph.from_text(
-        "headrace 1\nx = Placeholder() dtype=int32\ny = DecodeJpeg(x)\nz = Div(x, x)"
+        "headrace 1\nx = Placeholder() dtype=int32\ny = DecodeFilm(x)\nz = Div(x, x)"
     )
     session = hr.Session(graph)
-    with pytest.raises(NotImplementedError, match="DecodeJpeg"):
+    with pytest.raises(NotImplementedError, match="DecodeFilm"):
         session.run("y", {"x": 1})
     with pytest.raises(ValueError, match=r"node 'z' \(Div\): integer division by zero"):
         session.run("z", {"x": 0})

@@ -8,12 +8,12 @@ namespace {
 TEST(Session, RunsOnlyWhatIsNeeded) {
   const Session session(parse(R"(
 audio = Placeholder() dtype=string
-features = DecodeJpeg(audio)
+features = DecodeFilm(audio)
 y = Neg(features) T=float32)"));
   EXPECT_EQ(session.run({"y"}, {{"features", Tensor::scalar(2.0F)}})[0], Tensor::scalar(-2.0F));
   EXPECT_THAT(error_of([&] { session.run({"y"}, {{"audio", tensor("string<>[\"\"]")}}); },
                        ErrorCode::kUnimplemented),
-              HasSubstr("node 'features' needs op 'DecodeJpeg'"));
+              HasSubstr("node 'features' needs op 'DecodeFilm'"));
 }
 
 TEST(Session, ChecksFeedsAndNames) {

@@ -7,6 +7,10 @@ namespace headrace {
 /// Whether the node does nothing but run one of the functions that it names, once.
 bool only_calls(const Node& node);
 
+/// Whether it is a random op on whose numbers nobody can count, so that its place in the order of
+/// effects goes unnoticed.
+bool draws_freely(const Node& node);
+
 /// A node of the graph itself that has an effect or may never end.
 const Node* own_effect(const Graph& graph);
 

@@ -14,3 +14,5 @@ def test_a_guide_gives_the_elements_of_tf_data(name, tmp_path):
     build = GUIDES[name].prepare(tmp_path)
     for passes in ("none", "default"):
         GUIDES[name].check(hr.data.from_tf(seeded(build), passes), seeded(build), most=4)
+    rows = hr.data.from_tf(seeded(build)).profile(take=1)
+    assert [part for row in rows for part in row["outside"] if "in TensorFlow" in part] == []

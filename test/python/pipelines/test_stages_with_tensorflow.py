@@ -153,6 +153,8 @@ STAGES = {
 @pytest.mark.parametrize("name", STAGES)
 def test_a_stage_gives_the_elements_and_errors_of_tf_data(name):
     assert_as_in_tensorflow(STAGES[name])
+    rows = hr.data.from_tf(STAGES[name]().ignore_errors()).profile()
+    assert any("in TensorFlow" in str(row["outside"]) for row in rows) == ("we lack" in name)
 
 
 def test_the_profile_shows_which_part_ran_where(tmp_path):

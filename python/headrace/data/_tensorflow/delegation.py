@@ -111,7 +111,7 @@ def _reason_to_delegate(definition: Definition, node: Any, missing: Collection[s
     if node.op in missing:
         return str(node.op)
     for inner in definition.inside([node]):
-        if inner.op in missing and not _can_run_alone(inner):
+        if inner.op in missing and inner.op not in PYTHON_OPS and not _can_run_alone(inner):
             return str(inner.op)
     if not node.op.startswith("CacheDataset"):
         return None

@@ -49,7 +49,7 @@ def _all_in_tensorflow(dataset: Any, reason: str) -> _Imported:
 
 def _holds_foreign_state(graph: Graph) -> bool:
     """A mutable table is serialized as a copy, and most other resources by their mere names."""
-    stages = stages_with_history(graph.node(OUTPUT)).values()
+    stages = (node for node in graph.nodes if _native.history_key(node._handle))
     known = {stage.inputs[-1].node.name for stage in stages}
     return any(
         "Mutable" in node.op
