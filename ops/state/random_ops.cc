@@ -104,6 +104,9 @@ void add_random_ops(OpRegistry& ops) {
   ops.add(OpDef("StatelessRandomGetKeyCounterAlg",
                 "seed: Tseed -> key: uint64, counter: uint64, alg: int32")
               .shapes(key_and_counter_shapes));
+  ops.add(OpDef("RngReadAndSkip", "resource: resource, alg: int32, delta: uint64 -> value: int64",
+                kStateful)
+              .shape([](const Node& /*node*/) { return Shape{3}; }));
   ops.add(OpDef("StatelessRandomGetAlg", "-> alg: int32").shape(scalar_shape).cost(no_cost));
 }
 

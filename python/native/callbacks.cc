@@ -26,15 +26,23 @@ auto in_callback(const Work& work) {
   }
 }
 
-std::shared_ptr<PythonOwner> callback_of(const Node& node) {
-  return in_callback([&] {
-    const nb::object find = nb::module_::import_("headrace.data._callbacks").attr("function_of");
-    return std::make_shared<PythonOwner>(find(node.attr<std::string>("token")));
-  });
-}
+struct PythonCallback {
+  explicit PythonCallback(const Node& node) {
+    in_callback([&] {
+      const nb::object find = nb::module_::import_("headrace.data._callbacks").attr("callback_of");
+      const nb::object callback = find(node.attr<std::string>("token"));
+      function = std::make_shared<PythonOwner>(callback.attr("function"));
+      result = fmt::format("a result of {}", nb::str(callback).c_str());
+    });
+  }
+
+  std::shared_ptr<PythonOwner> function;
+  std::string result;  // what errors call one
+};
 
 /// The GIL must be held.
-void take_results(nb::handle results, std::span<const Type> types, Components& tensors) {
+void take_results(const PythonCallback& callback, nb::handle results, std::span<const Type> types,
+                  Components& tensors) {
   if (nb::len(results) != types.size())
     reject("it gives {} values, but {} are declared", nb::len(results), types.size());
   tensors.resize(types.size());
@@ -42,25 +50,28 @@ void take_results(nb::handle results, std::span<const Type> types, Components& t
     // A sparse or ragged tensor comes as the bytes of a TensorProto.
     const bool is_variant = types[i].dtype == DType::kVariant;
     const DType given = is_variant ? DType::kString : types[i].dtype;
-    tensors[i] = borrow_tensor(results[i], given, "a value that it gives").tensor.owned();
+    tensors[i] = borrow_tensor(results[i], given, callback.result).tensor.owned();
     if (is_variant) tensors[i] = cpu::parse_tensor(tensors[i].item<std::string>(), DType::kVariant);
     if (!types[i].admits(tensors[i]))
-      reject("it gives {} where {} is declared", to_string(Type::of(tensors[i])),
+      reject("{} is {} where {} is declared", callback.result, to_string(Type::of(tensors[i])),
              to_string(types[i]));
   }
 }
 
 Kernel make_python_call(const KernelSetup& setup) {
-  return [callback = callback_of(setup.node), types = setup.node.outputs](KernelContext& context) {
-    Components tensors = owned_inputs(context, 0, context.input_count());
-    in_callback([&] { take_results(callback->get()(*to_numpy(tensors)), types, tensors); });
-    for (int i = 0; i < std::ssize(tensors); ++i) context.set_output(i, std::move(tensors[i]));
-  };
+  return
+      [callback = PythonCallback(setup.node), types = setup.node.outputs](KernelContext& context) {
+        Components tensors = owned_inputs(context, 0, context.input_count());
+        in_callback([&] {
+          take_results(callback, callback.function->get()(*to_numpy(tensors)), types, tensors);
+        });
+        for (int i = 0; i < std::ssize(tensors); ++i) context.set_output(i, std::move(tensors[i]));
+      };
 }
 
 class PythonElements final : public Iterator {
  public:
-  PythonElements(std::shared_ptr<PythonOwner> start, std::vector<Type> types)
+  PythonElements(PythonCallback start, std::vector<Type> types)
       : start_(std::move(start)), types_(std::move(types)) {}
 
  private:
@@ -68,12 +79,12 @@ class PythonElements final : public Iterator {
     if (has_ended_) return false;
     return in_callback([&] {
       has_ended_ = true;  // if it cannot be started
-      if (!iterator_) iterator_.emplace(nb::iter(start_->get()()));
+      if (!iterator_) iterator_.emplace(nb::iter(start_.function->get()()));
       has_ended_ = false;
       const nb::object item = nb::steal(PyIter_Next(iterator_->get().ptr()));
       if (PyErr_Occurred()) throw nb::python_error();
       has_ended_ = !item.is_valid();
-      if (!has_ended_) take_results(item, types_, element);
+      if (!has_ended_) take_results(start_, item, types_, element);
       return !has_ended_;
     });
   }
@@ -82,14 +93,14 @@ class PythonElements final : public Iterator {
     has_ended_ = false;
   }
 
-  std::shared_ptr<PythonOwner> start_;
+  PythonCallback start_;
   std::vector<Type> types_;
   std::optional<PythonOwner> iterator_;
   bool has_ended_ = false;
 };
 
 DatasetKernel make_python_source(const KernelSetup& setup) {
-  return [start = callback_of(setup.node), types = DeclaredElement(setup.node).types()](
+  return [start = PythonCallback(setup.node), types = DeclaredElement(setup.node).types()](
              const KernelContext& /*context*/) -> Dataset {
     return {[=] { return std::make_unique<PythonElements>(start, types); }, false};
   };

@@ -86,7 +86,7 @@ def _record_batches(path: str, prepare: Any) -> Build:
     )
 
 
-@guide("imagenet_training")
+@guide("ImageNet training")
 def _imagenet_training(folder: Path) -> Build:
     def prepare(record: Any) -> tuple[Any, Any]:
         encoded, label = _parse_record(record)
@@ -98,7 +98,7 @@ def _imagenet_training(folder: Path) -> Build:
     return _record_batches(_write_records(folder, 384), prepare)
 
 
-@guide("imagenet_decode_and_crop")
+@guide("ImageNet training, by decode_and_crop_jpeg")
 def _imagenet_decode_and_crop(folder: Path) -> Build:
     def prepare(record: Any) -> tuple[Any, Any]:
         encoded, label = _parse_record(record)
@@ -111,7 +111,7 @@ def _imagenet_decode_and_crop(folder: Path) -> Build:
     return _record_batches(_write_records(folder, 384), prepare)
 
 
-@guide("imagenet_evaluation")
+@guide("ImageNet evaluation")
 def _imagenet_evaluation(folder: Path) -> Build:
     def prepare(record: Any) -> tuple[Any, Any]:
         encoded, label = _parse_record(record)
@@ -122,7 +122,7 @@ def _imagenet_evaluation(folder: Path) -> Build:
     return _record_batches(_write_records(folder, 384), prepare)
 
 
-@guide("flower_files", tolerance=1e-4)
+@guide("JPEG files, augmented", tolerance=1e-4)
 def _flower_files(folder: Path) -> Build:
     _write_class_folders(folder, 384)
     paths = sorted(map(str, folder.glob("*/*.jpg")))
@@ -145,7 +145,7 @@ def _flower_files(folder: Path) -> Build:
     )
 
 
-@guide("image_directory")
+@guide("image_dataset_from_directory")
 def _image_directory(folder: Path) -> Build:
     _write_class_folders(folder, 384)
 
@@ -159,7 +159,7 @@ def _image_directory(folder: Path) -> Build:
     return build
 
 
-@guide("keras_augmentation", tolerance=1e-3)
+@guide("Keras's random layers", tolerance=1e-3)
 def _keras_augmentation(_: Path) -> Build:
     scene = _photo(np.random.default_rng(0), 768, 768)
     images = scene.reshape(8, 96, 8, 96, 3).swapaxes(1, 2).reshape(64, 96, 96, 3)
@@ -185,7 +185,7 @@ def _keras_augmentation(_: Path) -> Build:
     return build
 
 
-@guide("cifar_augmentation", tolerance=1e-4)
+@guide("CIFAR augmentation", tolerance=1e-4)
 def _cifar_augmentation(_: Path) -> Build:
     scene = _photo(np.random.default_rng(0), 1024, 1024)
     images = scene.reshape(32, 32, 32, 32, 3).swapaxes(1, 2).reshape(1024, 32, 32, 3)
@@ -205,7 +205,7 @@ def _cifar_augmentation(_: Path) -> Build:
     )
 
 
-@guide("segmentation_masks")
+@guide("images with masks")
 def _segmentation_masks(folder: Path) -> Build:
     rng = np.random.default_rng(0)
     for i, jpeg in enumerate(_jpegs(16)):

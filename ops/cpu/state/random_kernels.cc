@@ -4,6 +4,7 @@
 #include "ops/cpu/state/sampling.h"
 #include "ops/cpu/state/stateless_seed.h"
 #include "ops/runtime/random_streams.h"
+#include "ops/runtime/resources.h"
 #include "ops/shapes/array_shapes.h"
 #include "ops/state/sampled_shapes.h"
 
@@ -39,15 +40,19 @@ Philox generator_from_seed(const KernelContext& context) {
   return generator_of_stateless_seed(context.input(1));
 }
 
-Philox generator_from_key(const KernelContext& context) {
-  const Tensor& key = context.input(1);
-  const Tensor& counter = context.input(2);
-  require_rank(context.input(3).shape(), 0, "the algorithm");
-  const auto algorithm = context.input(3).item<std::int32_t>();
+void require_philox(const Tensor& given) {
+  require_rank(given.shape(), 0, "the algorithm");
+  const auto algorithm = given.item<std::int32_t>();
   if (algorithm == kThreeFryAlgorithm)
     fail(ErrorCode::kUnimplemented, "the algorithm ThreeFry is not supported, only Philox");
   if (algorithm != kPhiloxAlgorithm && algorithm != kAnyAlgorithm)
     reject("no algorithm has the number {}", algorithm);
+}
+
+Philox generator_from_key(const KernelContext& context) {
+  const Tensor& key = context.input(1);
+  const Tensor& counter = context.input(2);
+  require_philox(context.input(3));
   if (key.shape() != Shape{1})
     reject("the key must have shape [1], but has shape {}", to_string(key.shape()));
   if (counter.rank() != 1 || counter.size() < 2) {
@@ -119,6 +124,21 @@ void add_samplers_with_inputs(Device& device) {
   });
 }
 
+/// The variable of a `tf.random.Generator` holds the two halves of a counter, and then a key.
+void read_and_skip(KernelContext& context) {
+  require_philox(context.input(1));
+  const std::uint64_t calls = context.input(2).item<std::uint64_t>() * kPhiloxCallsPerElement;
+  Variable& variable = variable_of(context.input(0), DType::kInt64);
+  const auto lock = lock_resource(variable.mutex);
+  variable.check_initialized();
+  if (variable.value.shape() != Shape{3})
+    reject("a generator's state has shape [3], not {}", to_string(variable.value.shape()));
+  context.set_output(0, variable.value.on_host());
+  auto* const counter = static_cast<std::uint64_t*>(variable.value.mutable_data());
+  counter[0] += calls;
+  if (counter[0] < calls) ++counter[1];
+}
+
 void output_key_and_counter(KernelContext& context) {
   const auto [key, high] = scrambled_seed(context.input(0));
   context.set_output(0, Tensor::scalar(key).reshaped({1}));
@@ -147,6 +167,7 @@ void add_random_kernels(Device& device) {
   add_stateless("StatelessTruncatedNormal", fill_truncated_normal);
 
   add_samplers_with_inputs(device);
+  device.add_simple("RngReadAndSkip", read_and_skip);
 
   device.add_simple("StatelessRandomGetKeyCounter", output_key_and_counter);
   device.add_simple("StatelessRandomGetKeyCounterAlg", [](KernelContext& context) {

@@ -23,8 +23,11 @@ class Callback:
     iterable of such sequences. It lasts as long as a pipeline that has it in its lineage.
     """
 
-    def __init__(self, function: Callable[..., Any], runtime: str, label: str) -> None:
+    def __init__(
+        self, function: Callable[..., Any], runtime: str, label: str, is_random: bool = False
+    ) -> None:
         _add_ops()
+        self.is_random = is_random  # in a way that shards cannot be made to agree on
         self.function = function
         self.runtime = runtime
         self.label = label
@@ -40,10 +43,10 @@ def in_python(function: Callable[..., Any], written: Any) -> Callback:
     return Callback(function, "Python", getattr(written, "__name__", type(written).__name__))
 
 
-def function_of(token: str) -> Callable[..., Any]:
+def callback_of(token: str) -> Callback:
     if token not in _by_token:
         raise LookupError("its Python function belongs to another process, or is gone")
-    return _by_token[token].function
+    return _by_token[token]
 
 
 def keep(callback: Callback) -> None:

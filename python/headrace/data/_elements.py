@@ -7,6 +7,7 @@ import zlib
 from collections import deque
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -109,6 +110,7 @@ class Elements:
         if take is None and self._is_endless:
             raise InvalidArgumentError("this pipeline never ends, so say how many elements to take")
         profile, lineage = _native.StageProfile(), self._lineage.for_copy(self._lineage.histories)
+        lineage = replace(lineage, variables=tuple(link.untied() for link in lineage.variables))
         copy = Elements(
             self._graph, self._name, self._feeds, self._passes, self._form, lineage, profile
         )

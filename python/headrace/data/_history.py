@@ -141,6 +141,12 @@ class Lineage:
         return replace(self, starts={**now, **self.starts})
 
     def of_shard(self, shard: Shard) -> Lineage:
+        for callback in self.callbacks:
+            if callback.is_random:
+                raise UnimplementedError(
+                    f"shards would not agree on the random numbers of {callback}: "
+                    "shard the tf.data.Dataset before them"
+                )
         starts = {key: self.starts.get(key, 0) for key in self.histories}
         histories = {key: item.of_shard(shard, starts[key]) for key, item in self.histories.items()}
         clock = self.clock.of_shard(shard, 0)

@@ -18,7 +18,7 @@ class Original(Protocol):
 
 
 class Snapshot:
-    """What a pickled pipeline has in the place of an original."""
+    """What a copy of a pipeline has in the place of an original."""
 
     def __init__(self, value: Any) -> None:
         self._value = value
@@ -37,8 +37,11 @@ class VariableLink:
         self.original = original
         self.feed, self.assign, self.fetch = feed, assign, fetch
 
+    def untied(self) -> VariableLink:
+        return VariableLink(Snapshot(self.original.read()), self.feed, self.assign, self.fetch)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return VariableLink, (Snapshot(self.original.read()), self.feed, self.assign, self.fetch)
+        return VariableLink, (self.untied().original, self.feed, self.assign, self.fetch)
 
 
 class VariableCopy:

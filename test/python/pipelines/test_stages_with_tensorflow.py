@@ -146,6 +146,10 @@ STAGES = {
             + tf.reduce_sum(tf.linalg.eigh(tf.fill([2, 2], tf.cast(x, tf.float32)))[1])
         )
     ),
+    "a seeded op that we lack": lambda: Dataset.range(4).map(lambda x: tf.random.poisson([], 30.0)),
+    "py_function of another dtype": lambda: Dataset.range(3).map(
+        lambda x: tf.py_function(lambda x: np.floor(x.numpy() / 2), [x], tf.int32)
+    ),
     "a stage that we lack": lambda: Dataset.range(9).shuffle(9).apply(sleep(1)).batch(2),
 }
 
@@ -203,6 +207,24 @@ def test_a_captured_variable_is_read_and_written_as_it_goes():
     factor.assign(7)
     assert next(iter(pickle.loads(pickle.dumps(elements)))) == (7, 3)
     assert calls.numpy() == 2
+
+
+def test_a_generator_object_goes_on_from_where_it_was():
+    ours, theirs = (tf.random.Generator.from_state([-300, 5, 9], "philox") for _ in range(2))
+    elements = hr.data.from_tf(Dataset.range(3).map(lambda _: ours.make_seeds(1)))
+    assert [row["outside"] for row in elements.profile()] == [[], []]
+    np.testing.assert_equal(list(elements), [theirs.make_seeds(1).numpy() for _ in range(3)])
+    np.testing.assert_equal(ours.state.numpy(), theirs.state.numpy())
+
+
+def test_shards_of_what_tensorflow_shuffles_are_refused():
+    tf.random.set_seed(None)
+    table = tf.lookup.experimental.MutableHashTable(tf.int64, tf.int64, -1)
+    shuffled = Dataset.range(9).shuffle(9)
+    drawn = Dataset.range(9).filter(lambda _: tf.random.poisson([], 1.0) > 0)
+    for dataset in (shuffled.map(table.lookup), shuffled.apply(sleep(1)), drawn):
+        with pytest.raises(hr.UnimplementedError, match="shards would not agree"):
+            hr.data.from_tf(dataset).shard(2, 0)
 
 
 def test_a_captured_mutable_table_is_tensorflows_own():

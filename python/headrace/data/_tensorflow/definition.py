@@ -1,5 +1,6 @@
 """Reading and editing the GraphDef of a pipeline."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -62,6 +63,13 @@ class Definition:
             seen |= producers
             pending += producers
         return [node for node in self.proto.node if node.name in seen]
+
+    def is_random(self, name: str) -> bool:
+        nodes = self.upstream(name)
+        return any(
+            "seed2" in node.attr or re.search("Shuffle|Random.*Dataset|Rng", node.op)
+            for node in (*nodes, *self.inside(nodes))
+        )
 
     def part(self, name: str = OUTPUT) -> bytes:
         """What that node needs, as a pipeline of its own."""

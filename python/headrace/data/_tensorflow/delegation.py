@@ -38,6 +38,8 @@ def _can_run_alone(node: Any) -> bool:
     op_def = _op_def(node.op)
     return (
         op_def is not None
+        # Its numbers must start again with each iterator.
+        and not any(name in node.attr and node.attr[name].i for name in ("seed", "seed2"))
         and not any("func" in attr.type for attr in op_def.attr)
         and _HANDLES.isdisjoint(_flat_dtypes(node, [*op_def.input_arg, *op_def.output_arg]))
     )
@@ -51,7 +53,7 @@ def _delegate_op(function: Any, node: Any) -> Callback:
         attrs = {name: attr for name, attr in node.attr.items() if not name.startswith("_")}
         alone = graph.create_op(op, feeds, list(map(tf.as_dtype, outputs)), attrs=attrs)
     run = tf.compat.v1.Session(graph=graph).make_callable([alone.outputs, alone], feeds)
-    callback = Callback(lambda *arrays: run(*arrays)[0], _RUNTIME, op)
+    callback = Callback(lambda *arrays: run(*arrays)[0], _RUNTIME, op, "seed2" in node.attr)
 
     ports = [
         f"{node.name}:{argument.name}:{index}"
@@ -89,13 +91,13 @@ class _Components:
         return list(map(as_numpy, next(self._iterator)))
 
 
-def read_from(node: Any, variant: Any, label: str) -> Callback:
+def read_from(node: Any, variant: Any, label: str, is_random: bool) -> Callback:
     """Turns a stage into a source of the elements that TensorFlow has in its place."""
     tf = tensorflow()
     dtypes, shapes = list(_element_dtypes(node)), list(node.attr["output_shapes"].list.shape)
     specs = tuple(map(tf.TensorSpec, shapes, dtypes))
     dataset = tf.data.experimental.from_variant(variant, specs)
-    callback = Callback(lambda: _Components(dataset), _RUNTIME, label)
+    callback = Callback(lambda: _Components(dataset), _RUNTIME, label, is_random)
     become(node, SOURCE_OP)
     node.attr["token"].s = callback.token.encode()
     declare(node, dtypes, [spec.shape.as_proto() for spec in specs])

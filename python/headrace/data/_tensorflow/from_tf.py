@@ -17,7 +17,7 @@ from .definition import OUTPUT, Definition
 from .delegation import delegate_ops, read_from, stages_to_delegate
 from .history import shared_histories
 from .large_arrays import replace_stand_ins, without_large_arrays
-from .module import tensorflow
+from .module import may_be_random, tensorflow
 from .python_calls import adopt_python_calls
 from .variables import find_variables
 
@@ -43,7 +43,9 @@ def _all_in_tensorflow(dataset: Any, reason: str) -> _Imported:
         _serialized(tf.data.experimental.from_variant(declared, dataset.element_spec))
     )
     last = definition.nodes[definition.nodes[OUTPUT].input[0]]
-    callback = read_from(last, dataset._variant_tensor, f"all stages (for {reason})")
+    callback = read_from(
+        last, dataset._variant_tensor, f"all stages (for {reason})", may_be_random(dataset)
+    )
     return _Imported(load(definition.part()), [callback])
 
 
@@ -82,7 +84,8 @@ def _imported(dataset: Any, refused_ops: set[str], shares: bool = True) -> _Impo
         if any(node.op == "VarHandleOp" for node in definition.upstream(stage.name)):
             return _all_in_tensorflow(dataset, reason)  # or that part would read a copy
         variant = tf.raw_ops.DatasetFromGraph(graph_def=definition.part(stage.name))
-        callbacks.append(read_from(stage, variant, f"the stages up to {stage.op} (for {reason})"))
+        label = f"the stages up to {stage.op} (for {reason})"
+        callbacks.append(read_from(stage, variant, label, definition.is_random(stage.name)))
     variables = find_variables(definition, dataset)
     if variables is None:
         return _all_in_tensorflow(dataset, "a variable in a captured dataset")

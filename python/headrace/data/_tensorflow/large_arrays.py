@@ -5,12 +5,11 @@ is made by the same op from a stand-in.
 """
 
 import inspect
-import re
 import weakref
 from typing import Any
 
 from .definition import Definition, become, declare
-from .module import ancestors, captures_of, tensorflow
+from .module import ancestors, captures_of, may_be_random, tensorflow
 
 _LEAST_SHARED_BYTES = 32 << 20
 _BYTES_PER_STRING = 32
@@ -120,18 +119,11 @@ def _twin_of(stage: Any, inputs: list[Any]) -> Any:
 def _can_have_twin(stage: Any) -> bool:
     """Not if it has random state that TensorFlow may use for the other part of a split."""
     if type(stage).__name__ == "CacheDataset":
-        return not any(map(_is_random, ancestors(stage)))
+        return not may_be_random(stage)
     if type(stage).__name__ == "_ShuffleDataset" and not stage._reshuffle_each_iteration:
         return bool(stage._seed != 0 or stage._seed2 != 0)
     is_view = any(stage._variant_tensor is item._variant_tensor for item in stage._inputs())
     return is_view or type(stage).__name__ in _STAGES | _SOURCES
-
-
-def _is_random(stage: Any) -> bool:
-    functions = (item.function for item in stage._functions())
-    return bool(re.search("Shuffle|Random", type(stage).__name__)) or any(
-        function.function_def.signature.is_stateful for function in functions
-    )
 
 
 def without_large_arrays(dataset: Any) -> Any:

@@ -1,5 +1,6 @@
 """TensorFlow itself, and the tf.data objects that lead to a dataset."""
 
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -32,3 +33,11 @@ def ancestors(dataset: Any) -> list[Any]:
 
 def captures_of(stage: Any) -> list[Any]:
     return [tensor for item in stage._functions() for tensor in item.function.captured_inputs]
+
+
+def may_be_random(dataset: Any) -> bool:
+    return any(
+        re.search("Shuffle|Random|Variant", type(stage).__name__)
+        or any(item.function.function_def.signature.is_stateful for item in stage._functions())
+        for stage in ancestors(dataset)
+    )

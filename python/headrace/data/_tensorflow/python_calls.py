@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._errors import UnimplementedError
 from .._callbacks import CALL_OP, Callback, in_python
+from .._forms import form_of, per_component
 from .definition import OUTPUT, Definition, become, declare
 from .module import as_numpy, tensorflow
 
@@ -44,7 +45,9 @@ def _eager_call(function: Callable[..., Any], inputs: list[Any], outputs: list[A
     def as_array(result: Any, dtype: Any) -> Any:
         if result is None:
             return 0.0  # as TensorFlow has it for a function that returns nothing
-        is_ready = isinstance(result, np.ndarray | np.generic)
+        is_ready = (
+            isinstance(result, np.ndarray | np.generic) and result.dtype == dtype.as_numpy_dtype
+        )
         return result if is_ready else as_numpy(tf.convert_to_tensor(result, dtype))
 
     def call(*arrays: Any) -> Sequence[Any]:
@@ -55,36 +58,26 @@ def _eager_call(function: Callable[..., Any], inputs: list[Any], outputs: list[A
 
 
 def _generator_call(function: Callable[..., Any]) -> tuple[Call, list[Any]] | None:
-    """TensorFlow makes a tensor of each item and checks it, which takes longer than most generators
-    do. For plain tensors this only flattens the item, and the kernel checks it.
+    """TensorFlow flattens and checks each item of a generator, which takes far longer than most
+    generators do. This converts it likewise, and leaves the checks to the kernel.
     """
     is_next = getattr(function, "__qualname__", "").endswith("next_fn.<locals>.generator_py_func")
     closure = inspect.getclosurevars(function).nonlocals if is_next else {}
-    if not {"generator_state", "output_signature"} <= closure.keys():
+    needed = "generator_state", "output_types", "flattened_types", "flattened_shapes"
+    if not all(name in closure for name in needed):
         return None
-    tf, nest = tensorflow(), tensorflow("python.data.util.nest")
-    state, signature = closure["generator_state"], closure["output_signature"]
-    specs = nest.flatten(signature)
-    if not all(type(spec) is tf.TensorSpec for spec in specs):
-        return None
-    is_flat = isinstance(signature, tuple) and signature == tuple(specs)
+    state, structure, dtypes, shapes = (closure[name] for name in needed)
+    form = form_of(structure)
+    targets = [None if dtype == "string" else dtype.as_numpy_dtype for dtype in dtypes]
 
-    def as_array(item: Any, spec: Any) -> Any:
-        is_ready = (
-            isinstance(item, np.ndarray | np.generic) and item.dtype == spec.dtype.as_numpy_dtype
-        )
-        is_plain = isinstance(item, int | float | bytes | str) and not spec.dtype.is_bool
-        return item if is_ready or is_plain else tf.convert_to_tensor(item, spec.dtype).numpy()
+    def as_array(item: Any, dtype: Any) -> Any:
+        return item if dtype is None else np.asarray(item, dtype)
 
     def call(identity: Any) -> Sequence[Any]:
         item = next(state.get_iterator(identity))
-        if signature is specs[0]:
-            return [as_array(item, signature)]
-        if not (is_flat and type(item) is tuple and len(item) == len(specs)):
-            item = nest.flatten_up_to(signature, item)
-        return list(map(as_array, item, specs))
+        return list(map(as_array, per_component(form, item, "an item of the generator"), targets))
 
-    return call, [spec.shape.as_proto() for spec in specs]
+    return call, [shape.as_proto() for shape in shapes]
 
 
 def _adopt(node: Any) -> Callback:
@@ -97,10 +90,10 @@ def _adopt(node: Any) -> Callback:
     # What wraps it only keeps AutoGraph away, which is not at work here.
     function = registered._func if is_eager else registered
     function = inspect.getclosurevars(function).nonlocals.get("func", function)
-    call, shapes = _numpy_call(function, len(outputs)), list[Any]()
+    call, shapes = _generator_call(function) or (_numpy_call(function, len(outputs)), [])
     if is_eager:
         dtypes = ([tf.as_dtype(dtype) for dtype in side] for side in (inputs, outputs))
-        call, shapes = _generator_call(function) or (_eager_call(function, *dtypes), shapes)
+        call = _eager_call(function, *dtypes)
     callback = in_python(call, function)
     if re.search("_from_generator|_GeneratorState", getattr(function, "__qualname__", "")):
         callback.label = "a generator"
