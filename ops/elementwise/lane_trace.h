@@ -35,7 +35,7 @@ class Traced {
   template <class N>
     requires std::is_arithmetic_v<N>
   explicit Traced(N number) {
-    const auto value = static_cast<T>(number);
+    const auto value = static_cast<T>(number);  // NOLINT(bugprone-signed-char-misuse)
     step_ = Tracer::constant(kDTypeOf<T>, &value);
   }
   template <class From>

@@ -40,7 +40,7 @@ Shape sparse_bincount_rule(const Node& node) {
   const Tensor* size = node.inputs[3].constant();
   const std::int64_t bins = size ? scalar_index(*size, "the size") : kUnknownDim;
   if (size && bins < 0) reject("the size {} is negative", bins);
-  if (!dense.has_rank()) return dense;
+  if (!dense.has_rank()) return Shape::unknown();
   return dense.rank() > 1 ? Shape{dense[0], bins} : Shape{bins};
 }
 

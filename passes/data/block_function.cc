@@ -182,7 +182,7 @@ BlockSurvey survey_for_blocks(const Module& module, const Graph& source, std::si
     for (const Type& type : node->outputs) {
       // A pure function can only read a captured resource, which is the same for all elements.
       const bool is_captured = is_capture || node->has(kForwardsInput);
-      if (is_handle(type.dtype) && !(type.dtype == DType::kResource && is_captured))
+      if (is_handle(type.dtype) && (type.dtype != DType::kResource || !is_captured))
         refuse(fmt::format("{} gives a {}", node->describe(), to_string(type.dtype)));
       if (!is_capture && node->op != "Const")
         widest_bytes = std::max(widest_bytes, static_byte_size(type));

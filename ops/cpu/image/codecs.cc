@@ -67,7 +67,7 @@ Tensor decode_image(std::string_view file, const DecoderOptions& options,
     reject("the file is a {}, which the decoder of {} does not read; use decode_image",
            image_format_name(format), image_format_name(named));
   }
-  const Tensor pixels =
+  Tensor pixels =
       with_pixel_dtype(decode_as_stored(format, file, options, cancellation), options.dtype);
   const Shape& shape = pixels.shape();
   const bool has_frames = shape.rank() == 4;

@@ -48,7 +48,7 @@ class PngState {
 void read_png_bytes(png_structp png, png_bytep to, std::size_t count) {
   auto& rest = *static_cast<std::string_view*>(png_get_io_ptr(png));
   if (count > rest.size()) reject("the PNG is truncated");
-  std::copy_n(rest.data(), count, to);
+  std::ranges::copy(rest.substr(0, count), to);
   rest.remove_prefix(count);
 }
 

@@ -120,7 +120,7 @@ std::string SimpleReplacer::replaced(std::string_view text) const {
   std::string result;
   result.reserve(text.size() + text.size() / 4);
   for (; !match.empty(); match = first_match(text)) {
-    result.append(text.data(), match.data() - text.data()).append(rewrite_parts_[0]);
+    result.append(text.substr(0, match.begin() - text.begin())).append(rewrite_parts_[0]);
     for (std::size_t i = 1; i < rewrite_parts_.size(); ++i)
       result.append(match).append(rewrite_parts_[i]);
     text = {match.end(), text.end()};

@@ -17,7 +17,7 @@ void check_dense_table_sizes(const Node& node) {
   const auto buckets = node.attr<std::int64_t>("initial_num_buckets");
   if (buckets < 4 || !std::has_single_bit(static_cast<std::uint64_t>(buckets)))
     reject("initial_num_buckets is {}, but must be a power of 2 from 4 on", buckets);
-  if (const auto load = node.attr<float>("max_load_factor"); !(load > 0 && load < 1))
+  if (const auto load = node.attr<float>("max_load_factor"); load <= 0 || !(load < 1))
     reject("max_load_factor is {}, but must be between 0 and 1", load);
 }
 

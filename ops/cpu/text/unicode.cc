@@ -66,7 +66,7 @@ std::int32_t script_of(std::int32_t code_point) {
 }
 
 std::string utf8_in_case(std::string_view text, bool is_upper) {
-  auto wide = icu::UnicodeString::fromUTF8({text.data(), icu_length(text)});
+  auto wide = icu::UnicodeString::fromUTF8({std::to_address(text.begin()), icu_length(text)});
   is_upper ? wide.toUpper(icu::Locale::getRoot()) : wide.toLower(icu::Locale::getRoot());
   if (wide.isBogus()) throw std::bad_alloc();
   std::string result;
@@ -98,7 +98,7 @@ const PooledVector<DecodedCharacter>& CharacterDecoder::decode(std::string_view 
   const char* bytes = text.data();
   for (std::int32_t at = 0; at < length;) {
     DecodedCharacter& character = characters_.emplace_back(DecodedCharacter{0, at});
-    U8_NEXT(bytes, at, length, character.code_point);
+    U8_NEXT(bytes, at, length, character.code_point);  // NOLINT(bugprone-inc-dec-in-conditions)
   }
   return characters_;
 }
