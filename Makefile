@@ -135,6 +135,7 @@ fixtures: $(TF_ENV)
 	$(TF_ENV)/bin/python test/data/record_encoder.py
 	$(TF_ENV)/bin/python test/data/record_onnx.py
 	$(TF_ENV)/bin/python test/data/record_sparse.py
+	$(TF_ENV)/bin/python test/data/record_stages.py
 
 # Writes the op reference again. A test fails while it is stale.
 op-docs: program
