@@ -84,8 +84,9 @@ int ops_command(const Options& options) {
   Json list = Json::array();
   for (const std::string& name : op_registry().names()) {
     const OpDef& def = op_registry().find(name);
-    // Inputs and outputs of the graph need no kernel.
-    const bool runs = cpu_device().has_kernel(name) || (def.traits & kBoundary) != 0;
+    // Inputs and outputs of the graph need no kernel, and a composite op runs as its formula.
+    const bool runs =
+        cpu_device().has_kernel(name) || (def.traits & kBoundary) != 0 || def.composite;
     std::vector<std::string> devices;
     if (runs) devices.push_back(cpu_device().name());
     if (cuda && cuda->has_kernel(name)) devices.emplace_back("cuda");

@@ -74,7 +74,8 @@ std::string op_reference() {
     defaults.reserve(def.defaults.size());
     for (const auto& [attr, value] : def.defaults)
       defaults.push_back(fmt::format("`{}={}`", attr, default_text(value)));
-    const bool runs = cpu_device().has_kernel(name) || (def.traits & kBoundary) != 0;
+    const bool runs =
+        cpu_device().has_kernel(name) || (def.traits & kBoundary) != 0 || def.composite;
     page += fmt::format("| `{}` | `({}) -> ({})` | {} | {}{} |\n", name, signature_part(def.inputs),
                         signature_part(def.outputs), fmt::join(defaults, " "),
                         runs ? "cpu" : "none", is_listed_for_cuda(name) ? ", cuda" : "");
