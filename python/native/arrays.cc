@@ -17,8 +17,10 @@ static_assert(std::is_same_v<npy_intp, std::int64_t>);
 /// Calls a function of _arrays.py.
 template <class... Args>
 nb::object convert(const char* function, const Args&... args) {
-  return entering_python(
-      [&] { return nb::module_::import_("headrace._arrays").attr(function)(args...); });
+  const nb::object module =
+      entering_python([] { return nb::module_::import_("headrace._arrays"); });
+  const nb::object callee = module.attr(function);
+  return entering_python([&] { return callee(args...); });
 }
 
 nb::object checked(PyObject* made) {

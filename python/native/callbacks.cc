@@ -63,7 +63,12 @@ Kernel make_python_call(const KernelSetup& setup) {
       [callback = PythonCallback(setup.node), types = setup.node.outputs](KernelContext& context) {
         Components tensors = owned_inputs(context, 0, context.input_count());
         in_callback([&] {
-          take_results(callback, callback.function->get()(*to_numpy(tensors)), types, tensors);
+          const nb::tuple arrays(to_numpy(tensors));
+          const nb::object results = entering_python([&] {
+            return nb::steal(PyObject_CallObject(callback.function->get().ptr(), arrays.ptr()));
+          });
+          if (!results.is_valid()) throw nb::python_error();
+          take_results(callback, results, types, tensors);
         });
         for (int i = 0; i < std::ssize(tensors); ++i) context.set_output(i, std::move(tensors[i]));
       };
@@ -79,7 +84,10 @@ class PythonElements final : public Iterator {
     if (has_ended_) return false;
     return in_callback([&] {
       has_ended_ = true;  // if it cannot be started
-      if (!iterator_) iterator_.emplace(nb::iter(start_.function->get()()));
+      if (!iterator_) {
+        const nb::object items = entering_python([&] { return start_.function->get()(); });
+        iterator_.emplace(entering_python([&] { return nb::iter(items); }));
+      }
       has_ended_ = false;
       const nb::object item = nb::steal(PyIter_Next(iterator_->get().ptr()));
       if (PyErr_Occurred()) throw nb::python_error();

@@ -22,6 +22,7 @@ namespace headrace::python {
 /// For whatever may wait for the GIL, as any Python code does. If the interpreter is exiting, it
 /// ends a daemon thread there by `pthread_exit`, whose unwinding would abort the process at our
 /// first `noexcept`. The thread sleeps instead, as it does of itself from Python 3.14 on.
+/// `call` should hold no Python object of its own, which that unwinding would drop without the GIL.
 template <class Call>
 auto entering_python(const Call& call) {
   try {

@@ -86,7 +86,8 @@ Kernel numpy_kernel(nb::handle callee, const Node& node) {
       nb::list arrays;
       for (int i = 0; i < context.input_count(); ++i)
         arrays.append(to_numpy(context.input(i).owned()));
-      const nb::object results = callee(arrays, attrs_to_python(attrs));
+      const nb::object keywords = attrs_to_python(attrs);
+      const nb::object results = entering_python([&] { return callee(arrays, keywords); });
       if (nb::len(results) != outputs.size())
         reject("its kernel returns {} values, but {} are declared", nb::len(results),
                outputs.size());

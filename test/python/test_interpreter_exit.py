@@ -43,6 +43,8 @@ time.sleep(0.1)
         "next(iter(endless))",
         "hr.optimize(graph, 'slow,default')",
         "Dataset.range(3).map(lambda x: time.sleep(0.01) or x)",
+        "sum(Dataset.range(10**9).map(lambda x: hr.data.numpy_function(abs, [x], 'int64'), 2))",
+        "sum(Dataset.from_generator(lambda: range(10**9), hr.TensorSpec('int64', ())).prefetch(2))",
         "hr.check(random=50)",
     ],
 )
