@@ -1,6 +1,7 @@
 #include <headrace/batching.h>
 
 #include "core/fail.h"
+#include "ops/shapes/indices.h"
 #include "ops/shapes/schemas.h"
 
 namespace headrace {
@@ -8,12 +9,6 @@ namespace headrace {
 void add_example_ops(OpRegistry& ops);
 
 namespace {
-
-Shape followed_by(Shape outer, const Shape& inner) {
-  if (!outer.has_rank() || !inner.has_rank()) return Shape::unknown();
-  for (const std::int64_t dim : inner) outer.push_back(dim);
-  return outer;
-}
 
 std::size_t list_size(const Node& node, std::string_view name) {
   return node.attrs.contains(name) ? node.attr<Attr::List>(name).size() : 0;
@@ -23,8 +18,8 @@ Shape padded_raw_shape(const Node& node) {
   const Tensor* length = node.inputs[1].constant();
   const auto size = static_cast<std::int64_t>(size_of(node.attr<DType>("out_type")));
   const bool is_known = length && size > 0 && length->item<std::int32_t>() > 0;
-  return followed_by(node.inputs[0].shape(),
-                     {is_known ? length->item<std::int32_t>() / size : kUnknownDim});
+  return chained_shape(node.inputs[0].shape(),
+                       {is_known ? length->item<std::int32_t>() / size : kUnknownDim});
 }
 
 /// For an op that spends `ns` on each output for each string of its first input.
@@ -62,7 +57,7 @@ void add_parsing_ops(OpRegistry& ops) {
   ops.add(OpDef("DecodeRaw", "bytes: string -> output: out_type")
               .attr("little_endian", true)
               .shape([](const Node& node) {
-                return followed_by(node.inputs[0].shape(), {kUnknownDim});
+                return chained_shape(node.inputs[0].shape(), {kUnknownDim});
               })
               .batches(batch_each_item));
   ops.add(OpDef("DecodePaddedRaw", "input_bytes: string, fixed_length: int32 -> output: out_type")

@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "ops/shapes/array_shapes.h"
+#include "ops/shapes/indices.h"
 #include "ops/shapes/schemas.h"
 #include "ops/state/sampled_shapes.h"
 
@@ -62,7 +63,7 @@ void add_samplers_of_inputs(OpRegistry& ops) {
               .attr("output_dtype", DType::kInt64)
               .shape(classes));
   ops.add(seeded_op("RandomGamma", "shape: S, alpha: T -> output: T").shape([](const Node& node) {
-    return shape_for_each(sampled_shape(node), node.inputs[1].shape());
+    return chained_shape(sampled_shape(node), node.inputs[1].shape());
   }));
   ops.add(sampling_op("StatelessRandomGammaV2",
                       "shape: T, seed: Tseed, alpha: dtype -> output: dtype"));
@@ -83,12 +84,6 @@ Shape drawn_classes_shape(const Shape& logits, const Tensor* count) {
   shape[1] = count->item<std::int32_t>();
   if (shape[1] < 0) reject("num_samples cannot be {}", shape[1]);
   return shape;
-}
-
-Shape shape_for_each(Shape samples, const Shape& parameters) {
-  if (!samples.has_rank() || !parameters.has_rank()) return Shape::unknown();
-  for (const std::int64_t dim : parameters) samples.push_back(dim);
-  return samples;
 }
 
 void add_random_ops(OpRegistry& ops) {

@@ -6,7 +6,5 @@ namespace headrace {
 
 /// For Multinomial. `count` is null where it is not known.
 Shape drawn_classes_shape(const Shape& logits, const Tensor* count);
-/// For RandomGamma: `samples`, and then the axes of the parameters.
-Shape shape_for_each(Shape samples, const Shape& parameters);
 
 }  // namespace headrace

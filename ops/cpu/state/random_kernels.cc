@@ -6,7 +6,7 @@
 #include "ops/runtime/random_streams.h"
 #include "ops/runtime/resources.h"
 #include "ops/shapes/array_shapes.h"
-#include "ops/state/sampled_shapes.h"
+#include "ops/shapes/indices.h"
 
 namespace headrace::cpu {
 namespace {
@@ -110,7 +110,7 @@ void add_samplers_with_inputs(Device& device) {
   device.add("RandomGamma", drawing_from_stream([](KernelContext& context, DType /*dtype*/,
                                                    const ReserveCalls& reserve) {
                const Tensor& alphas = context.input(1);
-               sample_gamma(context, shape_for_each(samples_asked_for(context), alphas.shape()),
+               sample_gamma(context, chained_shape(samples_asked_for(context), alphas.shape()),
                             alphas, reserve);
              }));
   device.add_simple("StatelessRandomGammaV2", stateless_gamma(generator_from_seed));

@@ -78,17 +78,8 @@ def delegate_ops(definition: Definition, missing: Collection[str]) -> list[Callb
     ]
 
 
-class _Components:
-    """Goes on after an error, as a generator would not."""
-
-    def __init__(self, dataset: Any) -> None:
-        self._iterator = iter(dataset)
-
-    def __iter__(self) -> "_Components":
-        return self
-
-    def __next__(self) -> Any:
-        return list(map(as_numpy, next(self._iterator)))
+def _as_arrays(element: Any) -> list[Any]:
+    return list(map(as_numpy, element))
 
 
 def read_from(node: Any, variant: Any, label: str, is_random: bool) -> Callback:
@@ -97,7 +88,8 @@ def read_from(node: Any, variant: Any, label: str, is_random: bool) -> Callback:
     dtypes, shapes = list(_element_dtypes(node)), list(node.attr["output_shapes"].list.shape)
     specs = tuple(map(tf.TensorSpec, shapes, dtypes))
     dataset = tf.data.experimental.from_variant(variant, specs)
-    callback = Callback(lambda: _Components(dataset), _RUNTIME, label, is_random)
+    # A map goes on after an error, as a generator would not.
+    callback = Callback(lambda: map(_as_arrays, dataset), _RUNTIME, label, is_random)
     become(node, SOURCE_OP)
     node.attr["token"].s = callback.token.encode()
     declare(node, dtypes, [spec.shape.as_proto() for spec in specs])
