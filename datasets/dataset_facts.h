@@ -18,6 +18,11 @@ struct DatasetFacts {
   bool is_random = false;
   /// Its inputs and captures that are datasets or resources.
   std::vector<Tensor> handles;
+
+  /// As tf.data reports it: -1 if it is endless, and -2 if it is unknown.
+  std::int64_t reported_cardinality() const {
+    return cardinality == kEndless ? -1 : cardinality.value_or(-2);
+  }
 };
 
 /// Gives the facts of each dataset that the node makes, once its kernel has accepted the inputs.

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/process/cores.h"
+#include "datasets/dataset.h"
 #include "datasets/stages/stage_history.h"
 #include "graph/storage/graph_editor.h"
 #include "ops/cpu/data/tensor_wire.h"
@@ -13,6 +14,7 @@
 #include "ops/runtime/pipeline_settings.h"
 #include "ops/runtime/stage_profile.h"
 #include "python/native/arrays.h"
+#include "python/native/elements.h"
 #include "python/native/handles.h"
 #include "session/instruments.h"
 #include "workbench/measure/profile.h"
@@ -109,6 +111,9 @@ void bind_histories(nb::module_& module) {
       });
   module.def("history_key", [](const NodeHandle& node) { return key_of_stage(node.get()); });
   module.def("new_history_key", new_history_key);
+  module.def("cardinality", [](const FetchedDataset& dataset) {
+    return dataset_of(dataset.tensor)->facts().reported_cardinality();
+  });
   module.def("core_count", core_count);
   nb::class_<StageProfile>(module, "StageProfile")
       .def(nb::init<>())

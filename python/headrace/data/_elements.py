@@ -17,8 +17,10 @@ from .. import _native
 from .._errors import InvalidArgumentError
 from .._graph import Graph, Name, check_arguments, load, name_of
 from .._nodes import Node
+from ._cardinality import cardinality_of, length_of
 from ._forms import recipe_for
 from ._history import History, Lineage, random_seeds
+from ._specs import element_spec_of
 from ._stages import (
     draws_orders,
     is_unseeded,
@@ -71,11 +73,11 @@ class Elements:
         dataset: str,
         feeds: Mapping[Any, Any],
         passes: str,
-        form: tuple[Any] | None,
+        form: tuple[Any, ...] | None,
         lineage: Lineage,
         profile: _native.StageProfile | None = None,
     ) -> None:
-        """`form` holds that of an element, if it is known."""
+        """`form` holds that of an element, if it is known, and then any specs of its components."""
         check_arguments(graph, passes)
         self._graph = graph
         self._name = dataset
@@ -101,6 +103,43 @@ class Elements:
         iterator = self._dataset.iterate(self._recipe, self._lineage.begin_epoch(self._is_endless))
         self._lineage.follow(iterator._progress)
         return SyncedIterator(iterator, self._variables) if self._variables else iterator
+
+    def __len__(self) -> int:
+        return length_of(self.cardinality())
+
+    def __bool__(self) -> bool:
+        return True
+
+    def cardinality(self) -> int:
+        """The number of elements, or INFINITE_CARDINALITY or UNKNOWN_CARDINALITY. It reads none."""
+        return cardinality_of(self)
+
+    @property
+    def element_spec(self) -> Any:
+        """An element's tuples and dicts, with an `hr.TensorSpec` for each component."""
+        return element_spec_of(self._last, *(self._form or ()))
+
+    def to_keras(self) -> Any:
+        """What Keras 3's `fit`, `evaluate` and `predict` take, for these batches."""
+        from ._keras import to_keras
+
+        return to_keras(self)
+
+    def to_torch(
+        self,
+        *,
+        rank: int | None = None,
+        world_size: int | None = None,
+        drop_remainder: bool = False,
+    ) -> Any:
+        """An `IterableDataset` that splits itself among a DataLoader's workers and among ranks.
+
+        The ranks are by default those of `torch.distributed`. With `drop_remainder` all get
+        equally many elements.
+        """
+        from ._torch import TorchElements
+
+        return TorchElements(self, rank, world_size, drop_remainder)
 
     def profile(self, take: int | None = None) -> list[dict[str, Any]]:
         """Reads a copy, or `take` of its elements, and gives a row for each stage, slowest first.

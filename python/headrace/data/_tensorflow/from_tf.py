@@ -10,7 +10,7 @@ from ..._graph import Graph, load
 from .._callbacks import Callback
 from .._elements import Elements
 from .._history import Lineage
-from .._specs import form_of_spec
+from .._specs import form_and_specs
 from .._stages import stages_with_history
 from .._variables import VariableLink
 from .definition import OUTPUT, Definition
@@ -104,7 +104,7 @@ def from_tf(dataset: Any, passes: str = "default") -> Elements:
         raise TypeError(f"expected a tf.data.Dataset, not {type(dataset).__name__}")
     if not hasattr(dataset._variant_tensor, "numpy"):
         raise UnimplementedError("from_tf needs eager mode; for a tf.Graph, use from_graph")
-    form = form_of_spec(dataset.element_spec)
+    form = form_and_specs(dataset.element_spec)
     refused_ops: set[str] = set()
     while True:
         imported = _imported(dataset, refused_ops)
@@ -114,7 +114,7 @@ def from_tf(dataset: Any, passes: str = "default") -> Elements:
             variables=tuple(imported.variables),
         )
         try:
-            return Elements(imported.graph, OUTPUT, {}, passes, (form,), lineage)
+            return Elements(imported.graph, OUTPUT, {}, passes, form, lineage)
         except UnimplementedError as error:
             # We have the op, but not for this dtype or attribute.
             ops = re.findall(r"node '[^']*' \((\w+)\)", str(error))[-1:]
