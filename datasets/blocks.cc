@@ -8,6 +8,7 @@
 #include "core/elements.h"
 #include "core/fail.h"
 #include "core/ownership.h"
+#include "datasets/state/archive.h"
 #include "ops/runtime/ragged.h"
 
 namespace headrace {
@@ -102,6 +103,23 @@ std::int64_t BlockCursor::give_block(Components& block, std::int64_t most) {
   if (position_ > 0 || most < rows_) return take_block(block, most);
   block.swap(block_);
   return position_ = rows_;
+}
+
+void BlockCursor::transfer(Archive& archive) {
+  const std::int64_t rows = archive.agree(rows_left());
+  Components rest;
+  if (rows > 0 && archive.is_saving()) {
+    take_block(rest, rows);
+    position_ -= rows;
+  }
+  archive(rest);
+  if (!archive.is_loading()) return;
+  block_ = std::move(rest);
+  start(rows);
+}
+
+void BlockCursor::transfer_position(Archive& archive) {
+  position_ = std::clamp<std::int64_t>(archive.agree(position_), 0, rows_);
 }
 
 template <class Parts>

@@ -9,6 +9,8 @@
 // A block is several elements of one shape, with each component stacked along a new first axis.
 namespace headrace {
 
+class Archive;
+
 /// The components of one element or block. Iterators fill the same vector again and again.
 using Components = std::vector<Tensor>;
 
@@ -47,6 +49,11 @@ class BlockCursor {
   std::int64_t take_block(Components& block, std::int64_t most);
   /// The same, but hands over `block()` itself where all of it is wanted.
   std::int64_t give_block(Components& block, std::int64_t most);
+
+  /// Stores the rows that are left.
+  void transfer(Archive& archive);
+  /// Stores only how many, for a block that is there in loading too.
+  void transfer_position(Archive& archive);
 
  private:
   Components block_;

@@ -13,6 +13,9 @@
 
 namespace headrace {
 
+class StageHistory;
+struct ListedElements;
+
 /// The immutable description of a pipeline, which a variant tensor carries.
 class Dataset final : public Holder {
  public:
@@ -39,6 +42,11 @@ class Dataset final : public Holder {
     append_handles(facts_.handles, handles);
   }
   void count_in(std::shared_ptr<StageTotals> totals) { totals_ = std::move(totals); }
+
+  /// Of a shuffle or a cache.
+  std::shared_ptr<StageHistory> history;
+  /// Of a window or a group, which can thus be stored.
+  std::shared_ptr<const ListedElements> listed;
 
  private:
   friend struct DeleteInTurn<Dataset>;

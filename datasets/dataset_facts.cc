@@ -6,6 +6,7 @@
 #include "datasets/closure.h"
 #include "datasets/dataset.h"
 #include "ops/data/dataset_attrs.h"
+#include "ops/runtime/random_streams.h"
 
 namespace headrace {
 namespace {
@@ -120,9 +121,10 @@ CountRule count_rule_of(const KernelSetup& setup) {
     });
   }
   if (op == "ShardDataset") {
-    return from_finite_count([](const KernelContext& context, std::int64_t count) {
-      const std::int64_t shards = integer_input(context, 1);
-      return count / shards + (integer_input(context, 2) < count % shards ? 1 : 0);
+    const Dealing dealing = dealing_of(node).value_or(Dealing());
+    if (dealing.keeps_turn) return {};  // its epochs differ in length
+    return from_finite_count([dealing](const KernelContext& context, std::int64_t count) {
+      return dealing.share_of(count, integer_input(context, 1), integer_input(context, 2));
     });
   }
   const bool has_function = node.attrs.contains("f");
@@ -135,7 +137,37 @@ CountRule count_rule_of(const KernelSetup& setup) {
   return {};
 }
 
+/// A node with a token calls Python.
+bool may_vary(const Node& node) {
+  return draws_orders(node) || is_random_op(node) || node.attrs.contains("token") ||
+         uses_outside_state(node);
+}
+
 }  // namespace
+
+bool uses_outside_state(const Node& node) {
+  const auto names = [&](std::string_view part) { return node.op.find(part) != std::string::npos; };
+  return names("Variable") || names("Resource") || names("Rng") || names("Iterator") ||
+         names("Queue");
+}
+
+bool reaches_node(const FunctionRef& function, FunctionRuntime& functions,
+                  bool (*accepts)(const Node&)) {
+  std::set<std::string> seen = {function.name};
+  for (std::vector pending = {function.name}; !pending.empty();) {
+    const Graph& body = functions.body({pending.back()});
+    pending.pop_back();
+    for (const Node* node : anchors_of(body)) {
+      if (accepts(*node)) return true;
+    }
+    for (const Node* node : callers_in(body)) {
+      for (const std::string& callee : called_functions(*node)) {
+        if (seen.insert(callee).second) pending.push_back(callee);
+      }
+    }
+  }
+  return false;
+}
 
 std::uint64_t range_count(std::int64_t start, std::int64_t stop, std::int64_t step) {
   if (step > 0 ? start >= stop : start <= stop) return 0;
@@ -149,12 +181,22 @@ std::function<DatasetFacts(const KernelContext&)> dataset_facts_for(const Kernel
       std::ranges::any_of(called_functions(setup.node), [&](const std::string& name) {
         return setup.functions.prepare({name})->draws_in_order();
       });
-  return [draws, count_rule = count_rule_of(setup)](const KernelContext& context) {
-    DatasetFacts facts{count_rule ? count_rule(context) : std::nullopt, draws};
+  const bool varies =
+      may_vary(setup.node) ||
+      std::ranges::any_of(called_functions(setup.node), [&](const std::string& name) {
+        return reaches_node({name}, setup.functions, may_vary);
+      });
+  return [draws, varies, site = site_of(setup.node).value_or(0),
+          count_rule = count_rule_of(setup)](const KernelContext& context) {
+    DatasetFacts facts{count_rule ? count_rule(context) : std::nullopt, draws, {}, varies, site};
     for (int i = 0; i < context.input_count(); ++i) {
       const Tensor& input = context.input(i);
       if (!is_handle(input.dtype())) continue;
-      facts.is_random = facts.is_random || is_random_dataset(input);
+      for (const Handle& item : std::span(static_cast<const Handle*>(input.data()), input.size())) {
+        const auto* dataset = dynamic_cast<const Dataset*>(item.get());
+        facts.is_random |= dataset && dataset->facts().is_random;
+        facts.may_vary |= dataset && dataset->facts().may_vary;
+      }
       facts.handles.push_back(input.owned());
     }
     return facts;

@@ -18,6 +18,10 @@ struct DatasetFacts {
   bool is_random = false;
   /// Its inputs and captures that are datasets or resources.
   std::vector<Tensor> handles;
+  /// Whether a second reading might give other elements, with no file changed.
+  bool may_vary = false;
+  /// As `site_of` gives it, or 0.
+  std::uint64_t site = 0;
 
   /// As tf.data reports it: -1 if it is endless, and -2 if it is unknown.
   std::int64_t reported_cardinality() const {
@@ -27,6 +31,13 @@ struct DatasetFacts {
 
 /// Gives the facts of each dataset that the node makes, once its kernel has accepted the inputs.
 std::function<DatasetFacts(const KernelContext&)> dataset_facts_for(const KernelSetup& setup);
+
+/// Whether the node reads or changes what neither a pipeline's graph nor its iterator holds.
+bool uses_outside_state(const Node& node);
+
+/// Whether `accepts` holds for a stateful node of the function, or of one that it names.
+bool reaches_node(const FunctionRef& function, FunctionRuntime& functions,
+                  bool (*accepts)(const Node&));
 
 /// How many elements a RangeDataset has. Unsigned, since that may be more than an int64 can count.
 std::uint64_t range_count(std::int64_t start, std::int64_t stop, std::int64_t step);

@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "core/dispatch.h"
+#include "core/elements.h"
+#include "datasets/state/archive.h"
 
 namespace headrace {
 namespace {
@@ -34,6 +36,18 @@ void gather_from_slots(Tensor& column, ElementStore::Slots slots, Tensor& block)
         to = std::move(from + slot * width, from + (slot + 1) * width, to);
     }
   });
+}
+
+Tensor copy_of_slots(const Tensor& column, ElementStore::Slots slots) {
+  const DType dtype = column.dtype();
+  Shape shape = column.shape();
+  const std::int64_t width = column.size() / std::exchange(shape[0], std::ssize(slots));
+  Tensor block(dtype, shape);
+  for (std::int64_t row = 0; row < std::ssize(slots); ++row) {
+    copy_elements(dtype, element_at(column.data(), dtype, slots[row] * width),
+                  element_at(block.mutable_data(), dtype, row * width), width);
+  }
+  return block;
 }
 
 }  // namespace
@@ -124,6 +138,23 @@ void ElementStore::leave_columns() {
   cursor.start(slot_count_);
   for (Components& element : elements_) cursor.take_element(element);
   columns_.clear();
+}
+
+void ElementStore::transfer(Archive& archive, std::vector<std::int64_t>& slots, std::size_t first) {
+  const Slots saved = Slots(slots).subspan(first);
+  const std::int64_t count = archive.agree(std::ssize(saved));
+  if (count == 0 || (!archive.is_saving() && !archive.is_loading())) return;
+  Components parts;
+  if (archive.agree(is_in_columns())) {
+    for (const Tensor& column : columns_) parts.push_back(copy_of_slots(column, saved));
+    archive(parts);
+    if (archive.is_loading()) add_block(parts, count, slots);
+    return;
+  }
+  for (std::int64_t i = 0; i < count; ++i) {
+    archive(archive.is_saving() ? elements_[saved[i]] : parts);
+    if (archive.is_loading()) add_element(parts, slots);
+  }
 }
 
 void ElementStore::clear() {

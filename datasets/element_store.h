@@ -25,6 +25,9 @@ class ElementStore {
 
   void clear();
 
+  /// Saves the elements in `slots` from `first` on, or loads them and appends their slots.
+  void transfer(Archive& archive, std::vector<std::int64_t>& slots, std::size_t first);
+
  private:
   /// How many slots there will be once `count` more are in use.
   std::int64_t slots_after(std::int64_t count) const;

@@ -47,6 +47,7 @@ class Forwarder : public Iterator {
 class Nothing final : public Forwarder {
   std::int64_t forward(const Demand& /*demand*/) override { return 0; }
   void restart() override {}
+  void transfer_own(Archive& /*archive*/) override {}
 };
 
 /// Whether an error is an element's own. The others belong to the call, and are never held back.

@@ -2,6 +2,9 @@
 
 #include <optional>
 
+#include "core/fail.h"
+#include "datasets/forwarder.h"
+
 namespace headrace {
 
 bool Iterator::next_indirectly(Components& element, Cancellation& cancellation) {
@@ -27,6 +30,30 @@ void Iterator::rewind() {
   restart();
 }
 
+void Iterator::pass_over(std::int64_t count, Cancellation& cancellation) {
+  for (Components dropped; count > 0;) {
+    std::int64_t rows = 1;
+    try {
+      rows = Demand{dropped, has_blocks() ? count : 0, cancellation}.pass_to(*this);
+    } catch (const Error& error) {
+      if (!belongs_to_element(error)) throw;
+    }
+    if (rows == 0) {
+      fail(ErrorCode::kFailedPrecondition,
+           "the data ends {} elements before the place that the state has: has it changed?", count);
+    }
+    count -= rows;
+    cancellation.check(kElementNs * rows);
+  }
+}
+
+void Iterator::transfer(Archive& archive) {
+  transfer_own(archive);
+  if (!archive.agree(has_held())) return;
+  if (!held_) held_ = std::make_unique<Held>();
+  archive(held_->outcomes);
+}
+
 std::int64_t Iterator::read_block(Components& block, std::int64_t most,
                                   Cancellation& cancellation) {
   return stack_elements(block, is_prompt_ ? most : 1, cancellation);
@@ -34,10 +61,10 @@ std::int64_t Iterator::read_block(Components& block, std::int64_t most,
 
 bool Iterator::take_held_or_read(Components& element, Cancellation& cancellation) {
   if (!has_held()) return read(element, cancellation);
-  auto outcome = std::move(held_->outcomes.front());
+  Outcome outcome = std::move(held_->outcomes.front());
   held_->outcomes.pop_front();
-  if (const auto* error = std::get_if<std::exception_ptr>(&outcome)) std::rethrow_exception(*error);
-  element = std::get<Components>(std::move(outcome));
+  if (outcome.error) std::rethrow_exception(outcome.error);
+  element = std::move(outcome.element);
   return true;
 }
 
@@ -48,7 +75,7 @@ void Iterator::hold_rows(const Components& block, std::int64_t rows) {
   for (std::int64_t row = 0; row < rows; ++row) {
     Components element;
     cursor.take_element(element);
-    held_->outcomes.emplace(held_->outcomes.begin() + row, std::move(element));
+    held_->outcomes.insert(held_->outcomes.begin() + row, {std::move(element)});
   }
 }
 
@@ -70,7 +97,7 @@ std::int64_t Iterator::stack_elements(Components& block, std::int64_t most,
       if (!take_held_or_read(element, cancellation)) break;
       bytes += bytes_held(element);
       if (builder.add_element(element)) continue;
-      held_->outcomes.emplace_front(element);
+      held_->outcomes.push_front({element});
       break;
     }
   } catch (const Error& error) {
@@ -78,7 +105,7 @@ std::int64_t Iterator::stack_elements(Components& block, std::int64_t most,
       hold_rows(block, builder.rows());
       throw;
     }
-    held_->outcomes.emplace_front(std::current_exception());
+    held_->outcomes.push_front({{}, std::current_exception()});
   }
   return builder.finish();
 }

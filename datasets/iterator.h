@@ -3,18 +3,26 @@
 #include <deque>
 #include <exception>
 #include <memory>
-#include <variant>
 
 #include <headrace/kernel.h>
 
 #include "datasets/blocks.h"
 #include "datasets/deep_chains.h"
+#include "datasets/state/archive.h"
 #include "ops/runtime/stage_profile.h"
 
 namespace headrace {
 
 /// What passing one element on counts as, in a loop that must stay open to cancellation.
 inline constexpr std::int64_t kElementNs = 30;
+
+/// An element, or the error in its place.
+struct Outcome {
+  Components element;
+  std::exception_ptr error = nullptr;
+
+  void transfer(Archive& archive) { archive(element, error); }
+};
 
 /// A position in a dataset, used by one thread at a time. An error does not end it: the next call
 /// goes on from the next element of the stage's input. Elements and blocks may be asked for in any
@@ -37,6 +45,12 @@ class Iterator {
   /// Starts another epoch, as a new iterator of the same dataset would.
   void rewind();
 
+  /// Reads and drops that many elements and errors, which it has given before. Throws if it ends.
+  void pass_over(std::int64_t count, Cancellation& cancellation);
+
+  /// Saves its position and that of its inputs, or loads them into a new iterator.
+  void transfer(Archive& archive);
+
   /// Whether `next_block` is much cheaper than `next` for each element.
   virtual bool has_blocks() const { return false; }
 
@@ -45,6 +59,8 @@ class Iterator {
   /// By default, stacks elements if the dataset is prompt, and otherwise gives one.
   virtual std::int64_t read_block(Components& block, std::int64_t most, Cancellation& cancellation);
   virtual void restart() = 0;
+  /// Any change to what this stores needs a new kSnapshotVersion.
+  virtual void transfer_own(Archive& archive) = 0;
 
   /// A block of what `read` gives. An error or an element of another shape is held for later.
   std::int64_t stack_elements(Components& block, std::int64_t most, Cancellation& cancellation);
@@ -56,7 +72,7 @@ class Iterator {
   friend class Dataset;
   friend struct DeleteInTurn<Iterator>;
   struct Held {
-    std::deque<std::variant<Components, std::exception_ptr>> outcomes;
+    std::deque<Outcome> outcomes;
     Components element;
   };
 

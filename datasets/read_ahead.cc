@@ -53,6 +53,9 @@ bool ReadAhead::read(Components& element, Cancellation& cancellation) {
   if (is_on_threads()) return take_job(element, cancellation);
   if (!call_) return sampled([&] { return std::int64_t{input_->next(element, cancellation)}; }) > 0;
   if (!input_->next(arguments_, cancellation)) return false;
+  std::optional<RandomStrand> strand;
+  RandomScope::split(settings_.site, strand);
+  const RandomScope::Entry entry(strand);
   sampled([&] {
     call_->map(arguments_, element, cancellation);
     return 1;
@@ -71,6 +74,22 @@ std::int64_t ReadAhead::read_block(Components& block, std::int64_t most,
 void ReadAhead::restart() {
   stop();
   input_->rewind();
+}
+
+void ReadAhead::transfer_own(Archive& archive) {
+  pause(*archive.cancellation);
+  {
+    const std::lock_guard lock(mutex_);
+    archive(jobs_, has_ended_);
+  }
+  archive(*input_);
+}
+
+/// Lets the jobs that have begun finish. The threads begin no more until `start`.
+void ReadAhead::pause(Cancellation& cancellation) {
+  std::unique_lock lock(mutex_);
+  is_active_ = false;
+  await_jobs(lock, cancellation, [&] { return std::ranges::all_of(jobs_, &Job::is_done); });
 }
 
 void ReadAhead::start() {
@@ -99,7 +118,7 @@ void ReadAhead::start() {
 bool ReadAhead::is_on_threads() {
   if (!is_active_) {
     start();
-    return is_active_;
+    return is_active_ || !jobs_.empty();  // which a pause has left
   }
   const std::lock_guard lock(mutex_);
   if (jobs_.empty() && !settings_.is_worth_threads()) is_active_ = false;
@@ -113,7 +132,8 @@ std::int64_t ReadAhead::ready_count() {
 
 bool ReadAhead::take_job(Components& element, Cancellation& cancellation) {
   std::unique_lock lock(mutex_);
-  if (jobs_.empty() || !jobs_.front().is_done) await_first_job(lock, cancellation);
+  const auto is_ready = [&] { return !jobs_.empty() && jobs_.front().is_done; };
+  if (!is_ready()) await_jobs(lock, cancellation, is_ready);
   if (jobs_.front().is_end) return false;
   Job job = std::move(jobs_.front());
   jobs_.pop_front();
@@ -126,13 +146,13 @@ bool ReadAhead::take_job(Components& element, Cancellation& cancellation) {
   return true;
 }
 
-void ReadAhead::await_first_job(std::unique_lock<std::mutex>& lock, Cancellation& cancellation) {
+void ReadAhead::await_jobs(std::unique_lock<std::mutex>& lock, Cancellation& cancellation,
+                           const std::function<bool()>& is_ready) {
   constexpr std::chrono::nanoseconds kPatience = std::chrono::milliseconds(2);
   const StageTimer nobodys_time;
   set_awaited(true);
   if (jobs_.empty()) has_room_.notify_one();
-  while (!job_done_.wait_for(lock, kPatience,
-                             [&] { return !jobs_.empty() && jobs_.front().is_done; })) {
+  while (!job_done_.wait_for(lock, kPatience, is_ready)) {
     lock.unlock();  // the check may call into Python, and wait for its lock
     cancellation.check(kPatience.count());
     lock.lock();
@@ -148,7 +168,7 @@ void ReadAhead::set_awaited(bool is_awaited) {
 }
 
 void ReadAhead::stop() {
-  if (threads_.empty()) return;
+  if (threads_.empty() && jobs_.empty()) return;
   {
     const std::lock_guard lock(mutex_);
     is_stopping_ = true;
@@ -195,7 +215,7 @@ void ReadAhead::work() {
     lock.lock();
     largest_bytes_ = std::max(largest_bytes_, bytes);
     job.is_done = true;
-    if (&job == &jobs_.front()) job_done_.notify_one();
+    if (&job == &jobs_.front() || !is_active_) job_done_.notify_one();
   }
 }
 
@@ -214,6 +234,9 @@ void ReadAhead::run_job(Job& job, std::optional<ClosureCall>& call, Cancellation
   auto cost = WorkClock::now() - begin;
   std::optional<DrawOrder::Turn> turn;  // taken before the next element can be read
   if (settings_.orders_draws) attempt([&] { turn.emplace(draw_order_); });
+  std::optional<RandomStrand> strand;
+  if (!job.is_end && !job.error) attempt([&] { RandomScope::split(settings_.site, strand); });
+  const RandomScope::Entry entry(strand);
   {
     const std::lock_guard lock(mutex_);
     is_reading_ = false;

@@ -44,6 +44,7 @@ struct ReadAheadSettings {
   std::optional<Closure> function = {};  // applied to each element, on all the threads
   std::shared_ptr<WorkPermits> permits = {};
   bool orders_draws = false;  // of the function, for which `draws_once_per_call` must hold
+  std::optional<std::uint64_t> site = {};  // if the function draws random numbers
 
   std::int64_t most_elements() const {
     constexpr std::int64_t kAutotunedWindow = 16;
@@ -69,21 +70,26 @@ class ReadAhead final : public Iterator {
     std::exception_ptr error;
     bool is_end = false;
     bool is_done = false;
+
+    void transfer(Archive& archive) { archive(element, error, is_end, is_done); }
   };
 
   bool read(Components& element, Cancellation& cancellation) override;
   std::int64_t read_block(Components& block, std::int64_t most,
                           Cancellation& cancellation) override;
   void restart() override;
+  void transfer_own(Archive& archive) override;
 
   // On the consumer's thread.
   bool is_on_threads();
   std::int64_t ready_count();
   bool take_job(Components& element, Cancellation& cancellation);
-  void await_first_job(std::unique_lock<std::mutex>& lock, Cancellation& cancellation);
+  void await_jobs(std::unique_lock<std::mutex>& lock, Cancellation& cancellation,
+                  const std::function<bool()>& is_ready);
   void set_awaited(bool is_awaited);
   template <class Work>
   std::int64_t sampled(const Work& work);
+  void pause(Cancellation& cancellation);
   void stop();
 
   // On the others.

@@ -33,6 +33,7 @@ Pass reshape_sinking_pass();
 Pass resize_fusion_pass();
 Pass shape_propagation_pass();
 Pass simplify_pass();
+Pass shard_pushdown_pass();
 Pass slice_pushdown_pass();
 Pass subnormal_flushing_pass();
 Pass tf32_pass();

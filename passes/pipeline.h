@@ -22,8 +22,8 @@ inline constexpr std::array<Preset, 3> kPresets = {{
     {"default",
      "repeat(dead_code,inline,identity_elimination,einsum_lowering,transpose_folding,"
      "constant_folding,transpose_sinking,simplify,cse,reshape_sinking,branch_folding,"
-     "shape_propagation,padding_folding,noop_elimination,slice_pushdown,invariant_hoisting,"
-     "filter_fusion,map_fusion,map_filter_fusion),"
+     "shape_propagation,padding_folding,noop_elimination,slice_pushdown,shard_pushdown,"
+     "invariant_hoisting,filter_fusion,map_fusion,map_filter_fusion),"
      "last(composite_expansion,crop_pushdown,resize_fusion,vectorize,map_batch_fusion,"
      "attention_fusion,reduction_fusion,epilogue_fusion,elementwise_fusion)",
      // A function runs on the CPU, and what left it would get the GPU's rounding. cuDNN

@@ -69,6 +69,7 @@ PassRegistry& pass_registry() {
     passes->add(reshape_sinking_pass());
     passes->add(resize_fusion_pass());
     passes->add(shape_propagation_pass());
+    passes->add(shard_pushdown_pass());
     passes->add(simplify_pass());
     passes->add(slice_pushdown_pass());
     passes->add(subnormal_flushing_pass());

@@ -12,7 +12,9 @@
 #include "ops/runtime/random_streams.h"
 #include "ops/text/tables.h"
 #include "passes/data/idle_stages.h"
+#include "passes/data/pushdown.h"
 #include "passes/dataset_options.h"
+#include "session/file_shards.h"
 
 namespace headrace {
 namespace {
@@ -111,6 +113,7 @@ void settle_before_shards(Module& module) {
 }  // namespace
 
 void mark_pipelines(Module& module) {
+  split_by_files(module);
   mark_repeated_shuffles(module, module.graph);
   forget_varying_caches(module.graph);
   for (auto& entry : module.functions) {
@@ -118,6 +121,10 @@ void mark_pipelines(Module& module) {
     forget_histories(entry.second.body);
   }
   settle_before_shards(module);
+  if (!has_op(module.graph, "ShardDataset")) return;
+  Rewriter rewriter(module, module.graph);
+  move_dealing_shards(rewriter);
+  rewriter.finish();
 }
 
 }  // namespace headrace

@@ -67,6 +67,7 @@ class CsvRecords final : public FileSource {
   std::string position(const FileReader& /*file*/) const override {
     return fmt::format("line {}", line_);
   }
+  void transfer_position(Archive& archive) override { archive(line_, next_line_); }
 
   /// With a single column, a blank line is a missing value.
   bool admits_blank_line() const {

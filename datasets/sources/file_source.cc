@@ -53,6 +53,22 @@ void FileSource::restart() {
   waiting_error_ = nullptr;
 }
 
+void FileSource::transfer_own(Archive& archive) {
+  archive(next_file_, has_begun_file_, waiting_error_);
+  transfer_position(archive);
+  const auto offset = archive.agree(file_ ? std::optional(file_->offset()) : std::nullopt);
+  if (!archive.is_loading() || !offset) return;
+  if (next_file_ < 1 || next_file_ > files_.names.size())
+    fail(ErrorCode::kFailedPrecondition, "the state is of more files than there are now");
+  const std::string& name = files_.names.values<std::string>()[next_file_ - 1];
+  try {
+    if (!file_.emplace(name, files_.compression, *archive.cancellation).skip_to(*offset))
+      fail(ErrorCode::kFailedPrecondition, "it is shorter than when the state was taken");
+  } catch (const Error&) {
+    rethrow_in(name);
+  }
+}
+
 void FileSource::prepare_store(std::int64_t rows) {
   // Each string stays as large as the largest that it ever held, so where a few records are long
   // the store would creep up. Those few are given back now and then.

@@ -37,6 +37,8 @@ class FileSource : public Iterator {
   virtual bool read_record(FileReader& file, std::span<void* const> columns, std::int64_t row) = 0;
   /// Where the record that is being read begins, for a message.
   virtual std::string position(const FileReader& file) const;
+  /// Stores what `position` counts.
+  virtual void transfer_position(Archive& /*archive*/) {}
 
   /// Says that the error about to be thrown spoils only this record, which has been consumed.
   void keep_file() { keeps_file_ = true; }
@@ -45,6 +47,7 @@ class FileSource : public Iterator {
   bool read(Components& element, Cancellation& cancellation) final;
   std::int64_t read_block(Components& block, std::int64_t most, Cancellation& cancellation) final;
   void restart() final;
+  void transfer_own(Archive& archive) final;
 
   /// Fills the first rows of `columns_`, and returns how many.
   std::int64_t read_rows(std::int64_t most, Cancellation& cancellation);

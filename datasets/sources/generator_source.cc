@@ -18,6 +18,7 @@ class GeneratedElements final : public Iterator {
  private:
   bool read(Components& element, Cancellation& cancellation) override {
     if (has_ended_) return false;
+    ++calls_;
     if (!state_) {
       Components state;
       start_.map({}, state, cancellation);
@@ -36,6 +37,12 @@ class GeneratedElements final : public Iterator {
   void restart() override {
     abandon();
     has_ended_ = false;
+    calls_ = 0;
+  }
+  void transfer_own(Archive& archive) override {
+    archive(has_ended_);
+    const std::int64_t calls = archive.agree(calls_);
+    if (archive.is_loading() && !has_ended_) pass_over(calls, *archive.cancellation);
   }
 
   void finish(Cancellation& cancellation) {
@@ -56,6 +63,7 @@ class GeneratedElements final : public Iterator {
   ClosureCall finish_;
   std::optional<Components> state_;
   bool has_ended_ = false;
+  std::int64_t calls_ = 0;
 };
 
 DatasetKernel make_generator(const KernelSetup& setup) {

@@ -6,31 +6,33 @@
 namespace headrace {
 namespace {
 
-class ListedElements final : public Iterator {
+class ListReader final : public Iterator {
  public:
-  ListedElements(std::shared_ptr<const Components> components, std::size_t width)
-      : components_(std::move(components)), width_(width) {}
+  explicit ListReader(std::shared_ptr<const ListedElements> list) : list_(std::move(list)) {}
 
  private:
   bool read(Components& element, Cancellation& /*cancellation*/) override {
-    if (next_ == components_->size()) return false;
-    const std::span listed = std::span(*components_).subspan(next_, width_);
+    if (next_ >= list_->components.size()) return false;
+    const std::span listed = std::span(list_->components).subspan(next_, list_->width);
     element.assign(listed.begin(), listed.end());
-    next_ += width_;
+    next_ += list_->width;
     return true;
   }
   void restart() override { next_ = 0; }
+  void transfer_own(Archive& archive) override { archive(next_); }
 
-  std::shared_ptr<const Components> components_;
-  std::size_t width_;
+  std::shared_ptr<const ListedElements> list_;
   std::size_t next_ = 0;
 };
 
 Dataset list_source(Components components, std::size_t width) {
   if (width == 0 || components.size() % width != 0)
     reject("{} tensors make no elements of {} components", components.size(), width);
-  return make_source<ListedElements>(std::make_shared<const Components>(std::move(components)),
-                                     width);
+  const auto list =
+      std::make_shared<const ListedElements>(ListedElements{std::move(components), width});
+  Dataset source = make_source<ListReader>(list);
+  source.listed = list;
+  return source;
 }
 
 }  // namespace
@@ -43,6 +45,11 @@ Tensor listed_dataset(Components components, std::size_t width) {
                                    DeleteInTurn<Dataset>());
   dataset->set_facts(std::move(facts));
   return Tensor::holding(DType::kVariant, std::move(dataset));
+}
+
+const ListedElements* listed_elements(const Handle& handle) {
+  const auto* dataset = dynamic_cast<const Dataset*>(handle.get());
+  return dataset ? dataset->listed.get() : nullptr;
 }
 
 void add_list_source_kernel(Device& device) {

@@ -23,6 +23,7 @@ class RandomWords final : public Iterator {
     return rows;
   }
   void restart() override { words_ = orders_->next(); }
+  void transfer_own(Archive& archive) override { archive(words_); }
 
   void write(Components& components, const Shape& shape) {
     components.resize(1);
@@ -40,7 +41,10 @@ void add_random_source_kernels(Device& device) {
   for (const char* op : {"RandomDataset", "ExperimentalRandomDataset", "RandomDatasetV2"}) {
     add_dataset(device, op, [](const KernelSetup& setup) -> DatasetKernel {
       return [orders_for = shuffle_orders_for(setup)](const KernelContext& context) {
-        return make_source<RandomWords>(orders_for(context));
+        const std::shared_ptr<const ShuffleOrders> orders = orders_for(context);
+        Dataset source = make_source<RandomWords>(orders);
+        source.history = orders->history();
+        return source;
       };
     });
   }

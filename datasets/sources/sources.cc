@@ -16,6 +16,7 @@ class Once final : public Iterator {
     return true;
   }
   void restart() override { is_done_ = false; }
+  void transfer_own(Archive& archive) override { archive(is_done_); }
 
   Components components_;
   bool is_done_ = false;
@@ -40,6 +41,7 @@ class Slices final : public Iterator {
     return rows_.rows_left() == 0 ? 0 : rows_.take_block(block, most);
   }
   void restart() override { rows_.start(rows_.block()[0].shape()[0]); }
+  void transfer_own(Archive& archive) override { rows_.transfer_position(archive); }
 
   BlockCursor rows_;
 };
@@ -65,6 +67,7 @@ class Range final : public Iterator {
     return rows;
   }
   void restart() override { done_ = 0; }
+  void transfer_own(Archive& archive) override { archive(done_); }
 
   void write(Components& components, const Shape& shape) {
     components.resize(1);

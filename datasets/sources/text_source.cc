@@ -44,6 +44,7 @@ class TextLines final : public FileSource {
   std::string position(const FileReader& /*file*/) const override {
     return fmt::format("line {}", line_);
   }
+  void transfer_position(Archive& archive) override { archive(line_); }
 
   std::int64_t line_ = 1;
 };

@@ -67,6 +67,7 @@ class Batch final : public Iterator {
     input_->rewind();
     has_ended_ = false;
   }
+  void transfer_own(Archive& archive) override { archive(*input_, has_ended_); }
 
   std::span<const Tensor* const> mapped(Cancellation& cancellation) try {
     return call_.value()(part_, cancellation);

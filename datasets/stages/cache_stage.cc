@@ -3,6 +3,7 @@
 #include "datasets/dataset.h"
 #include "datasets/forwarder.h"
 #include "datasets/kernels.h"
+#include "datasets/stages/cache_fill.h"
 #include "datasets/stages/file_cache_stage.h"
 #include "datasets/stages/stage_history.h"
 
@@ -33,6 +34,10 @@ class CacheWriter {
     close();
     return std::exchange(blocks_, {});
   }
+  void transfer(Archive& archive) {
+    if (archive.is_saving()) close();
+    archive(blocks_);
+  }
 
  private:
   bool has_room(std::int64_t rows) const { return builder_ && builder_->rows() + rows <= room_; }
@@ -56,40 +61,68 @@ class CacheWriter {
   std::int64_t room_ = 0;
 };
 
-/// Errors pass through the first epoch, and are not kept. An unfinished epoch is forgotten. As in
-/// TensorFlow, an input of known length is finished with its last element.
+/// Errors pass through the first epoch, and are not kept. An unfinished epoch is forgotten.
 class Cache final : public Forwarder {
  public:
   Cache(std::shared_ptr<const Dataset> source, std::shared_ptr<StageHistory> cache)
       : source_(std::move(source)), cache_(std::move(cache)) {
     Cache::restart();
   }
-  bool has_blocks() const override { return blocks_ || input_->has_blocks(); }
+  bool has_blocks() const override { return !fill_ || fill_->has_blocks(); }
 
  private:
-  std::int64_t forward(const Demand& demand) override {
-    return blocks_ ? replay(demand) : record(demand);
+  std::int64_t forward(const Demand& demand) override try {
+    const std::int64_t rows = fill_ ? record(*fill_, demand) : replay(demand);
+    given_ += rows;
+    return rows;
+  } catch (const Error& error) {
+    if (belongs_to_element(error)) ++given_;
+    throw;
   }
-  void restart() override {
-    writer_.finish();
-    unseen_ = source_->facts().cardinality.value_or(kNoLimit);
-    is_complete_ = false;
-    next_block_ = 0;
-    rows_.start(0);
-    blocks_ = cache_->blocks();
-    input_.reset();
-    if (!blocks_) input_ = source_->iterate();
+  void restart() override { start(cache_->blocks()); }
+
+  /// An input that is sure to give the same elements is read again, which keeps a state small.
+  void transfer_own(Archive& archive) override {
+    const bool is_recording = archive.agree(fill_.has_value());
+    const std::int64_t given = archive.agree(given_);
+    const bool saves_input = is_recording && source_->facts().may_vary;
+    if (archive.is_loading()) {
+      start(is_recording ? nullptr : filled(*archive.cancellation));
+      if (!saves_input) pass_over(given, *archive.cancellation);
+    }
+    if (fill_ && (saves_input || (!archive.is_saving() && !archive.is_loading())))
+      archive(*fill_, writer_);
   }
 
-  std::int64_t record(const Demand& demand) {
-    // A block may be read early, and that must not be what finishes the cache.
-    const std::int64_t rows = demand.pass_to(*input_, std::max<std::int64_t>(unseen_ - 1, 1));
-    if (is_complete_) return rows;
+  /// Records if `blocks` is null.
+  void start(std::shared_ptr<const CachedBlocks> blocks) {
+    writer_.finish();
+    given_ = 0;
+    next_block_ = 0;
+    rows_.start(0);
+    blocks_ = std::move(blocks);
+    fill_.reset();
+    if (!blocks_) fill_.emplace(*source_);
+  }
+
+  std::shared_ptr<const CachedBlocks> filled(Cancellation& cancellation) {
+    if (!cache_->blocks()) start(nullptr);
+    for (Components dropped; !cache_->blocks(); cancellation.check(kElementNs)) {
+      try {
+        forward({dropped, has_blocks() ? kMostBlockBytes : 0, cancellation});
+      } catch (const Error& error) {
+        if (!belongs_to_element(error)) throw;
+      }
+    }
+    return cache_->blocks();
+  }
+
+  std::int64_t record(CacheFill& fill, const Demand& demand) {
+    if (fill.is_finished()) return fill.pass(demand);
+    const std::int64_t rows = fill.pass(demand);
     if (rows > 0 && demand.is_for_block()) writer_.add_block(demand.result, rows);
     if (rows > 0 && !demand.is_for_block()) writer_.add_element(demand.result);
-    unseen_ -= rows;
-    is_complete_ = rows == 0 || unseen_ == 0;
-    if (is_complete_) cache_->complete(writer_.finish());
+    if (fill.is_finished()) cache_->complete(writer_.finish());
     return rows;
   }
 
@@ -111,10 +144,9 @@ class Cache final : public Forwarder {
 
   std::shared_ptr<const Dataset> source_;
   std::shared_ptr<StageHistory> cache_;
-  std::unique_ptr<Iterator> input_;  // while recording
+  std::int64_t given_ = 0;         // elements and errors of this epoch
+  std::optional<CacheFill> fill_;  // while recording
   CacheWriter writer_;
-  std::int64_t unseen_ = 0;
-  bool is_complete_ = false;
   std::shared_ptr<const CachedBlocks> blocks_;  // while replaying
   std::size_t next_block_ = 0;
   BlockCursor rows_;
@@ -126,10 +158,11 @@ DatasetKernel make_cache(const KernelSetup& setup) {
     const auto& file = context.input(1).item<std::string>();
     const std::shared_ptr<const Dataset> input = dataset_of(context.input(0));
     if (!file.empty()) return file_cache_of(input, file, declared);
-    return {[input, cache = kept ? kept : std::make_shared<StageHistory>()] {
-              return std::make_unique<Cache>(input, cache);
-            },
-            true, std::span(&input, 1)};
+    const auto cache = kept ? kept : std::make_shared<StageHistory>();
+    Dataset cached([=] { return std::make_unique<Cache>(input, cache); }, true,
+                   std::span(&input, 1));
+    cached.history = cache;
+    return cached;
   };
 }
 

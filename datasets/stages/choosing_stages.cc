@@ -43,6 +43,13 @@ class DirectedChoice final : public Iterator {
     open_count_ = inputs_.size() - 1;
     chosen_ = 0;
   }
+  void transfer_own(Archive& archive) override {
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      archive(*inputs_[i]);
+      has_ended_[i] = archive.agree<bool>(has_ended_[i]);
+    }
+    archive(open_count_, chosen_);
+  }
 
   bool choose(Cancellation& cancellation) {
     const RandomScope::Entry branch(0);
@@ -90,6 +97,7 @@ class FirstSeen final : public Iterator {
     numbers_.clear();
     strings_.clear();
   }
+  void transfer_own(Archive& archive) override { archive(*input_, numbers_, strings_); }
 
   bool is_new(const Tensor& value) {
     if (value.dtype() == DType::kString) return strings_.insert(value.item<std::string>()).second;

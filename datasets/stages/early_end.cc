@@ -21,6 +21,7 @@ class EarlyEnd final : public Forwarder {
     input_->rewind();
     has_ended_ = false;
   }
+  void transfer_own(Archive& archive) override { archive(*input_, has_ended_); }
 
   std::unique_ptr<Iterator> input_;
   bool has_ended_ = false;

@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "datasets/forwarder.h"
 #include "datasets/sources/cache_file.h"
+#include "datasets/stages/cache_fill.h"
 
 namespace headrace {
 namespace {
@@ -13,37 +14,50 @@ class FileCache final : public Forwarder {
  public:
   FileCache(std::shared_ptr<const Dataset> source, std::string path, DeclaredElement declared)
       : source_(std::move(source)), path_(std::move(path)), declared_(std::move(declared)) {}
-  bool has_blocks() const override { return !input_ || input_->has_blocks(); }
+  bool has_blocks() const override { return !fill_ || fill_->has_blocks(); }
 
  private:
   std::int64_t forward(const Demand& demand) override {
     if (!std::exchange(has_begun_, true) && !std::filesystem::exists(path_)) {
       has_ended_ = true;  // if the file cannot be made
       writer_.emplace(path_);
-      input_ = source_->iterate();
-      unseen_ = source_->facts().cardinality.value_or(kNoLimit);
+      fill_.emplace(*source_);
       has_ended_ = false;
     }
-    return input_ ? record(demand) : replay(demand);
+    const std::int64_t rows = fill_ ? record(*fill_, demand) : replay(demand);
+    given_ += rows;
+    return rows;
   }
   void restart() override {
-    input_.reset();
+    fill_.reset();
+    given_ = 0;
     writer_.reset();
     reader_.reset();
     rows_.start(0);
     has_begun_ = has_ended_ = false;
   }
 
-  std::int64_t record(const Demand& demand) {
-    // A block may be read early, and that must not be what finishes the cache.
-    const std::int64_t rows = demand.pass_to(*input_, std::max<std::int64_t>(unseen_ - 1, 1));
+  /// The file may or may not be there in loading, so the elements are counted and read again.
+  void transfer_own(Archive& archive) override {
+    const bool may_vary = source_->facts().may_vary;
+    if (fill_ && !archive.is_saving()) archive(*fill_);
+    if (fill_ && archive.is_saving() && may_vary)
+      fail(ErrorCode::kUnimplemented, "the unfinished file could not be written again");
+    const std::int64_t given = archive.agree(given_);
+    if (!archive.is_loading()) return;
+    if (given > 0 && may_vary && !std::filesystem::exists(path_))
+      fail(ErrorCode::kNotFound, "the state is of a pipeline that read the cache '{}'", path_);
+    while (given_ < given) pass_over(given - given_, *archive.cancellation);
+  }
+
+  std::int64_t record(CacheFill& fill, const Demand& demand) {
+    const std::int64_t rows = fill.pass(demand);
     if (!writer_) return rows;
     try {
       Components block = demand.result;
       if (rows > 0 && !demand.is_for_block()) make_block_of_one(block);
       if (rows > 0) writer_->add_block(block);
-      unseen_ -= rows;
-      if (rows > 0 && unseen_ > 0) return rows;
+      if (!fill.is_finished()) return rows;
       writer_->publish();
     } catch (...) {
       writer_.reset();  // or the cache would lack these elements
@@ -85,9 +99,9 @@ class FileCache final : public Forwarder {
   DeclaredElement declared_;
   bool has_begun_ = false;
   bool has_ended_ = false;
-  std::unique_ptr<Iterator> input_;  // while recording
+  std::int64_t given_ = 0;
+  std::optional<CacheFill> fill_;  // while recording
   std::optional<CacheFileWriter> writer_;
-  std::int64_t unseen_ = 0;
   std::optional<CacheFileReader> reader_;
   BlockCursor rows_;
 };

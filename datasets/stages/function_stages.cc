@@ -24,6 +24,7 @@ class Map final : public Iterator {
     return false;
   }
   void restart() override { input_->rewind(); }
+  void transfer_own(Archive& archive) override { archive(*input_); }
 
   std::unique_ptr<Iterator> input_;
   ElementStep step_;
@@ -52,6 +53,7 @@ class Filter final : public Iterator {
     return false;
   }
   void restart() override { input_->rewind(); }
+  void transfer_own(Archive& archive) override { archive(*input_); }
 
   std::unique_ptr<Iterator> input_;
   std::vector<ClosureCall> predicates_;

@@ -5,6 +5,7 @@
 #include "datasets/kernels.h"
 #include "datasets/sources/list_source.h"
 #include "datasets/stage_functions.h"
+#include "datasets/stages/inner_iterator.h"
 
 // The stages that sort their elements into groups by a key.
 namespace headrace {
@@ -22,14 +23,21 @@ std::int64_t integer_result(const ClosureCall& call, const Components& arguments
 /// end the groups that are left follow, by their keys.
 class GroupsByWindow final : public Forwarder {
  public:
-  GroupsByWindow(std::unique_ptr<Iterator> input, const std::vector<Closure>& closures)
-      : input_(std::move(input)), key_(closures[0]), reduce_(closures[1]), size_(closures[2]) {}
+  GroupsByWindow(std::unique_ptr<Iterator> input, const std::vector<Closure>& closures,
+                 std::shared_ptr<const DatasetMaker> maker)
+      : input_(std::move(input)),
+        key_(closures[0]),
+        reduce_(closures[1]),
+        size_(closures[2]),
+        maker_(std::move(maker)) {}
 
  private:
   struct Group {
-    std::int64_t room;
-    std::size_t width;
+    std::int64_t room = 0;
+    std::size_t width = 0;
     Components components = {};
+
+    void transfer(Archive& archive) { archive(room, width, components); }
   };
   using Groups = std::map<std::int64_t, Group>;
 
@@ -40,18 +48,23 @@ class GroupsByWindow final : public Forwarder {
       const auto group = next_group(demand.cancellation);
       if (group == groups_.end()) return 0;
       const Groups::node_type taken = groups_.extract(group);
-      const Components arguments = {
+      Components arguments = {
           Tensor::scalar(taken.key()),
           listed_dataset(std::move(taken.mapped().components), taken.mapped().width)};
-      const auto results = reduce_(arguments, demand.cancellation);
-      if (results.size() != 1) reject("the reducing function must return one dataset");
-      reduced_ = dataset_of(*results[0])->iterate();
+      reduced_ = std::make_unique<InnerIterator>(maker_, Outcome{std::move(arguments)});
+      reduced_->open(reduce_, demand.cancellation);
     }
   }
   void restart() override {
     input_->rewind();
     groups_.clear();
     reduced_.reset();
+  }
+  void transfer_own(Archive& archive) override {
+    archive(*input_, groups_);
+    if (!archive.agree(reduced_ != nullptr)) return;
+    if (!reduced_) reduced_ = std::make_unique<InnerIterator>(maker_, Outcome());
+    archive(*reduced_);
   }
 
   Groups::iterator next_group(Cancellation& cancellation) {
@@ -74,9 +87,10 @@ class GroupsByWindow final : public Forwarder {
   ClosureCall key_;
   ClosureCall reduce_;
   ClosureCall size_;
+  std::shared_ptr<const DatasetMaker> maker_;
   Components element_;
   Groups groups_;
-  std::unique_ptr<Iterator> reduced_;
+  std::unique_ptr<InnerIterator> reduced_;
 };
 
 /// Folds each element into the state of its key, and at the end gives a result for each key.
@@ -111,6 +125,7 @@ class GroupsByReducer final : public Iterator {
     input_->rewind();
     states_.clear();
   }
+  void transfer_own(Archive& archive) override { archive(*input_, states_); }
 
   std::unique_ptr<Iterator> input_;
   ClosureCall key_;
@@ -120,11 +135,22 @@ class GroupsByReducer final : public Iterator {
   std::map<std::int64_t, Components> states_;
 };
 
-template <class Stage>
-DatasetKernel grouping_kernel(const KernelSetup& setup, std::initializer_list<const char*> names) {
+DatasetKernel make_group_by_window(const KernelSetup& setup) {
+  return [functions = StageFunctions(setup, {"key_func", "reduce_func", "window_size_func"},
+                                     "other_arguments"),
+          unbound = DatasetMaker(setup, setup.node.attr<FunctionRef>("reduce_func"))](
+             const KernelContext& context) {
+    const std::vector<Closure> closures = functions.closures(context, 1);
+    return make_stage<GroupsByWindow>(context, false, closures,
+                                      unbound.capturing(closures[1].captures));
+  };
+}
+
+DatasetKernel make_group_by_reducer(const KernelSetup& setup) {
   return
-      [functions = StageFunctions(setup, names, "other_arguments")](const KernelContext& context) {
-        return make_stage<Stage>(context, false, functions.closures(context, 1));
+      [functions = StageFunctions(setup, {"key_func", "init_func", "reduce_func", "finalize_func"},
+                                  "other_arguments")](const KernelContext& context) {
+        return make_stage<GroupsByReducer>(context, false, functions.closures(context, 1));
       };
 }
 
@@ -132,14 +158,8 @@ DatasetKernel grouping_kernel(const KernelSetup& setup, std::initializer_list<co
 
 void add_grouping_kernels(Device& device) {
   for (const std::string prefix : {"", "Experimental"}) {
-    add_dataset(device, prefix + "GroupByWindowDataset", [](const KernelSetup& setup) {
-      return grouping_kernel<GroupsByWindow>(setup,
-                                             {"key_func", "reduce_func", "window_size_func"});
-    });
-    add_dataset(device, prefix + "GroupByReducerDataset", [](const KernelSetup& setup) {
-      return grouping_kernel<GroupsByReducer>(
-          setup, {"key_func", "init_func", "reduce_func", "finalize_func"});
-    });
+    add_dataset(device, prefix + "GroupByWindowDataset", make_group_by_window);
+    add_dataset(device, prefix + "GroupByReducerDataset", make_group_by_reducer);
   }
 }
 

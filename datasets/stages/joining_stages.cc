@@ -76,6 +76,13 @@ class Zip final : public Iterator {
     }
     has_ended_ = false;
   }
+  void transfer_own(Archive& archive) override {
+    for (Lane& lane : lanes_) {
+      archive(*lane.input, lane.rows, lane.has_element, lane.has_ended, lane.error);
+      if (lane.has_element) archive(lane.part);
+    }
+    archive(has_ended_);
+  }
 
   /// Whether every lane has an element. The first lane that has none decides the outcome.
   bool fill(std::int64_t most_rows, Cancellation& cancellation) {
@@ -126,6 +133,12 @@ class Concatenate final : public Forwarder {
   void restart() override {
     second_.reset();
     first_->rewind();
+  }
+  void transfer_own(Archive& archive) override {
+    archive(*first_);
+    if (!archive.agree(second_ != nullptr)) return;
+    if (!second_) second_ = rest_->iterate();
+    archive(*second_);
   }
 
   std::unique_ptr<Iterator> first_;

@@ -2,6 +2,7 @@
 #include "datasets/dataset.h"
 #include "datasets/kernels.h"
 #include "datasets/read_ahead.h"
+#include "datasets/stages/inner_iterator.h"
 #include "ops/runtime/pipeline_settings.h"
 #include "ops/runtime/random_scope.h"
 #include "ops/runtime/resources.h"
@@ -11,14 +12,6 @@ namespace headrace {
 namespace {
 
 constexpr std::int64_t kOpeningNs = 1'000;
-
-std::unique_ptr<Iterator> open_inner(const ClosureCall& call, const Components& element,
-                                     Cancellation& cancellation) {
-  const auto results = call(element, cancellation);
-  if (results.size() != 1)
-    reject("the function must return one dataset, not {} values", results.size());
-  return dataset_of(*results[0])->iterate();
-}
 
 /// The function may return the very dataset that is the stage's input, as another reader of it.
 bool next_outer(Iterator& input, Components& element, Cancellation& cancellation) {
@@ -34,82 +27,64 @@ class InnerIterators {
   virtual std::unique_ptr<Iterator> next(Cancellation& cancellation) = 0;
   /// Says that `count` more would be opened before any of the others ends.
   virtual void expect(std::int64_t /*count*/, Cancellation& /*cancellation*/) {}
+  /// One for a state to be loaded into.
+  virtual std::unique_ptr<Iterator> blank() = 0;
   virtual void rewind() = 0;
+  virtual void transfer(Archive& archive) = 0;
+
+  /// `inner` may be null.
+  void transfer_inner(Archive& archive, std::unique_ptr<Iterator>& inner) {
+    if (!archive.agree(inner != nullptr)) return;
+    if (!inner) inner = blank();
+    archive(*inner);
+  }
 
   StageTotals* stage = nullptr;  // to which work on other threads is counted
 };
 
 class SerialInners final : public InnerIterators {
  public:
-  SerialInners(std::unique_ptr<Iterator> input, Closure closure)
-      : input_(std::move(input)), call_(std::move(closure)) {}
+  SerialInners(std::unique_ptr<Iterator> input, std::shared_ptr<const DatasetMaker> maker)
+      : input_(std::move(input)), maker_(std::move(maker)), call_(maker_->closure) {}
 
   std::unique_ptr<Iterator> next(Cancellation& cancellation) override {
-    if (!std::exchange(was_cancelled_, false) && !next_outer(*input_, element_, cancellation))
-      return nullptr;
+    if (cancelled_) return std::move(cancelled_);
+    Outcome arguments;
+    if (!next_outer(*input_, arguments.element, cancellation)) return nullptr;
+    auto inner = std::make_unique<InnerIterator>(maker_, std::move(arguments));
     try {
-      return open_inner(call_, element_, cancellation);
+      inner->open(call_, cancellation);
     } catch (const Error& error) {
-      was_cancelled_ = error.code() == ErrorCode::kCancelled;
+      if (error.code() == ErrorCode::kCancelled) cancelled_ = std::move(inner);
       throw;
     }
+    return inner;
+  }
+  std::unique_ptr<Iterator> blank() override {
+    return std::make_unique<InnerIterator>(maker_, Outcome());
   }
   void rewind() override {
     input_->rewind();
-    was_cancelled_ = false;
+    cancelled_.reset();
+  }
+  void transfer(Archive& archive) override {
+    transfer_inner(archive, cancelled_);
+    archive(*input_);
   }
 
  private:
   std::unique_ptr<Iterator> input_;
+  std::shared_ptr<const DatasetMaker> maker_;
   ClosureCall call_;
-  Components element_;
-  bool was_cancelled_ = false;  // in which case `element_` is still to be opened
-};
-
-/// Calls the function on whichever thread first reads it. If that or getting the element failed,
-/// the error is all that it has.
-class DeferredInner final : public Forwarder {
- public:
-  DeferredInner(Closure closure, Components element, std::exception_ptr error, StageTotals* stage)
-      : closure_(std::move(closure)), element_(std::move(element)), stage_(stage) {
-    error_ = std::move(error);  // as an initializer, clang-tidy takes it for a forgotten throw
-  }
-
- private:
-  std::int64_t forward(const Demand& demand) override {
-    if (!inner_ && !has_failed_) open(demand.cancellation);
-    return inner_ ? demand.pass_to(*inner_) : 0;
-  }
-  void restart() override {
-    inner_.reset();
-    has_failed_ = false;
-  }
-
-  void open(Cancellation& cancellation) {
-    std::optional<StageTimer> timer;
-    if (stage_) timer.emplace(stage_);
-    try {
-      if (error_) std::rethrow_exception(error_);
-      inner_ = open_inner(ClosureCall(closure_), element_, cancellation);
-    } catch (const Error& error) {
-      has_failed_ = error.code() != ErrorCode::kCancelled;
-      throw;
-    }
-  }
-
-  Closure closure_;
-  Components element_;
-  std::exception_ptr error_;
-  StageTotals* stage_;
-  std::unique_ptr<Iterator> inner_;
-  bool has_failed_ = false;
+  std::unique_ptr<Iterator> cancelled_;  // which is still to be opened
 };
 
 /// Each iterator reads ahead on a thread of its own.
 class ParallelInners final : public InnerIterators {
  public:
-  ParallelInners(std::unique_ptr<Iterator> input, Closure closure, ReadAheadSettings settings)
-      : input_(std::move(input)), closure_(std::move(closure)), settings_(std::move(settings)) {}
+  ParallelInners(std::unique_ptr<Iterator> input, std::shared_ptr<const DatasetMaker> maker,
+                 ReadAheadSettings settings)
+      : input_(std::move(input)), maker_(std::move(maker)), settings_(std::move(settings)) {}
 
   std::unique_ptr<Iterator> next(Cancellation& cancellation) override {
     if (early_.empty() && !open(cancellation)) return nullptr;
@@ -125,24 +100,33 @@ class ParallelInners final : public InnerIterators {
     early_.clear();
     input_->rewind();
   }
+  std::unique_ptr<Iterator> blank() override { return reader_of({}); }
+  void transfer(Archive& archive) override {
+    const std::size_t count = archive.agree_on_count(early_.size());
+    while (early_.size() < count) early_.push_back(reader_of({}));
+    for (const std::unique_ptr<ReadAhead>& inner : early_) archive(*inner);
+    archive(*input_);
+  }
 
  private:
   bool open(Cancellation& cancellation) {
-    Components element;
-    std::exception_ptr error;
+    Outcome arguments;
     try {
-      if (!next_outer(*input_, element, cancellation)) return false;
+      if (!next_outer(*input_, arguments.element, cancellation)) return false;
     } catch (const Error& caught) {
       if (!belongs_to_element(caught)) throw;
-      error = std::current_exception();
+      arguments = {{}, std::current_exception()};
     }
-    early_.push_back(std::make_unique<ReadAhead>(
-        std::make_unique<DeferredInner>(closure_, std::move(element), error, stage), settings_));
+    early_.push_back(reader_of(std::move(arguments)));
     return true;
+  }
+  std::unique_ptr<ReadAhead> reader_of(Outcome arguments) const {
+    return std::make_unique<ReadAhead>(
+        std::make_unique<InnerIterator>(maker_, std::move(arguments), stage), settings_);
   }
 
   std::unique_ptr<Iterator> input_;
-  Closure closure_;
+  std::shared_ptr<const DatasetMaker> maker_;
   ReadAheadSettings settings_;
   std::deque<std::unique_ptr<ReadAhead>> early_;
 };
@@ -181,6 +165,11 @@ class Interleave final : public Forwarder {
     inners_->rewind();
     turn_ = taken_ = open_count_ = 0;
     has_input_ended_ = false;
+  }
+  void transfer_own(Archive& archive) override {
+    archive(turn_, taken_, open_count_, has_input_ended_, *inners_);
+    places_.resize(archive.agree_on_count(places_.size()));
+    for (std::unique_ptr<Iterator>& place : places_) inners_->transfer_inner(archive, place);
   }
 
   /// Moves the turn to a place with an iterator, if any is left.
@@ -265,7 +254,7 @@ std::int64_t autotuned_cycle_length(bool is_parallel, std::int64_t calls, std::i
 }
 
 DatasetKernel make_interleave(const KernelSetup& setup) {
-  return [function = setup.functions.prepare(setup.node.attr<FunctionRef>("f")),
+  return [unbound = DatasetMaker(setup, setup.node.attr<FunctionRef>("f")),
           inputs = InterleaveInputs(setup.node),
           is_parallel = setup.node.op.find("Parallel") != std::string::npos,
           cores = setup.resources.only<PipelineSettings>()->cores,
@@ -280,20 +269,22 @@ DatasetKernel make_interleave(const KernelSetup& setup) {
     if (cycle.block_length <= 0)
       reject("block_length must be positive, not {}", cycle.block_length);
     const std::shared_ptr<const Dataset> input = dataset_of(context.input(0));
-    const Closure closure{function, owned_inputs(context, 1, inputs.capture_count(context))};
+    const auto maker = unbound.capturing(owned_inputs(context, 1, inputs.capture_count(context)));
+    const Closure& closure = maker->closure;
 
     constexpr std::int64_t kLongestThreadedCycle = 256;
     // Inner iterators that overtook each other would swap their random numbers.
-    const bool has_threads = cycle.length <= kLongestThreadedCycle && !function->draws_in_order() &&
+    const bool has_threads = cycle.length <= kLongestThreadedCycle &&
+                             !closure.function->draws_in_order() &&
                              std::ranges::none_of(closure.captures, is_random_dataset);
     const ReadAheadSettings settings{tunable("buffer_output_elements", kAutotune),
                                      has_threads ? 1 : 0, cost};
     const auto make_inners = [=]() -> std::unique_ptr<InnerIterators> {
-      if (!is_parallel) return std::make_unique<SerialInners>(input->iterate(), closure);
+      if (!is_parallel) return std::make_unique<SerialInners>(input->iterate(), maker);
       ReadAheadSettings own = settings;
       if (calls != kAutotune && calls < cycle.length)
         own.permits = std::make_shared<WorkPermits>(calls);
-      return std::make_unique<ParallelInners>(input->iterate(), closure, own);
+      return std::make_unique<ParallelInners>(input->iterate(), maker, own);
     };
     return {[=] { return std::make_unique<Interleave>(make_inners(), cycle); }, false,
             std::span(&input, 1)};

@@ -53,6 +53,11 @@ class PaddedBatch final : public Iterator {
     input_->rewind();
     count_ = 0;
   }
+  void transfer_own(Archive& archive) override {
+    elements_.resize(count_);
+    archive(*input_, elements_);
+    count_ = std::ssize(elements_);
+  }
 
   void gather(Cancellation& cancellation) {
     try {

@@ -5,6 +5,7 @@
 #include "datasets/read_ahead.h"
 #include "datasets/stages/batch_stage.h"
 #include "datasets/stages/early_end.h"
+#include "ops/runtime/random_streams.h"
 
 // The stages that may work on threads of their own, but for the interleaves.
 namespace headrace {
@@ -30,8 +31,8 @@ auto parallel_mapper(const KernelSetup& setup, int later_inputs) {
   const Closure mapping = mapping_closure(setup);
   const bool orders_draws = mapping.function->draws_in_order() &&
                             draws_once_per_call(setup.node.attr<FunctionRef>("f"), setup.functions);
-  return [=, cost = std::make_shared<ElementCost>()](const KernelContext& context,
-                                                     std::int64_t calls) {
+  return [=, site = site_of(setup.node), cost = std::make_shared<ElementCost>()](
+             const KernelContext& context, std::int64_t calls) {
     // A call that waits for its turn to draw leaves its core to another.
     std::int64_t threads = calls == kAutotune ? core_count() * (orders_draws ? 2 : 1) : calls;
     // Calls that overtook each other would swap their random numbers.
@@ -39,8 +40,9 @@ auto parallel_mapper(const KernelSetup& setup, int later_inputs) {
     const Closure closure =
         mapping.capturing(owned_inputs(context, 1, context.input_count() - 1 - later_inputs));
     return with_early_end(
-        make_stage<ReadAhead>(context, closure.function->is_pure(),
-                              ReadAheadSettings{calls, threads, cost, closure, {}, orders_draws}),
+        make_stage<ReadAhead>(
+            context, closure.function->is_pure(),
+            ReadAheadSettings{calls, threads, cost, closure, {}, orders_draws, site}),
         closure);
   };
 }

@@ -62,6 +62,7 @@ class ParsedBatches final : public Iterator {
     return true;
   }
   void restart() override { input_->rewind(); }
+  void transfer_own(Archive& archive) override { archive(*input_); }
 
   void parse(Cancellation& cancellation) {
     if (records_.size() != 1 || records_[0].rank() != 1) reject("it needs vectors of strings");

@@ -23,6 +23,7 @@ class TakeWhile final : public Iterator {
     input_->rewind();
     has_ended_ = false;
   }
+  void transfer_own(Archive& archive) override { archive(*input_, has_ended_); }
 
   std::unique_ptr<Iterator> input_;
   ClosureCall predicate_;
@@ -54,6 +55,10 @@ class Scan final : public Iterator {
   void restart() override {
     input_->rewind();
     arguments_ = initial_;
+  }
+  void transfer_own(Archive& archive) override {
+    arguments_.resize(initial_.size());
+    archive(*input_, arguments_);
   }
 
   std::unique_ptr<Iterator> input_;

@@ -12,8 +12,12 @@ namespace {
 class Repeat final : public Iterator {
  public:
   /// TensorFlow starts one epoch more than it reads, and a shuffle draws an order for that.
-  Repeat(std::unique_ptr<Iterator> input, std::int64_t count, bool starts_one_more)
-      : input_(std::move(input)), count_(count), starts_one_more_(starts_one_more) {}
+  Repeat(std::unique_ptr<Iterator> input, std::int64_t count, bool starts_one_more,
+         std::int64_t most_empty_epochs = 1)
+      : input_(std::move(input)),
+        count_(count),
+        starts_one_more_(starts_one_more),
+        most_empty_epochs_(most_empty_epochs) {}
   bool has_blocks() const override { return input_->has_blocks(); }
 
  private:
@@ -27,8 +31,11 @@ class Repeat final : public Iterator {
   }
   void restart() override {
     input_->rewind();
-    epoch_ = 0;
+    epoch_ = empty_epochs_ = 0;
     is_fresh_ = true;
+  }
+  void transfer_own(Archive& archive) override {
+    archive(*input_, epoch_, empty_epochs_, is_fresh_);
   }
 
   template <class Pull>
@@ -40,7 +47,8 @@ class Repeat final : public Iterator {
       epoch_rows_ += rows;
       if (rows > 0) return rows;
       // An endless repeat of nothing is nothing.
-      epoch_ = was_fresh && count_ < 0 ? count_ : epoch_ + 1;
+      empty_epochs_ = was_fresh ? empty_epochs_ + 1 : 0;
+      epoch_ = empty_epochs_ >= most_empty_epochs_ && count_ < 0 ? count_ : epoch_ + 1;
       if (was_fresh) cancellation.check(kElementNs);
       has_short_epochs_ = std::exchange(epoch_rows_, 0) < kShortEpoch;
       if (epoch_ != count_ || starts_one_more_) input_->rewind();
@@ -52,7 +60,9 @@ class Repeat final : public Iterator {
   std::unique_ptr<Iterator> input_;
   std::int64_t count_;
   bool starts_one_more_;
+  std::int64_t most_empty_epochs_;
   std::int64_t epoch_ = 0;
+  std::int64_t empty_epochs_ = 0;  // in a row
   std::int64_t epoch_rows_ = 0;
   bool is_fresh_ = true;  // nothing has been asked of this epoch
   bool has_short_epochs_ = false;
@@ -82,6 +92,7 @@ class Take final : public Iterator {
     input_->rewind();
     taken_ = 0;
   }
+  void transfer_own(Archive& archive) override { archive(*input_, taken_); }
 
   std::unique_ptr<Iterator> input_;
   std::int64_t count_;
@@ -109,6 +120,7 @@ class AssertCardinality final : public Forwarder {
     input_->rewind();
     seen_ = 0;
   }
+  void transfer_own(Archive& archive) override { archive(*input_, seen_); }
 
   std::unique_ptr<Iterator> input_;
   std::int64_t count_;
@@ -121,20 +133,21 @@ std::int64_t count_argument(const KernelContext& context) {
 
 DatasetKernel make_repeat(const KernelSetup& setup) {
   const bool follows_shuffle = setup.node.attrs.contains(kRepeatsShuffleAttr);
-  return
-      [follows_shuffle, is_fused = follows_shuffle && setup.node.attr<bool>(kRepeatsShuffleAttr)](
-          const KernelContext& context) -> Dataset {
-        const std::int64_t count = count_argument(context);
-        const std::shared_ptr<const Dataset> input = dataset_of(context.input(0));
-        if (count == 0) return make_source<Nothing>();
-        const auto iterate = [=] {
-          if (auto fused = is_fused ? input->iterate_repeated(count) : nullptr)
-            return std::make_unique<Repeat>(std::move(fused), 1, false);
-          return std::make_unique<Repeat>(
-              input->iterate(), count, count > 1 && input->facts().is_random && !follows_shuffle);
-        };
-        return {iterate, true, std::span(&input, 1)};
-      };
+  return [follows_shuffle, most_empty = most_empty_epochs(setup.node),
+          is_fused = follows_shuffle && setup.node.attr<bool>(kRepeatsShuffleAttr)](
+             const KernelContext& context) -> Dataset {
+    const std::int64_t count = count_argument(context);
+    const std::shared_ptr<const Dataset> input = dataset_of(context.input(0));
+    if (count == 0) return make_source<Nothing>();
+    const auto iterate = [=] {
+      if (auto fused = is_fused ? input->iterate_repeated(count) : nullptr)
+        return std::make_unique<Repeat>(std::move(fused), 1, false);
+      return std::make_unique<Repeat>(input->iterate(), count,
+                                      count > 1 && input->facts().is_random && !follows_shuffle,
+                                      most_empty);
+    };
+    return {iterate, true, std::span(&input, 1)};
+  };
 }
 
 Dataset take_dataset(const KernelContext& context) {

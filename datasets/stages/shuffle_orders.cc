@@ -5,6 +5,7 @@
 #include "core/process/entropy.h"
 #include "datasets/kernels.h"
 #include "ops/data/dataset_attrs.h"
+#include "ops/runtime/random_scope.h"
 #include "ops/runtime/random_streams.h"
 
 namespace headrace {
@@ -35,7 +36,7 @@ bool draws_again_in_each_epoch(const Node& node) {
 std::optional<ShuffleSeeds> lasting_seeds(const KernelSetup& setup, const StageHistory* history,
                                           bool reshuffles) {
   const Node& node = setup.node;
-  if (history && history->seeds) return history->seeds;
+  if (history && history->seeds()) return history->seeds();
   // The parts of a split by `take` and `skip` may come to us in separate files.
   if (history)
     return named_seeds(reshuffles ? session_seed(setup.resources) : 0, history_key(node));
@@ -46,10 +47,9 @@ std::optional<ShuffleSeeds> lasting_seeds(const KernelSetup& setup, const StageH
 Kernel make_seed_generator(const KernelSetup& setup) {
   return [stream = RandomStream::of(setup.node, setup.resources)](KernelContext& context) {
     const ShuffleSeeds seeds = seeds_among(context, 0);
-    auto orders =
-        std::make_shared<ShuffleOrders>(seeds == kUnseeded ? drawn_seeds(*stream) : seeds,
-                                        context.input_count() < 3 || context.input(2).item<bool>(),
-                                        std::make_shared<StageHistory>());
+    auto orders = std::make_shared<ShuffleOrders>(
+        std::nullopt, context.input_count() < 3 || context.input(2).item<bool>(),
+        std::make_shared<StageHistory>(seeds == kUnseeded ? drawn_seeds(*stream) : seeds));
     context.set_output(0, Tensor::holding(DType::kResource, std::move(orders)));
     context.set_output(1, Tensor(DType::kVariant, {}));
   };
@@ -58,10 +58,11 @@ Kernel make_seed_generator(const KernelSetup& setup) {
 }  // namespace
 
 PhiloxStream ShuffleOrders::next() const {
-  if (!reshuffles_) return PhiloxStream(seeds_[0], seeds_[1]);
+  const auto [seed, seed2] = seeds_ ? *seeds_ : history_->seeds().value();
+  if (!reshuffles_) return PhiloxStream(seed, seed2);
   // Each order is seeded by the next two words of the stage's own generator.
-  const std::uint64_t index = history_->orders_drawn++;
-  Philox generator(seeds_[0], seeds_[1]);
+  const std::uint64_t index = RandomScope::draw_order(history_->orders_drawn);
+  Philox generator(seed, seed2);
   generator.skip(index / 2);
   const Philox::Words words = generator();
   return {words[index % 2 * 2], words[index % 2 * 2 + 1]};
@@ -82,10 +83,11 @@ std::function<std::shared_ptr<const ShuffleOrders>(const KernelContext&)> shuffl
                      ? std::dynamic_pointer_cast<ShuffleOrders>(last.handle())
                      : nullptr;
     if (given) return given;
-    ShuffleSeeds seeds = has_seeds ? seeds_among(context, first_seed) : kUnseeded;
-    if (seeds == kUnseeded) seeds = lasting ? *lasting : drawn_seeds(*stream);
-    return std::make_shared<ShuffleOrders>(seeds, reshuffles,
-                                           history ? history : std::make_shared<StageHistory>());
+    const ShuffleSeeds seeds = has_seeds ? seeds_among(context, first_seed) : kUnseeded;
+    const auto own = history ? history : std::make_shared<StageHistory>();
+    if (seeds != kUnseeded) return std::make_shared<ShuffleOrders>(seeds, reshuffles, own);
+    if (!own->seeds()) own->set_seeds(lasting ? *lasting : drawn_seeds(*stream));
+    return std::make_shared<ShuffleOrders>(std::nullopt, reshuffles, own);
   };
 }
 

@@ -8,13 +8,16 @@ namespace headrace {
 /// Gives each epoch of a shuffle its random numbers, whichever iterator reads it.
 class ShuffleOrders final : public Object {
  public:
-  ShuffleOrders(ShuffleSeeds seeds, bool reshuffles, std::shared_ptr<StageHistory> history)
+  /// Without `seeds`, it takes those of the history.
+  ShuffleOrders(std::optional<ShuffleSeeds> seeds, bool reshuffles,
+                std::shared_ptr<StageHistory> history)
       : seeds_(seeds), reshuffles_(reshuffles), history_(std::move(history)) {}
 
   PhiloxStream next() const;
+  const std::shared_ptr<StageHistory>& history() const { return history_; }
 
  private:
-  ShuffleSeeds seeds_;
+  std::optional<ShuffleSeeds> seeds_;
   bool reshuffles_;
   std::shared_ptr<StageHistory> history_;
 };

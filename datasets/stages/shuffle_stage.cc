@@ -58,6 +58,14 @@ class Shuffle final : public Iterator {
     has_had_element_ = false;
     is_between_epochs_ = true;
   }
+  void transfer_own(Archive& archive) override {
+    archive(random_, ended_epochs_, epochs_read_, block_rows_, has_had_element_,
+            is_between_epochs_);
+    store_.transfer(archive, queue_, front_);
+    if (!archive.agree(input_ != nullptr)) return;
+    if (!input_) input_ = source_->iterate();
+    archive(*input_);
+  }
   void start_input() {
     if (input_) input_->rewind();
     if (!input_) input_ = source_->iterate();
@@ -167,11 +175,13 @@ DatasetKernel make_shuffle(const KernelSetup& setup) {
     const std::int64_t epochs = repeats ? number(4) : 1;
     if (epochs < -1) reject("the count must be -1 for ever, or 0 or more, not {}", epochs);
     const std::shared_ptr<const Dataset> input = dataset_of(context.input(0));
-    const auto over = [input, size, orders = orders_for(context)](std::int64_t count) {
+    const std::shared_ptr<const ShuffleOrders> orders = orders_for(context);
+    const auto over = [input, size, orders](std::int64_t count) {
       return std::make_unique<Shuffle>(
           input, ShuffleSettings{size == kWholeDataset ? kNoLimit : size, count, orders});
     };
     Dataset shuffled([=] { return over(epochs); }, false, std::span(&input, 1));
+    shuffled.history = orders->history();
     if (!repeats) shuffled.repeat_by(over);
     return shuffled;
   };

@@ -5,6 +5,7 @@
 #include "datasets/dataset.h"
 #include "datasets/forwarder.h"
 #include "datasets/kernels.h"
+#include "datasets/stages/dealing_stage.h"
 
 // The stages that leave elements or errors out, without looking at them.
 namespace headrace {
@@ -38,6 +39,8 @@ class Gap {
     return true;
   }
 
+  void transfer(Archive& archive) { archive(length_, passed_); }
+
  private:
   std::int64_t length_ = 0;
   std::int64_t passed_ = 0;
@@ -60,6 +63,7 @@ class Skip final : public Forwarder {
     input_->rewind();
     gap_.start(count_);
   }
+  void transfer_own(Archive& archive) override { archive(*input_, gap_); }
 
   std::unique_ptr<Iterator> input_;
   std::int64_t count_;
@@ -110,6 +114,7 @@ class Shard final : public Iterator {
     gap_.start(index_);
     is_checked_ = false;
   }
+  void transfer_own(Archive& archive) override { archive(*input_, gap_, is_checked_); }
 
   void check_later_shards(Cancellation& cancellation) {
     gap_.start(count_ - 1 - index_);
@@ -146,6 +151,7 @@ class IgnoreErrors final : public Forwarder {
     }
   }
   void restart() override { input_->rewind(); }
+  void transfer_own(Archive& archive) override { archive(*input_); }
 
   std::unique_ptr<Iterator> input_;
   bool warns_;
@@ -157,12 +163,14 @@ Dataset skip_dataset(const KernelContext& context) {
 }
 
 DatasetKernel make_shard(const KernelSetup& setup) {
-  return [needs_all = setup.node.attr<bool>("require_non_empty")](const KernelContext& context) {
+  return [needs_all = setup.node.attr<bool>("require_non_empty"),
+          dealing = dealing_of(setup.node)](const KernelContext& context) {
     const std::int64_t count = context.input(1).item<std::int64_t>();
     const std::int64_t index = context.input(2).item<std::int64_t>();
     if (count <= 0) reject("the number of shards must be positive, not {}", count);
     if (index < 0 || index >= count)
       reject("the shard's index must be from 0 to {}, not {}", count - 1, index);
+    if (dealing) return dealt_dataset(context, count, index, *dealing);
     return make_stage<Shard>(context, true, count, index, needs_all);
   };
 }

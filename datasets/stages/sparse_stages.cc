@@ -38,6 +38,7 @@ class SparseBatch final : public Iterator {
     return true;
   }
   void restart() override { input_->rewind(); }
+  void transfer_own(Archive& archive) override { archive(*input_); }
 
   void widen(Shape& widest, const Shape& shape) const {
     const auto fits = [](std::int64_t dim, std::int64_t most) { return most < 0 || dim <= most; };
@@ -102,6 +103,7 @@ class SparseSlices final : public Iterator {
     return true;
   }
   void restart() override { row_ = entry_ = 0; }
+  void transfer_own(Archive& archive) override { archive(row_, entry_); }
 
   Sparse sparse_;
   std::int64_t row_ = 0;

@@ -43,6 +43,7 @@ class BatchRows {
     input_->rewind();
     cursor_.start(0);
   }
+  void transfer(Archive& archive) { archive(*input_, cursor_); }
 
  private:
   std::unique_ptr<Iterator> input_;
@@ -61,6 +62,7 @@ class Unbatch final : public Forwarder {
     return rows_.find_row(demand.cancellation) ? demand.pass_to(rows_.cursor()) : 0;
   }
   void restart() override { rows_.rewind(); }
+  void transfer_own(Archive& archive) override { archive(rows_); }
 
   BatchRows rows_;
 };
@@ -85,14 +87,15 @@ class SplitBatches final : public Iterator {
       if (!rows_.open_next(cancellation)) return false;
       pieces_left_ = count_;
       piece_size_ = 1 + (cursor.rows_left() - 1) / count_;
+      empty_ = cursor.block();
+      for (Tensor& part : empty_) part = empty_batch(Type::of(part));
     }
     --pieces_left_;
     if (cursor.rows_left() > 0) {
       cursor.take_block(piece, piece_size_);
       for (Tensor& part : piece) part = part.owned();
     } else {
-      piece = cursor.block();
-      for (Tensor& part : piece) part = empty_batch(Type::of(part));
+      piece = empty_;
     }
     return true;
   }
@@ -100,11 +103,15 @@ class SplitBatches final : public Iterator {
     rows_.rewind();
     pieces_left_ = 0;
   }
+  void transfer_own(Archive& archive) override {
+    archive(rows_, pieces_left_, piece_size_, empty_);
+  }
 
   BatchRows rows_;
   std::int64_t count_;
   std::int64_t pieces_left_ = 0;
   std::int64_t piece_size_ = 0;
+  Components empty_;  // a piece for which no rows are left
 };
 
 /// Regroups rows into batches of each of `sizes` in turn.
@@ -141,6 +148,11 @@ class Rebatch final : public Iterator {
     turn_ = 0;
     count_ = 0;
     has_ended_ = false;
+  }
+  void transfer_own(Archive& archive) override {
+    if (count_ > 0 && archive.is_saving())
+      fail(ErrorCode::kUnimplemented, "a cancelled call has left part of a batch");
+    archive(rows_, turn_, has_ended_);
   }
 
   void gather(std::int64_t size, Cancellation& cancellation) {

@@ -15,6 +15,16 @@ std::shared_ptr<const CachedBlocks> StageHistory::blocks() const {
   return blocks_;
 }
 
+std::optional<ShuffleSeeds> StageHistory::seeds() const {
+  const std::lock_guard lock(mutex_);
+  return seeds_;
+}
+
+void StageHistory::set_seeds(ShuffleSeeds seeds) {
+  const std::lock_guard lock(mutex_);
+  seeds_ = seeds;
+}
+
 void StageHistory::complete(CachedBlocks blocks) {
   const std::lock_guard lock(mutex_);
   if (!blocks_) blocks_ = std::make_shared<const CachedBlocks>(std::move(blocks));

@@ -22,7 +22,7 @@ class StageHistory final : public Object {
  public:
   static constexpr std::string_view kKind = "the history of a stage";
 
-  explicit StageHistory(std::optional<ShuffleSeeds> seeds = {}) : seeds(seeds) {}
+  explicit StageHistory(std::optional<ShuffleSeeds> seeds = {}) : seeds_(seeds) {}
 
   /// The one that the session keeps for the node. Null if each dataset is to have its own.
   static std::shared_ptr<StageHistory> kept_for(const KernelSetup& setup);
@@ -33,13 +33,16 @@ class StageHistory final : public Object {
   void complete(CachedBlocks blocks);
   void replace_blocks(std::shared_ptr<const CachedBlocks> blocks);
 
-  /// For a shuffle that states no seeds, where they have been settled elsewhere.
-  const std::optional<ShuffleSeeds> seeds;
+  /// For a shuffle that states none. Restoring an iterator's state changes them.
+  std::optional<ShuffleSeeds> seeds() const;
+  void set_seeds(ShuffleSeeds seeds);
+
   std::atomic<std::uint64_t> orders_drawn = 0;
 
  private:
   mutable ForkSafeMutex mutex_;
   std::shared_ptr<const CachedBlocks> blocks_;
+  std::optional<ShuffleSeeds> seeds_;
 };
 
 }  // namespace headrace

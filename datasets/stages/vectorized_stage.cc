@@ -83,6 +83,7 @@ class Vectorized final : public Iterator {
     finished_.start(0);
     unfinished_.start(0);
   }
+  void transfer_own(Archive& archive) override { archive(*input_, finished_, unfinished_); }
 
   /// Works until there is a finished block, or has written one element.
   Ready advance(Components& element, std::int64_t wanted, Cancellation& cancellation) {

@@ -22,11 +22,6 @@ class Windows final : public Iterator {
       : input_(std::move(input)), sizes_(sizes) {}
 
  private:
-  struct Outcome {
-    Components element;
-    std::exception_ptr error;
-  };
-
   bool read(Components& element, Cancellation& cancellation) override {
     while (!has_ended_ && std::ssize(held_) < sizes_.span) read_one(cancellation);
     if (held_.empty() || (sizes_.drops_remainder && std::ssize(held_) < sizes_.span)) return false;
@@ -45,6 +40,7 @@ class Windows final : public Iterator {
     to_skip_ = 0;
     has_ended_ = false;
   }
+  void transfer_own(Archive& archive) override { archive(*input_, held_, to_skip_, has_ended_); }
 
   void read_one(Cancellation& cancellation) {
     cancellation.check(kElementNs);

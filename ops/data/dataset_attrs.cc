@@ -1,10 +1,30 @@
 #include "ops/data/dataset_attrs.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
+#include "core/fail.h"
 #include "core/process/entropy.h"
 
 namespace headrace {
+
+Attrs Dealing::attrs() const {
+  return {{kDealsAttr, std::vector<std::int64_t>{run, keeps_turn ? 1 : 0, least_run}}};
+}
+
+std::int64_t Dealing::share_of(std::int64_t total, std::int64_t count, std::int64_t index) const {
+  const std::int64_t round = count * run;
+  return total / round * run + std::clamp<std::int64_t>(total % round - index * run, 0, run);
+}
+
+std::optional<Dealing> dealing_of(const Node& node) {
+  if (node.op != "ShardDataset" || !node.attrs.contains(kDealsAttr)) return std::nullopt;
+  const auto numbers = node.list_attr<std::int64_t>(kDealsAttr);
+  if (numbers.size() != 3 || numbers[2] < 1 || numbers[0] < numbers[2])
+    reject("its {} is malformed", kDealsAttr);
+  return Dealing{numbers[0], numbers[1] != 0, numbers[2]};
+}
 
 std::string new_history_key() { return fmt::format("{:016x}", unpredictable_seed()); }
 

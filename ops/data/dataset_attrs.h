@@ -19,10 +19,7 @@ inline constexpr const char* kHistoryAttr = "_history";
 /// On a ShardDataset whose sibling shards may be read in other processes.
 inline constexpr const char* kPartitionsAttr = "_partitions";
 
-/// On a RepeatDataset that TensorFlow would fuse with a shuffle, which changes the orders that are
-/// drawn: true if the shuffle is its input, and false if idle stages lie between them.
-inline constexpr const char* kRepeatsShuffleAttr = "_repeats_shuffle";
-/// TensorFlow's option for that fusion.
+/// TensorFlow's option for the fusion that kRepeatsShuffleAttr is about.
 inline constexpr const char* kShuffleAndRepeatFusion = "shuffle_and_repeat_fusion";
 
 inline bool is_random_source(const Node& node) {

@@ -17,6 +17,8 @@ struct PipelineSettings final : Object {
 
   /// For the settled random nodes that run before there is an iterator.
   std::optional<std::uint64_t> seed;
+  /// For the other unseeded nodes that do.
+  std::optional<std::uint64_t> own_seed;
   /// What an AUTOTUNE cycle length follows.
   int cores = core_count();
 };

@@ -126,6 +126,15 @@ StageCall StageFunction::finish(Rewriter& rewriter, std::string_view name,
   return {rewriter.add_function(name, std::move(*this).finish(results)), std::move(captures)};
 }
 
+NodeSpec on_input(const Node& stage, Value input) {
+  NodeSpec spec{stage.op, stage.inputs, stage.attrs};
+  spec.inputs[0] = input;
+  spec.attrs.erase("output_types");
+  spec.attrs.erase("output_shapes");
+  if (const auto types = element_types(*input.node)) spec.attrs.merge(declaring(*types));
+  return spec;
+}
+
 const Node* sole_input_stage(Rewriter& rewriter, const Node& stage) {
   const Node* input = stage.inputs[0].node;
   if (rewriter.graph().use_count(*input) == 1) return input;

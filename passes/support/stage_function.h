@@ -60,6 +60,10 @@ class StageFunction {
   std::map<const Node*, Value> outer_by_argument_;
 };
 
+/// For a stage that leaves its elements as they are: the same on another input, whose types it
+/// declares.
+NodeSpec on_input(const Node& stage, Value input);
+
 /// The input of a stage, if that has no other use. Otherwise says so, and returns null.
 const Node* sole_input_stage(Rewriter& rewriter, const Node& stage);
 

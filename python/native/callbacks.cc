@@ -82,6 +82,7 @@ class PythonElements final : public Iterator {
  private:
   bool read(Components& element, Cancellation& /*cancellation*/) override {
     if (has_ended_) return false;
+    ++calls_;
     return in_callback([&] {
       has_ended_ = true;  // if it cannot be started
       if (!iterator_) {
@@ -99,12 +100,19 @@ class PythonElements final : public Iterator {
   void restart() override {
     iterator_.reset();
     has_ended_ = false;
+    calls_ = 0;
+  }
+  void transfer_own(Archive& archive) override {
+    archive(has_ended_);
+    const std::int64_t calls = archive.agree(calls_);
+    if (archive.is_loading() && !has_ended_) pass_over(calls, *archive.cancellation);
   }
 
   PythonCallback start_;
   std::vector<Type> types_;
   std::optional<PythonOwner> iterator_;
   bool has_ended_ = false;
+  std::int64_t calls_ = 0;
 };
 
 DatasetKernel make_python_source(const KernelSetup& setup) {

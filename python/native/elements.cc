@@ -3,11 +3,12 @@
 #include <atomic>
 #include <thread>
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/shared_ptr.h>
 
 #include "core/fail.h"
 #include "core/process/fork.h"
-#include "datasets/root_iterator.h"
+#include "datasets/state/resumable_iterator.h"
 #include "python/native/element_form.h"
 #include "python/native/native.h"
 
@@ -45,32 +46,66 @@ struct IterationProgress {
 };
 
 class ElementIterator {
- public:
-  ElementIterator(const FetchedDataset& dataset, nb::handle recipe, std::uint64_t seed)
-      : form_(recipe),
-        iterator_(std::make_unique<RootIterator>(*dataset_of(dataset.tensor), seed)) {}
-  ElementIterator(const ElementIterator&) = delete;
-  ElementIterator& operator=(const ElementIterator&) = delete;
-  ~ElementIterator() { drop(); }
+  struct EndTurn {
+    void operator()(ElementIterator* self) const {
+      self->is_running_ = false;
+      if (self->is_closed_) self->drop();
+    }
+  };
 
-  /// Null at the end.
-  nb::object next() {
-    if (forks_ != fork_count()) {
+  /// Keeps other threads out while it lives.
+  std::unique_ptr<ElementIterator, EndTurn> take_turn() {
+    if (is_inherited()) {
       fail(ErrorCode::kFailedPrecondition,
            "an iterator cannot be used after a fork: make a new one in this process");
     }
     if (is_running_) reject("the iterator is already running, in another thread");
-    if (!iterator_) return {};
     is_running_ = true;
-    const auto stop = [](ElementIterator* self) {
-      self->is_running_ = false;
-      if (self->is_closed_) self->drop();
-    };
-    const std::unique_ptr<ElementIterator, decltype(stop)> stopper(this);
+    return std::unique_ptr<ElementIterator, EndTurn>(this);
+  }
+
+ public:
+  ElementIterator(const FetchedDataset& dataset, nb::handle recipe, std::uint64_t seed)
+      : form_(recipe),
+        iterator_(std::make_unique<ResumableIterator>(*dataset_of(dataset.tensor), seed)) {}
+  ElementIterator(const ElementIterator&) = delete;
+  ElementIterator& operator=(const ElementIterator&) = delete;
+  ~ElementIterator() {
+    drop();
+    if (is_inherited()) std::ignore = iterator_.release();
+  }
+
+  /// Null at the end.
+  nb::object next() {
+    const auto turn = take_turn();
+    if (iterator_->is_closed()) return {};
     ++progress->calls;
     if (read()) return form_.build(element_);
     progress->has_ended = is_closed_ = true;
     return {};
+  }
+
+  nb::tuple state() {
+    const auto turn = take_turn();
+    IteratorState state;
+    run_interruptibly([&](const auto& should_cancel) { state = iterator_->state(should_cancel); });
+    const auto bytes = [](const std::string& text) { return nb::bytes(text.data(), text.size()); };
+    return nb::make_tuple(bytes(state.course),
+                          state.snapshot ? nb::object(bytes(*state.snapshot)) : nb::none());
+  }
+
+  /// If this fails, the iterator is closed, so that it cannot give elements from the wrong place.
+  void restore(const FetchedDataset& dataset, const nb::bytes& course,
+               const std::optional<nb::bytes>& snapshot) {
+    const auto turn = take_turn();
+    IteratorState state{{course.c_str(), course.size()}, {}};
+    if (snapshot) state.snapshot.emplace(snapshot->c_str(), snapshot->size());
+    is_closed_ = false;
+    run_interruptibly([&](const auto& should_cancel) {
+      iterator_->release_stages();
+      iterator_ =
+          std::make_unique<ResumableIterator>(*dataset_of(dataset.tensor), state, should_cancel);
+    });
   }
 
   /// A `next` in another thread ends as if there were no more elements.
@@ -82,6 +117,8 @@ class ElementIterator {
   const std::shared_ptr<IterationProgress> progress = std::make_shared<IterationProgress>();
 
  private:
+  bool is_inherited() const { return forks_ != fork_count(); }
+
   bool read() {
     SignalPoll signals;
     try {
@@ -101,15 +138,15 @@ class ElementIterator {
   }
 
   void drop() {
-    RootIterator* iterator = iterator_.release();
     // After a fork it is left alone, since it would wait for threads that this process lacks.
-    if (!iterator || forks_ != fork_count()) return;
+    if (is_inherited() || iterator_->is_closed()) return;
+    std::unique_ptr<RootIterator> stages = iterator_->release_stages();
     const GilLoan gil;
-    delete iterator;
+    stages.reset();
   }
 
   ElementForm form_;
-  std::unique_ptr<RootIterator> iterator_;  // null once closed
+  std::unique_ptr<ResumableIterator> iterator_;
   std::vector<Tensor> element_;
   int forks_ = fork_count();
   bool is_running_ = false;  // guarded by the GIL
@@ -135,16 +172,17 @@ void bind_elements(nb::module_& module) {
       {{Py_tp_iter, reinterpret_cast<void*>(PyObject_SelfIter)},
        {Py_tp_iternext, reinterpret_cast<void*>(next_element)},
        {0, nullptr}}};
-  nb::class_<FetchedDataset>(module, "FetchedDataset")
-      .def(
-          "iterate",
-          [](const FetchedDataset& self, nb::handle recipe, std::uint64_t seed) {
-            return new ElementIterator(self, recipe, seed);
-          },
-          nb::arg().none(), nb::arg(), nb::rv_policy::take_ownership);
+  nb::class_<FetchedDataset>(module, "FetchedDataset");  // NOLINT(bugprone-unused-raii)
   nb::class_<ElementIterator>(module, "ElementIterator", nb::type_slots(slots.data()))
+      .def(nb::init<const FetchedDataset&, nb::handle, std::uint64_t>(), nb::arg(),
+           nb::arg().none(), nb::arg())
+      .def("_state", &ElementIterator::state)
+      .def("_restore", &ElementIterator::restore, nb::arg(), nb::arg(), nb::arg().none())
       .def("close", &ElementIterator::close)
       .def_prop_ro("_progress", [](const ElementIterator& self) { return self.progress; });
+  module.def("has_more", [](const nb::bytes& course) {
+    return ResumableIterator::has_more({course.c_str(), course.size()});
+  });
   nb::class_<IterationProgress>(module, "IterationProgress")
       .def_prop_ro("is_peek", [](const IterationProgress& self) {
         return self.calls <= 1 && !self.has_ended;

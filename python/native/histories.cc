@@ -6,8 +6,10 @@
 #include <nlohmann/json.hpp>
 
 #include "core/process/cores.h"
+#include "core/process/entropy.h"
 #include "datasets/dataset.h"
 #include "datasets/stages/stage_history.h"
+#include "datasets/state/iterator_state.h"
 #include "graph/storage/graph_editor.h"
 #include "ops/cpu/data/tensor_wire.h"
 #include "ops/data/dataset_attrs.h"
@@ -16,6 +18,7 @@
 #include "python/native/arrays.h"
 #include "python/native/elements.h"
 #include "python/native/handles.h"
+#include "session/fingerprint.h"
 #include "session/instruments.h"
 #include "workbench/measure/profile.h"
 
@@ -35,11 +38,12 @@ std::string key_of_stage(const Node& node) {
   return key.empty() ? "node " + node.name : key;
 }
 
-PythonSession pipeline_session(const Scope& scope, const std::string& passes,
+PythonSession pipeline_session(const NodeHandle& last, const std::string& passes,
                                const std::map<std::string, SharedHistory>& histories,
-                               std::uint64_t seed, int cores,
+                               std::uint64_t seed, std::uint64_t own_seed, int cores,
                                std::shared_ptr<StageProfile> profile) {
-  Module module = scope.whole_module();
+  Module module = last.scope->whole_module();
+  number_sites(module.graph, *module.graph.find(last.get().name));
   for (const Node* node : module.graph.nodes()) {
     if (const std::string key = key_of_stage(*node); histories.contains(key))
       GraphEditor(module.graph).annotate(*node, kHistoryAttr, key);
@@ -49,8 +53,32 @@ PythonSession pipeline_session(const Scope& scope, const std::string& passes,
   resources->stage_profile = std::move(profile);
   const auto settings = resources->only<PipelineSettings>();
   settings->seed = seed;
+  settings->own_seed = own_seed;
   settings->cores = cores;
   return Instruments{.resources = resources}.make_session(std::move(module), {.passes = passes});
+}
+
+/// Of the pipeline as it was written, and of the stages that the passes make of it.
+std::array<std::uint64_t, 2> pipeline_fingerprints(const PythonSession& session,
+                                                   const std::string& last, const nb::dict& feeds,
+                                                   const std::string& passes) {
+  Signature signature{{}, {last}};
+  std::map<std::string, Tensor> values;
+  for (const auto& [key, value] : feeds) {
+    const std::string& name = signature.feeds.emplace_back(nb::cast<std::string>(key));
+    const std::string node = name.substr(0, name.find(':'));
+    const DType dtype = session.module().graph.find(node)->outputs.at(0).dtype;
+    values[node] = borrow_tensor(value, dtype, name).tensor.owned();
+  }
+  std::array<std::uint64_t, 2> hashes{};
+  work_on_graphs([&](const auto& /*should_cancel*/) {
+    const auto hash = [&](const Module& module) {
+      return fingerprint(module, *module.graph.find(last), values);
+    };
+    const Module optimized = optimize(session.module(), signature, passes);
+    hashes = {hash(session.module()), derived_seed(hash(optimized), kSnapshotVersion)};
+  });
+  return hashes;
 }
 
 /// An array, or for sparse and ragged tensors the bytes of a TensorProto.
@@ -102,6 +130,7 @@ void bind_histories(nb::module_& module) {
           [](const SharedHistory& self, std::uint64_t count) {
             self.history->orders_drawn = count;
           })
+      .def_prop_ro("seeds", [](const SharedHistory& self) { return self.history->seeds(); })
       .def_prop_ro("is_filled",
                    [](const SharedHistory& self) { return self.history->blocks() != nullptr; })
       .def("blocks", blocks_to_python)
@@ -120,7 +149,8 @@ void bind_histories(nb::module_& module) {
       .def("to_json",
            [](const StageProfile& self) { return workbench::stage_shares(self).dump(); });
   module.def("pipeline_session", pipeline_session, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-             nb::arg(), nb::arg().none());
+             nb::arg(), nb::arg(), nb::arg().none());
+  module.def("pipeline_fingerprints", pipeline_fingerprints);
 }
 
 }  // namespace headrace::python

@@ -18,4 +18,8 @@ const Node* own_effect(const Graph& graph);
 /// there is none, a call whose results and errors are thrown away goes unnoticed.
 const Node* first_effect(const FunctionRef& function, const Module& module);
 
+/// The same, for an effect that a later call could notice. Where there is none, leaving calls out
+/// changes no result but the unseeded random numbers.
+const Node* first_lasting_effect(const FunctionRef& function, const Module& module);
+
 }  // namespace headrace

@@ -23,6 +23,36 @@ inline constexpr const char* kEachRowOp = "_EachRow";  // calls `f` on each, and
 inline constexpr const char* kRepeatRowsOp = "_RepeatRows";    // a value, once for each row
 inline constexpr const char* kReshapeRowsOp = "_ReshapeRows";  // reshapes each row
 
+/// How a shard of `Elements` shares out its input: the shards take turns, each for a run of
+/// elements. Unlike tf.data's, it does not count anew after an error, so the shards stay apart.
+struct Dealing {
+  static constexpr std::int64_t kLongestRound = std::int64_t{1} << 60;
+
+  std::int64_t run = 1;
+  /// Whether an epoch goes on with the turn at which the last one ended, and how long its last run
+  /// must be to have used up that turn.
+  bool keeps_turn = false;
+  std::int64_t least_run = 1;
+
+  /// Those that make a ShardDataset deal so.
+  Attrs attrs() const;
+  /// How many of the first `total` elements go to one of `count` shards.
+  std::int64_t share_of(std::int64_t total, std::int64_t count, std::int64_t index) const;
+};
+inline constexpr const char* kDealsAttr = "_deals";
+/// Nothing for any other node.
+std::optional<Dealing> dealing_of(const Node& node);
+
+/// On an endless RepeatDataset of a shard: after how many empty epochs in a row it ends.
+inline constexpr const char* kEmptyEpochsAttr = "_empty_epochs";
+inline std::int64_t most_empty_epochs(const Node& repeat) {
+  return repeat.attrs.contains(kEmptyEpochsAttr) ? repeat.attr<std::int64_t>(kEmptyEpochsAttr) : 1;
+}
+
+/// On a RepeatDataset that TensorFlow would fuse with a shuffle, which changes the orders that are
+/// drawn: true if the shuffle is its input, and false if idle stages lie between them.
+inline constexpr const char* kRepeatsShuffleAttr = "_repeats_shuffle";
+
 /// What a dataset's producer declares of its elements, if it does.
 std::optional<std::vector<Type>> element_types(const Node& dataset);
 

@@ -29,10 +29,11 @@ from ._building import (
     zero_of,
 )
 from ._callbacks import SOURCE_OP, collecting, keep
-from ._elements import ElementIterator, Elements, check_shard
+from ._elements import Elements, check_shard
 from ._forms import components_of, describe, fill, form_of, per_component
 from ._functions import values_of
 from ._history import History, Lineage, random_seeds
+from ._iterator import ElementIterator
 from ._python_functions import form_and_types, generator_callback
 from ._stages import random_caches
 

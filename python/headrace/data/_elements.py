@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -18,8 +18,10 @@ from .._errors import InvalidArgumentError
 from .._graph import Graph, Name, check_arguments, load, name_of
 from .._nodes import Node
 from ._cardinality import cardinality_of, length_of
+from ._cluster import ClusterElements
 from ._forms import recipe_for
 from ._history import History, Lineage, random_seeds
+from ._iterator import ElementIterator, SyncedIterator
 from ._specs import element_spec_of
 from ._stages import (
     draws_orders,
@@ -30,10 +32,15 @@ from ._stages import (
     stages_with_history,
     with_callees,
 )
-from ._variables import SyncedIterator, VariableCopy
+from ._variables import VariableCopy
 
-ElementIterator = _native.ElementIterator | SyncedIterator
+ShardBy = Literal["elements", "files"]
 
+_IN_TURNS = {"_deals": [1, 0, 1]}  # as `Dealing` in <headrace/stages.h> has it
+_SHARD_ATTRS: dict[str, dict[str, Any]] = {
+    "elements": _IN_TURNS,
+    "files": {**_IN_TURNS, "_by_files": True},
+}
 _MOST_EPOCHS = 1 << 30
 _FIXED_ORDER_SEED = random_seeds()[0]
 
@@ -91,18 +98,22 @@ class Elements:
             if key not in lineage.histories:
                 lineage = lineage.adding(key, _new_history(key, stage))
         self._lineage = lineage.starting_here()
+        self._make_dataset(random_seeds()[0], profile)
+
+    def _make_dataset(self, own_seed: int, profile: _native.StageProfile | None = None) -> None:
+        """`own_seed` is for the unseeded ops that run once, outside of any stage's function."""
+        lineage, self._own_seed = self._lineage, own_seed
         histories = {key: history.native for key, history in lineage.histories.items()}
-        session = _native.pipeline_session(
-            graph._scope, passes, histories, lineage.seed, lineage.cores, profile
+        settings = lineage.seed, own_seed, lineage.cores, profile
+        self._session = _native.pipeline_session(
+            self._last._handle, self._passes, histories, *settings
         )
-        self._step = session.prepare(list(self._feeds), [dataset], [], False, None)
+        self._step = self._session.prepare(list(self._feeds), [self._name], [], False, None)
         self._dataset = self._step._fetch_dataset(*self._feeds.values())
-        self._variables = [VariableCopy(link, session) for link in lineage.variables]
+        self._variables = [VariableCopy(link, self._session) for link in lineage.variables]
 
     def __iter__(self) -> ElementIterator:
-        iterator = self._dataset.iterate(self._recipe, self._lineage.begin_epoch(self._is_endless))
-        self._lineage.follow(iterator._progress)
-        return SyncedIterator(iterator, self._variables) if self._variables else iterator
+        return (SyncedIterator if self._variables else ElementIterator)(self)
 
     def __len__(self) -> int:
         return length_of(self.cardinality())
@@ -179,19 +190,31 @@ class Elements:
         lineage = self._lineage.for_epoch(epoch)
         return Elements(self._graph, self._name, self._feeds, self._passes, self._form, lineage)
 
-    def shard(self, num_shards: int, index: int) -> Elements:
+    def shard(self, num_shards: int, index: int, *, by: ShardBy = "elements") -> Elements:
         """Each `num_shards`-th element, from element `index` on.
 
-        In each epoch the shards have each element once, wherever they are iterated.
+        In each epoch the shards have each element once, wherever they are iterated. With
+        `by="files"` a shard instead runs the whole pipeline on its own part of the source.
         """
         check_shard(num_shards, index)
+        if by not in _SHARD_ATTRS:
+            raise InvalidArgumentError(f"a shard is by 'elements' or by 'files', not {by!r}")
         graph = Graph._wrap(_native.with_arrays(self._graph._scope, {}))
         node = graph.node(self._last.name)
         whole = node.inputs[0] if node.op == "_Retval" else graph.value(self._name)
         counts = np.int64(num_shards), np.int64(index)
-        part = graph.op("ShardDataset", whole, *counts, _partitions=True)
-        lineage = self._lineage.of_shard((num_shards, index))
+        part = graph.op("ShardDataset", whole, *counts, _partitions=True, **_SHARD_ATTRS[by])
+        lineage = self._lineage.of_shard((num_shards, index, by))
         return Elements(graph, part.name, self._feeds, self._passes, self._form, lineage)
+
+    def on_dask(
+        self, client: Any, num_shards: int | None = None, *, by: ShardBy = "elements"
+    ) -> ClusterElements:
+        """The same elements, made by the workers of a `distributed.Client`.
+
+        There is by default a shard for each worker. `by` is as for `shard`.
+        """
+        return ClusterElements(self, client, num_shards, by)
 
     def __reduce__(self) -> tuple[Any, ...]:
         self._lineage.check_can_be_pickled()

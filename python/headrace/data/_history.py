@@ -37,13 +37,16 @@ class History:
         """`seeds` are for a shuffle that states none, and `start` orders have been drawn."""
         self.native = _native.StageHistory(seeds)
         self.native.orders_drawn = start
-        self.seeds = seeds
         self.start = start
         self.is_shards = is_shards
         self.epochs = 0  # iterations of a shard
         self.latest: _native.IterationProgress | None = None  # of those iterations
         self._drawn_before_latest = start
         self._of_shards: dict[Shard, History] = {}
+
+    @property
+    def seeds(self) -> Seeds | None:
+        return self.native.seeds
 
     def refresh(self) -> None:
         """Takes in what has happened to the stage outside of Headrace."""
@@ -81,6 +84,10 @@ class History:
         if self.seeds is not None or may_stop_anywhere:
             self.native.orders_drawn = self.start + self.epochs * _ORDERS_PER_EPOCH
         self.epochs += 1
+
+    def resume_epoch(self, start: int, epochs: int) -> None:
+        """The epoch that a restored iterator is in, which counts whatever it goes on to read."""
+        self.start, self.epochs, self.latest = start, epochs, None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self.seeds, self.start, self.is_shards, self.native.blocks())

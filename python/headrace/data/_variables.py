@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -46,13 +45,14 @@ class VariableLink:
 
 class VariableCopy:
     def __init__(self, link: VariableLink, session: _native.Session) -> None:
-        self._original = link.original
+        self.original = link.original
+        self.may_be_written = link.fetch is not None
         self._assign = session.prepare([link.feed], [], [link.assign], False, None)
         self._read = session.prepare([], [link.fetch], [], False, None) if link.fetch else None
         self._agreed: Any = None
 
     def take_changes(self) -> None:
-        if (value := self._original.read()) is not self._agreed:
+        if (value := self.original.read()) is not self._agreed:
             self._assign(value)
             self._agreed = value
 
@@ -61,27 +61,11 @@ class VariableCopy:
         if self._read is None:
             return
         [value] = self._read()
-        if not np.array_equal(value, self._agreed) and self._original.read() is self._agreed:
-            self._original.write(value)
-            self._agreed = self._original.read()
+        if not np.array_equal(value, self._agreed) and self.original.read() is self._agreed:
+            self.original.write(value)
+            self._agreed = self.original.read()
 
-
-class SyncedIterator:
-    def __init__(self, iterator: _native.ElementIterator, copies: Sequence[VariableCopy]) -> None:
-        self._iterator = iterator
-        self._copies = copies
-
-    def __iter__(self) -> SyncedIterator:
-        return self
-
-    def __next__(self) -> Any:
-        for copy in self._copies:
-            copy.take_changes()
-        try:
-            return next(self._iterator)
-        finally:
-            for copy in self._copies:
-                copy.give_changes()
-
-    def close(self) -> None:
-        self._iterator.close()
+    def overwrite(self, value: Any) -> None:
+        """Gives both sides that value."""
+        self.original.write(np.asarray(value, np.asarray(self.original.read()).dtype))
+        self._agreed = None
