@@ -66,8 +66,8 @@ class Dealer final : public Forwarder {
   }
 
   std::int64_t end_epoch() {
-    const std::int64_t begun = position_ % dealing_.run;
-    position_ = (position_ - begun + (begun >= dealing_.least_run ? dealing_.run : 0)) % round_;
+    const std::int64_t begun = position_ % dealing_.batch;
+    position_ = (position_ - begun + (begun >= dealing_.least_batch ? dealing_.batch : 0)) % round_;
     return 0;
   }
 

@@ -10,7 +10,7 @@
 namespace headrace {
 
 Attrs Dealing::attrs() const {
-  return {{kDealsAttr, std::vector<std::int64_t>{run, keeps_turn ? 1 : 0, least_run}}};
+  return {{kDealsAttr, std::vector<std::int64_t>{run, keeps_turn ? 1 : 0, batch, least_batch}}};
 }
 
 std::int64_t Dealing::share_of(std::int64_t total, std::int64_t count, std::int64_t index) const {
@@ -21,9 +21,9 @@ std::int64_t Dealing::share_of(std::int64_t total, std::int64_t count, std::int6
 std::optional<Dealing> dealing_of(const Node& node) {
   if (node.op != "ShardDataset" || !node.attrs.contains(kDealsAttr)) return std::nullopt;
   const auto numbers = node.list_attr<std::int64_t>(kDealsAttr);
-  if (numbers.size() != 3 || numbers[2] < 1 || numbers[0] < numbers[2])
+  if (numbers.size() != 4 || std::min({numbers[0], numbers[2], numbers[3]}) < 1)
     reject("its {} is malformed", kDealsAttr);
-  return Dealing{numbers[0], numbers[1] != 0, numbers[2]};
+  return Dealing{numbers[0], numbers[1] != 0, numbers[2], numbers[3]};
 }
 
 std::string new_history_key() { return fmt::format("{:016x}", unpredictable_seed()); }

@@ -3,14 +3,19 @@
 
 #include <headrace/analysis.h>
 #include <headrace/id_table.h>
+#include <headrace/stages.h>
 
 #include "passes/builtin_passes.h"
 
 namespace headrace {
 namespace {
 
-/// Attributes that begin with an underscore are TensorFlow's hints, such as `_output_shapes`.
-bool is_hint(const std::string& attr) { return attr.starts_with('_'); }
+/// Attributes that begin with an underscore are TensorFlow's hints, such as `_output_shapes`, but
+/// for those of ours that change a stage's elements.
+bool is_hint(const std::string& attr) {
+  return attr.starts_with('_') && attr != kDealsAttr && attr != kEmptyEpochsAttr &&
+         attr != kRepeatsShuffleAttr;
+}
 
 std::size_t hash_of(const Graph& graph, const Node& node) {
   std::size_t hash = 0;

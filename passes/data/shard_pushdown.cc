@@ -60,7 +60,9 @@ class ShardMover {
     if (stage_.op == "ZipDataset" && !dealing_.keeps_turn) return pass(dealing_);
     if (stage_.op == "TakeDataset" && !dealing_.keeps_turn && stated_number(stage_.inputs[1]))
       return pass_take();
-    if (stage_.op == "RepeatDataset" && !stage_.attrs.contains(kRepeatsShuffleAttr))
+    // A batch that ends with an outer epoch must not end with each inner one.
+    if (stage_.op == "RepeatDataset" && !stage_.attrs.contains(kRepeatsShuffleAttr) &&
+        dealing_.batch == 1)
       return pass_repeat();
     return fetch_map();
   }
@@ -99,7 +101,10 @@ class ShardMover {
     if (size <= 0 || !drops || size > Dealing::kLongestRound / count_ / dealing_.run) return {};
     Dealing dealing = dealing_;
     dealing.run *= size;
-    dealing.least_run = *drops != 0 ? dealing.least_run * size : (dealing.least_run - 1) * size + 1;
+    if (dealing.keeps_turn) {
+      dealing.batch *= size;
+      dealing.least_batch = (dealing.least_batch - 1) * size + (*drops != 0 ? size : 1);
+    }
     return pass(dealing);
   }
 

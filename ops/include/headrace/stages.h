@@ -29,10 +29,12 @@ struct Dealing {
   static constexpr std::int64_t kLongestRound = std::int64_t{1} << 60;
 
   std::int64_t run = 1;
-  /// Whether an epoch goes on with the turn at which the last one ended, and how long its last run
-  /// must be to have used up that turn.
+  /// Whether an epoch goes on at the place in the round where the last one ended.
   bool keeps_turn = false;
-  std::int64_t least_run = 1;
+  /// Then an epoch's last elements, if they make no whole batch, count as one if there are at least
+  /// `least_batch` of them, and otherwise as none.
+  std::int64_t batch = 1;
+  std::int64_t least_batch = 1;
 
   /// Those that make a ShardDataset deal so.
   Attrs attrs() const;

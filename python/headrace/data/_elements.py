@@ -36,7 +36,7 @@ from ._variables import VariableCopy
 
 ShardBy = Literal["elements", "files"]
 
-_IN_TURNS = {"_deals": [1, 0, 1]}  # as `Dealing` in <headrace/stages.h> has it
+_IN_TURNS = {"_deals": [1, 0, 1, 1]}  # as `Dealing` in <headrace/stages.h> has it
 _SHARD_ATTRS: dict[str, dict[str, Any]] = {
     "elements": _IN_TURNS,
     "files": {**_IN_TURNS, "_by_files": True},
@@ -157,7 +157,7 @@ class Elements:
 
         A row's `outside` lists what that stage has Python or TensorFlow run.
         """
-        if take is None and self._is_endless:
+        if take is None and self._is_endless and self.cardinality() < 0:
             raise InvalidArgumentError("this pipeline never ends, so say how many elements to take")
         profile, lineage = _native.StageProfile(), self._lineage.for_copy(self._lineage.histories)
         lineage = replace(lineage, variables=tuple(link.untied() for link in lineage.variables))
