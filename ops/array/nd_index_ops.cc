@@ -40,10 +40,22 @@ void add_nd_index_ops(OpRegistry& ops) {
   ops.add(
       with_index_policy("ScatterNd", "indices: Tindices, updates: T, shape: Tindices -> output: T")
           .shape([](const Node& node) { return listed_shape(node, 2); }));
-  for (const char* name :
-       {"TensorScatterUpdate", "TensorScatterAdd", "TensorScatterMax", "TensorScatterMin"}) {
+  for (const char* name : {"TensorScatterUpdate", "TensorScatterAdd", "TensorScatterSub",
+                           "TensorScatterMax", "TensorScatterMin"}) {
     ops.add(with_index_policy(name, "tensor: T, indices: Tindices, updates: T -> output: T")
                 .shape(first_input_shape));
+  }
+  ops.add(OpDef("ResourceGatherNd", "resource: resource, indices: Tindices -> output: dtype",
+                kStateful));
+  for (const std::string kind : {"Update", "Add", "Sub", "Max", "Min"}) {
+    ops.add(OpDef("ResourceScatterNd" + kind, "ref: resource, indices: Tindices, updates: T ->",
+                  kStateful)
+                .attr("use_locking", true)
+                .attr("bad_indices_policy", ""));
+    ops.add(OpDef("ScatterNd" + kind, "ref: &T, indices: Tindices, updates: T -> output_ref: &T",
+                  kStateful)
+                .attr("use_locking", kind == "Update")
+                .attr("bad_indices_policy", ""));
   }
 }
 

@@ -2,6 +2,9 @@
 #include "ops/shapes/schemas.h"
 
 namespace headrace {
+
+void add_special_function_ops(OpRegistry& ops);
+
 namespace {
 
 Shape conjugate_transpose_shape(const Node& node) {
@@ -15,6 +18,7 @@ Shape conjugate_transpose_shape(const Node& node) {
 }  // namespace
 
 void add_complex_ops(OpRegistry& ops) {
+  add_special_function_ops(ops);
   ops.add(OpDef("Complex", "real: T, imag: T -> out: Tout", kElementwise)
               .attr("Tout", DType::kComplex64)
               .shape([](const Node& node) {

@@ -9,7 +9,7 @@ void add_variable_slice_ops(OpRegistry& ops) {
       OpDef("ResourceGather", "resource: resource, indices: Tindices -> output: dtype", kStateful)
           .attr("batch_dims", 0)
           .attr("validate_indices", true));
-  for (const std::string kind : {"Update", "Add", "Sub"}) {
+  for (const std::string kind : {"Update", "Add", "Sub", "Mul", "Div", "Max", "Min"}) {
     ops.add(OpDef("ResourceScatter" + kind,
                   "resource: resource, indices: Tindices, updates: dtype ->", kStateful));
     ops.add(OpDef("Scatter" + kind, "ref: &T, indices: Tindices, updates: T -> output_ref: &T",

@@ -42,18 +42,19 @@ def attr_text(value):
     return value.name if isinstance(value, tf.DType) else json.dumps(value, separators=(",", ":"))
 
 
-def case(op, *inputs, ulps=0, fails=False, open_shape=False, implied=None, **attrs):
+def case(op, *inputs, ulps=0, fails=False, open_shape=False, implied=None, among=None, **attrs):
     """`ulps` is the error allowed, in units of the last place of 1 or of the result, if larger.
 
     An `open_shape` depends on the inputs' values. `implied` has attributes that TensorFlow's Python
-    works out from the inputs, but that a graph must state.
+    works out from the inputs, but that a graph must state. `among` is the module that has
+    the op, if tf.raw_ops does not.
     """
     stated = attrs | (implied or {})
     arguments = [
         [tf.constant(item) for item in given] if isinstance(given, tuple) else tf.constant(given)
         for given in inputs
     ]
-    function = getattr(tf.raw_ops, op)
+    function = getattr(among or tf.raw_ops, op)
     names = [name for name in inspect.signature(function).parameters if name not in attrs]
     row = {
         "op": op,

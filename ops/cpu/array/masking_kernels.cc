@@ -6,6 +6,9 @@
 #include "ops/shapes/indices.h"
 
 namespace headrace::cpu {
+
+void add_slice_update_kernels(Device& device);
+
 namespace {
 
 Kernel make_strided_slice_grad(const KernelSetup& setup) {
@@ -62,6 +65,7 @@ void matrix_band_part(KernelContext& context) {
 }  // namespace
 
 void add_masking_kernels(Device& device) {
+  add_slice_update_kernels(device);
   device.add("StridedSliceGrad", make_strided_slice_grad);
   device.add_simple("MatrixBandPart", matrix_band_part);
 }

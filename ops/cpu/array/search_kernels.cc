@@ -1,12 +1,19 @@
 #include <headrace/kernel.h>
 
 #include "core/dispatch.h"
+#include "core/elements.h"
+#include "ops/array/positions.h"
 #include "ops/cpu/array/value_numbers.h"
+#include "ops/cpu/base/kernels.h"
+#include "ops/cpu/base/view_copy.h"
 #include "ops/cpu/math/long_sort.h"
 #include "ops/shapes/array_shapes.h"
 #include "ops/shapes/indices.h"
 
 namespace headrace::cpu {
+
+void add_position_kernels(Device& device);
+
 namespace {
 
 /// Steps `position` to the next one in row-major order.
@@ -55,17 +62,54 @@ Tensor elements_at(const Tensor& list, const std::vector<std::int64_t>& position
   return picked;
 }
 
+/// A string for each slice along `axis`. They are equal where the slices are.
+Tensor slice_keys(KernelContext& context, const Tensor& input, int axis) {
+  Tensor keys(DType::kString, {input.shape()[axis]});
+  if (input.size() == 0) return keys;
+  const std::vector<std::int64_t> numbers =
+      ValueNumbers(context.cancellation()).of(input.reshaped({input.size()}));
+  const std::int64_t run = extent(input.shape(), axis + 1, input.rank());
+  const auto texts = keys.mutable_values<std::string>();
+  for (std::int64_t first = 0; first < input.size(); first += run) {
+    texts[first / run % keys.size()].append(reinterpret_cast<const char*>(&numbers[first]),
+                                            run * sizeof(std::int64_t));
+  }
+  return keys;
+}
+
+Tensor slices_at(KernelContext& context, const Tensor& input, int axis,
+                 const std::vector<std::int64_t>& positions) {
+  Shape shape = input.shape();
+  shape[axis] = std::ssize(positions);
+  Tensor picked(input.dtype(), shape);
+  for (std::int64_t i = 0; const std::int64_t at : positions) {
+    context.cancellation().check(100);
+    copy_view(context, input, narrowed(View::whole(input.shape()), axis, at, 1), picked,
+              narrowed(View::whole(shape), axis, i++, 1));
+  }
+  return picked;
+}
+
 Kernel make_unique_values(const KernelSetup& setup) {
   return [dtype = setup.node.outputs[1].dtype,
           has_counts = setup.node.outputs.size() == 3](KernelContext& context) {
+    const Tensor& input = context.input(0);
+    int axis = -1;  // where single values are compared
+    if (context.input_count() == 2) {
+      require_rank(context.input(1).shape(), 1, "the axis");
+      axis = unique_axis(input.shape(), to_dims(context.input(1)));
+      if (input.rank() == 1) axis = -1;
+    }
+    const Tensor keys = axis < 0 ? input : slice_keys(context, input, axis);
     ValueNumbers known(context.cancellation());
-    const std::vector<std::int64_t> numbers = known.of(context.input(0));
+    const std::vector<std::int64_t> numbers = known.of(keys);
     std::vector<std::int64_t> firsts(known.count());
     std::vector<std::int64_t> counts(known.count());
     for (std::int64_t i = 0; i < std::ssize(numbers); ++i) {
       if (counts[numbers[i]]++ == 0) firsts[numbers[i]] = i;
     }
-    context.set_output(0, elements_at(context.input(0), firsts));
+    context.set_output(
+        0, axis < 0 ? elements_at(input, firsts) : slices_at(context, input, axis, firsts));
     context.set_output(1, cast(Tensor::of(numbers), dtype));
     if (has_counts) context.set_output(2, cast(Tensor::of(counts), dtype));
   };
@@ -158,8 +202,10 @@ Kernel make_set_operation(const KernelSetup& setup) {
 }  // namespace
 
 void add_search_kernels(Device& device) {
+  add_position_kernels(device);
   device.add_simple("Where", where_nonzero);
-  for (const char* op : {"Unique", "UniqueWithCounts"}) device.add(op, make_unique_values);
+  for (const char* op : {"Unique", "UniqueWithCounts", "UniqueV2", "UniqueWithCountsV2"})
+    device.add(op, make_unique_values);
   device.add("ListDiff", make_list_diff);
   device.add("DenseToDenseSetOperation", make_set_operation);
 }

@@ -90,6 +90,11 @@ void copy_view_range(const ViewPair& pair, const T* from, T* to, std::int64_t be
 
 void copy_view(const KernelContext& context, const Tensor& from, const View& source, Tensor& to,
                const View& target) {
+  if (target.shape.num_elements() > 0) copy_view(context, from, source, to.mutable_data(), target);
+}
+
+void copy_view(const KernelContext& context, const Tensor& from, const View& source, void* to,
+               const View& target) {
   constexpr double kNsPerSpacedElement = 0.5;
   const std::int64_t size = target.shape.num_elements();
   if (size == 0) return;
@@ -97,8 +102,8 @@ void copy_view(const KernelContext& context, const Tensor& from, const View& sou
   const std::int64_t length = pair.dims.back();
   const int axis = pair.dims.size() - (length == 1 ? 2 : 1);
   const bool copies_runs = pair.to[axis] == 1 && (pair.from[axis] == 0 || pair.from[axis] == 1);
-  dispatch_storage(to.dtype(), [&]<class T>() {
-    T* const first_target = static_cast<T*>(to.mutable_data()) + target.offset;
+  dispatch_storage(from.dtype(), [&]<class T>() {
+    T* const first_target = static_cast<T*>(to) + target.offset;
     const T* const first_source = static_cast<const T*>(from.data()) + source.offset;
     const double ns = copies_runs ? 2 * kNsPerByte * sizeof(T) : kNsPerSpacedElement;
     context.parallel_for(size / length, ns * static_cast<double>(length),
@@ -106,6 +111,20 @@ void copy_view(const KernelContext& context, const Tensor& from, const View& sou
                            copy_view_range(pair, first_source, first_target, begin, end);
                          });
   });
+}
+
+void* output_copy_of_first_input(KernelContext& context) {
+  const Tensor& input = context.input(0);
+  std::vector<Tensor> others;  // while they are shared, their memory is not taken
+  for (int i = 1; i < context.input_count(); ++i) {
+    if (context.input(i).shape() == input.shape()) others.push_back(context.input(i));
+  }
+  void* const output = context.allocate_output_in_place(0, input.dtype(), input.shape());
+  if (output != input.data()) {
+    const View all = View::whole({input.size()});
+    copy_view(context, input, all, output, all);
+  }
+  return output;
 }
 
 void fill_view(const KernelContext& context, const Tensor& value, Tensor& to, const View& target) {

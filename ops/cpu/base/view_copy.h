@@ -11,6 +11,14 @@ namespace headrace::cpu {
 void copy_view(const KernelContext& context, const Tensor& from, const View& source, Tensor& to,
                const View& target);
 
+/// The same, into memory for elements of the dtype of `from`.
+void copy_view(const KernelContext& context, const Tensor& from, const View& source, void* to,
+               const View& target);
+
+/// For a kernel that changes a part of input 0: makes that input the output and returns its memory.
+/// It is copied only if something else may still read it.
+void* output_copy_of_first_input(KernelContext& context);
+
 /// Sets the `target` part of `to` to the scalar `value`.
 void fill_view(const KernelContext& context, const Tensor& value, Tensor& to, const View& target);
 

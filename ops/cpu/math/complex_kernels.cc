@@ -7,6 +7,9 @@
 #include "ops/shapes/array_shapes.h"
 
 namespace headrace::cpu {
+
+void add_special_function_kernels(Device& device);
+
 namespace {
 
 /// For Complex, and for the ops that give a real number for each complex one.
@@ -41,6 +44,7 @@ void conjugate_transpose(KernelContext& context) {
 }  // namespace
 
 void add_complex_kernels(Device& device) {
+  add_special_function_kernels(device);
   for (const char* op : {"Complex", "Real", "Imag", "Angle", "ComplexAbs"})
     device.add(op, make_complex_conversion);
   device.add_simple("ConjugateTranspose", conjugate_transpose);

@@ -1,0 +1,59 @@
+#include "core/fail.h"
+#include "ops/array/slice_updates.h"
+#include "ops/shapes/indices.h"
+#include "ops/shapes/schemas.h"
+
+// Ops that replace a slice, and XLA's slices, which move a start to keep them inside.
+namespace headrace {
+namespace {
+
+OpDef with_slice_masks(const char* name, const char* target, const char* result, unsigned traits) {
+  const std::string signature =
+      fmt::format("{}, begin: Index, end: Index, strides: Index, value: T -> {}", target, result);
+  OpDef def(name, signature, traits);
+  for (const char* mask :
+       {"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"})
+    def.attr(mask, 0);
+  return def;
+}
+
+Shape dynamic_slice_rule(const Node& node) {
+  require_rank(node.inputs[2].shape(), 1, "the sizes");
+  const Shape& input = node.inputs[0].shape();
+  Shape block = listed_shape(node, 2);
+  check_dynamic_block(input, block, node.inputs[1].shape());
+  return block.merged_with(same_rank(input));
+}
+
+Shape dynamic_update_rule(const Node& node) {
+  check_dynamic_block(node.inputs[0].shape(), node.inputs[1].shape(), node.inputs[2].shape());
+  return node.inputs[0].shape().merged_with(same_rank(node.inputs[1].shape()));
+}
+
+}  // namespace
+
+void check_dynamic_block(const Shape& whole, const Shape& block, const Shape& starts) {
+  if (!starts.is_compatible_with({whole.has_rank() ? whole.rank() : kUnknownDim})) {
+    reject("the starts have shape {}, but must be one number for each axis of {}",
+           to_string(starts), to_string(whole));
+  }
+  if (!whole.has_rank() || !block.has_rank()) return;
+  bool fits = whole.rank() == block.rank();
+  for (int axis = 0; fits && axis < whole.rank(); ++axis)
+    fits = whole[axis] == kUnknownDim || block[axis] <= whole[axis];
+  if (!fits) reject("a slice of {} does not fit in {}", to_string(block), to_string(whole));
+}
+
+void add_slice_update_ops(OpRegistry& ops) {
+  ops.add(with_slice_masks("TensorStridedSliceUpdate", "input: T", "output: T", 0)
+              .shape(first_input_shape));
+  ops.add(with_slice_masks("StridedSliceAssign", "ref: &T", "output_ref: &T", kStateful));
+  ops.add(with_slice_masks("ResourceStridedSliceAssign", "ref: resource", "", kStateful));
+  ops.add(OpDef("XlaDynamicSlice",
+                "input: T, start_indices: Tindices, size_indices: Tindices -> output: T")
+              .shape(dynamic_slice_rule));
+  ops.add(OpDef("XlaDynamicUpdateSlice", "input: T, update: T, indices: Tindices -> output: T")
+              .shape(dynamic_update_rule));
+}
+
+}  // namespace headrace
