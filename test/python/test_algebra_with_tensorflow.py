@@ -47,21 +47,24 @@ SMOOTH = {
     "norm": lambda x: tf.norm(x, ord=2, axis=[-2, -1]),
     "sqrtm": lambda x: la.sqrtm(gram(x)),
     "cross": lambda x: la.cross(x[0, :, :3], x[1, :, :3]),
-    "operator": lambda x: la.LinearOperatorLowRankUpdate(la.LinearOperatorDiag(size(x)[:, 0]), x)
-    .log_abs_determinant(),
+    "operator": lambda x: la.LinearOperatorLowRankUpdate(
+        la.LinearOperatorDiag(size(x)[:, 0]), x
+    ).log_abs_determinant(),
     "gamma": lambda x: [tf.math.lgamma(size(x)), tf.math.digamma(x), tf.math.lbeta(size(x))],
     "igamma": lambda x: [f(size(x), size(x[0])) for f in (tf.math.igamma, tf.math.igammac)],
     "zeta": lambda x: tf.math.zeta(tf.constant(2.5, x.dtype), size(x)),
-    "betainc": lambda x: tf.math.betainc(*tf.constant([2, 3], x.dtype), tf.sigmoid(x)),
+    "betainc": lambda x: tf.math.betainc(np.float64(2), np.float64(3), tf.sigmoid(x)),
     "erfinv": lambda x: [tf.math.erfinv(tf.tanh(x)), tf.math.ndtri(tf.sigmoid(x))],
     "bessel": lambda x: [tf.math.bessel_i0(x), tf.math.bessel_i1e(x)],
     "scatter_sub": lambda x: tf.tensor_scatter_nd_sub(x, [[1, 2]], x[0, :1]),
-    "numpy update": lambda x: x._with_index_update((0, slice(1, None, 2)), x[1, :2]),
+    "slice update": lambda x: tf.raw_ops.TensorStridedSliceUpdate(
+        input=x, begin=[0, 1], end=[1, 4], strides=[1, 2], value=x[1:, :2]
+    ),
 }
 OTHERS = {
     "expm": la.expm,
     "logm": lambda x: la.logm(tf.cast(gram(x), tf.complex128)),
-    "lu": lambda x: [la.lu_solve(*la.lu(x), x**2), la.lu_reconstruct(*la.lu(x))],
+    "lu": lambda x: [la.lu_solve(*la.lu(x), x**2), la.lu_reconstruct(*la.lu(x[0]))],
     "lu_inverse": lambda x: la.lu_matrix_inverse(*la.lu(x)),
     "matrix_rank": lambda x: la.matrix_rank(x[..., :2] @ x[:, :2]),
     "slow lstsq": lambda x: la.lstsq(x[:, :3], x[:, 1:], fast=False),
@@ -69,9 +72,15 @@ OTHERS = {
     "searchsorted": lambda x: tf.searchsorted(tf.sort(x), x, side="right", out_type=tf.int64),
     "unravel_index": lambda x: tf.unravel_index(tf.argmax(tf.reshape(x, [-1])), [2, 4, 4]),
     "nextafter": lambda x: tf.math.nextafter(x, x[0]),
+    "unique": lambda x: ops.unique(tf.sign(x[0, :, :2]), sorted=False, axis=0, return_counts=True),
     "keras": lambda x: [ops.diag(x[0], 1), ops.diagonal(x, 1, 1, 2), ops.tri(3), ops.identity(2)],
-    "keras linalg": lambda x: [ops.lstsq(x[0], x[1]), *ops.lu_factor(x), ops.norm(x[0], "nuc")],
-    "numpy": lambda x: [tnp.eye(3, 4, 1), tnp.diagflat(x[0, 0]), tnp.trace(x[0], 1), tnp.roll(x, 3)],
+    "keras linalg": lambda x: [ops.lstsq(x[0], x[1]), *ops.lu_factor(x[0]), ops.norm(x[0], "nuc")],
+    "numpy": lambda x: [
+        tnp.eye(3, 4, 1),
+        tnp.diagflat(x[0, 0]),
+        tnp.trace(x[0], 1),
+        tnp.roll(x, 3),
+    ],
 }
 
 

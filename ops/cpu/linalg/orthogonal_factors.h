@@ -50,6 +50,12 @@ inline bool is_faithful_svd(const Eigen::BDCSVD<DenseMatrix<double>>& solver,
         rest(i, j) -= solver.matrixU()(i, j) * values[j];
     }
     error += rest.norm();
+    for (const DenseMatrix<double>* all : {&solver.matrixU(), &solver.matrixV()}) {
+      const DenseMatrix<double> vectors = all->leftCols(values.size());
+      rest = dense_product<double>(vectors.adjoint(), vectors);
+      for (std::int64_t k = 0; k < values.size(); ++k) rest(k, k) -= 1;
+      error += rest.norm() * size / static_cast<double>(values.size());
+    }
   }
   return error <= kTolerance * size;
 }
@@ -99,15 +105,41 @@ void factor_by_svd(const MatrixCall& call) {
   store_matrix<T>(factors.v, call.outputs[2]);
 }
 
-template <class T>
-void diagonalize_self_adjoint(const MatrixCall& call) {
-  const Eigen::SelfAdjointEigenSolver<DenseMatrix<T>> solver(
-      dense_matrix<T>(call.matrix),
-      call.outputs[1] ? Eigen::ComputeEigenvectors : Eigen::EigenvaluesOnly);
+/// The eigenvalues of a real tridiagonal matrix, and its eigenvectors if they are wanted.
+template <class Real>
+std::pair<Eigen::VectorXd, DenseMatrix<double>> diagonalize_tridiagonal(
+    const Eigen::VectorXd& diagonal, const Eigen::VectorXd& below, bool has_vectors) {
+  Eigen::SelfAdjointEigenSolver<DenseMatrix<Real>> solver;
+  solver.computeFromTridiagonal(diagonal.cast<Real>(), below.cast<Real>(),
+                                has_vectors ? Eigen::ComputeEigenvectors : Eigen::EigenvaluesOnly);
   if (solver.info() != Eigen::Success)
     reject("the eigendecomposition did not converge; the input may not be finite");
-  store_matrix<T>(solver.eigenvalues(), call.outputs[0]);
-  if (call.outputs[1]) store_matrix<T>(solver.eigenvectors(), call.outputs[1]);
+  DenseMatrix<double> vectors;
+  if (has_vectors) vectors = solver.eigenvectors().template cast<double>();
+  return {solver.eigenvalues().template cast<double>(), vectors};
+}
+
+template <class T>
+void diagonalize_self_adjoint(const MatrixCall& call) {
+  DenseMatrix<T> matrix = dense_matrix<T>(call.matrix);
+  double scale = 0;
+  for (std::int64_t j = 0; j < matrix.cols(); ++j) {
+    for (std::int64_t i = j; i < matrix.rows(); ++i)
+      scale = std::max(scale, std::abs(matrix(i, j)));
+  }
+  if (scale == 0) scale = 1;
+  for (T& value : std::span(matrix.data(), matrix.size())) value /= scale;
+  const Eigen::Tridiagonalization<DenseMatrix<T>> reduced(matrix);
+  // The signs of the vectors follow the number of iterations, and so the dtype's own precision.
+  const auto iterate = call.epsilon > std::numeric_limits<double>::epsilon()
+                           ? diagonalize_tridiagonal<float>
+                           : diagonalize_tridiagonal<double>;
+  const auto [values, vectors] =
+      iterate(reduced.diagonal(), reduced.subDiagonal(), call.outputs[1] != nullptr);
+  store_matrix<T>(values * scale, call.outputs[0]);
+  if (call.outputs[1])
+    store_matrix<T>(dense_product<T>(reduced.matrixQ(), vectors.template cast<T>()),
+                    call.outputs[1]);
 }
 
 /// The least-squares solutions of least norm. The matrix must not be empty.

@@ -32,9 +32,11 @@ double polygamma_of_order(double order, double x) {
   return std::pow(-1.0, order + 1) * std::tgamma(order + 1) * hurwitz_zeta(order + 1, x);
 }
 
+double normal_quantile(double p) { return p < 0 || p > 1 ? NAN : special::ndtri(p); }
+
 double inverse_erf(double x) {
   const double size = std::abs(x);
-  double y = -special::ndtri((1 - size) / 2) / std::numbers::sqrt2;
+  double y = -normal_quantile((1 - size) / 2) / std::numbers::sqrt2;
   // `1 - size` has lost the low bits of a small argument, which a step of Newton's brings back.
   if (size < 0.5) y -= (std::erf(y) - size) * std::exp(y * y) / (2 * std::numbers::inv_sqrtpi);
   return std::copysign(y, x);
@@ -108,7 +110,7 @@ void count_set_bits(KernelContext& context) {
 
 void add_special_function_kernels(Device& device) {
   add_unary_special_function<special::digamma<double>>(device, "Digamma");
-  add_unary_special_function<special::ndtri<double>>(device, "Ndtri");
+  add_special_function<normal_quantile, 0>(device, "Ndtri", 40);
   add_unary_special_function<special::bessel_i0<double>>(device, "BesselI0");
   add_unary_special_function<special::bessel_i0e<double>>(device, "BesselI0e");
   add_unary_special_function<special::bessel_i1<double>>(device, "BesselI1");

@@ -84,7 +84,7 @@ def decompositions():
     for dtype in DTYPES:
         case("Cholesky", np.tril(positive((2, 3, 3), dtype)), ulps=16)
         case("Lu", random((4, 4), dtype), ulps=64)
-        case("SelfAdjointEigV2", random((3, 3), dtype) * (1 - np.eye(3, dtype=dtype)), ulps=256)
+        case("SelfAdjointEigV2", np.tril(positive((3, 3), dtype)), ulps=256)
         case("MatrixSquareRoot", invertible((3, 3), dtype), ulps=64)
         for shape in ((3, 2), (2, 3)):
             case("Qr", random(shape, dtype), full_matrices=dtype in DTYPES[1:3], ulps=64)

@@ -22,7 +22,9 @@ def record():
     case("UnravelIndex", [[1]], [3, 2], fails=True)
     for op in ("UniqueV2", "UniqueWithCountsV2"):
         for axis in (0, 1, -1):
-            case(op, random((3, 4, 2), np.bool_)[[0, 1, 0]][:, [0, 0, 1, 2]], [axis], open_shape=True)
+            case(
+                op, random((3, 4, 2), np.bool_)[[0, 1, 0]][:, [0, 0, 1, 2]], [axis], open_shape=True
+            )
         case(op, [2.0, 1, 2], np.int64([]), out_idx=tf.int64, open_shape=True)
         case(op, [[b"a", b"bc"], [b"ab", b"c"], [b"a", b"bc"]], [0], open_shape=True)
         case(op, random((2, 2)), [0, 1], fails=True)

@@ -11,7 +11,9 @@ def record():
         case(op, random((3, 4), dtype), [0, 3], [3, 0], [2, -2], random((2, 2), dtype))
     case(op, [b"a", b"b", b"c"], [1], [3], [1], [b"de", b""])
     case(op, random(4), [0], [0], [-1], random(4), begin_mask=1, end_mask=1)
-    case(op, random((2, 3)), [0, -1], [0, 0], [1, 1], random(2), ellipsis_mask=1, shrink_axis_mask=2)
+    case(
+        op, random((2, 3)), [0, -1], [0, 0], [1, 1], random(2), ellipsis_mask=1, shrink_axis_mask=2
+    )
     case(op, random((2, 2)), [0, 1], [0, 2], [1, 1], random((1, 1, 2)), new_axis_mask=1)
     case(op, random((2, 3)), [1], [1], [1], random((0, 3)))
     for shape in ((), (3,), (2, 1), (1, 2, 3)):

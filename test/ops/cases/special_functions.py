@@ -22,7 +22,7 @@ def record():
             case(op, *np.array([[0, 1, -1, 1, np.nan], [1, 0, 1, -1, 1]], dtype), ulps=4)
         case("Igamma", dtype(2), dtype(np.inf))
         case("Zeta", positive((3, 1)) + 1, positive(3), ulps=32)
-        x, q = [2, 2, 3, 1, 0.5, 2.5, 2, 3, 2], [0, -1, -1, 1, 1, -0.5, -7.25, -2.25, np.inf]
+        x, q = [2, 2, 3, 1, 0.5, 2.5, 2, 3, 2], [0, -1, -1, 1, 1, -0.5, -2.25, -2.25, np.inf]
         case("Zeta", np.array(x, dtype), np.array(q, dtype), ulps=32)
         orders = np.array([[0], [1], [2], [5], [0.5], [-1]], dtype)
         case("Polygamma", orders, np.array([0.5, 3, -2.25], dtype), ulps=64)

@@ -106,12 +106,14 @@ def test_a_stage_gives_the_elements_and_errors_of_tf_data(name):
 
 def test_the_profile_shows_which_part_ran_where(tmp_path):
     Dataset.range(6).save(str(tmp_path))
-    dataset = Dataset.load(str(tmp_path)).map(lambda x: tf.math.bessel_i0(tf.cast(x, tf.float32)))
+    dataset = Dataset.load(str(tmp_path)).map(
+        lambda x: tf.math.special.dawsn(tf.cast(x, tf.float32))
+    )
     dataset = dataset.batch(2).map(lambda x: tf.numpy_function(np.sort, [x], tf.float32))
     elements = hr.data.from_tf(dataset)
     np.testing.assert_equal(list(elements), list(dataset.as_numpy_iterator()))
     outside = sorted(item for row in elements.profile() for item in row["outside"])
-    assert outside[:2] == ["BesselI0 in TensorFlow", "sort in Python"]
+    assert outside[:2] == ["Dawsn in TensorFlow", "sort in Python"]
     assert outside[2].startswith("the stages up to LoadDataset")
     with pytest.raises(
         hr.UnimplementedError, match=r"cannot be pickled, since it runs .* in Tensor"
