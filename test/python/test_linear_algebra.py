@@ -90,6 +90,16 @@ def test_least_squares_have_the_least_norm(dtype, shape, fast):
     assert_near(run("MatrixSolveLs", a, b, np.float64(0), fast=fast), np.linalg.pinv(a) @ b)
 
 
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
+def test_eigenvectors_of_graded_and_flat_matrices(scale):
+    grades = 10.0 ** -np.arange(0, 24, 2)
+    graded = normal((12, 12), "float64") * np.outer(grades, grades)
+    for a in (graded + graded.T, np.ones((30, 30)), np.zeros((3, 3)), np.ones((1, 1))):
+        values, vectors = run("SelfAdjointEigV2", np.float32(a * scale))
+        assert_orthonormal(vectors)
+        assert_near(vectors * (values / scale) @ vectors.T, a)
+
+
 def test_a_cholesky_factor_that_does_not_exist_is_nan():
     factors = run("Cholesky", np.float32([[[1, 2], [2, 1]], [[4, 0], [0, 9]]]))
     np.testing.assert_equal(factors, [[[np.nan, 0], [np.nan, np.nan]], [[2, 0], [0, 3]]])

@@ -5,6 +5,7 @@
 #include <Eigen/SVD>
 
 #include "core/dispatch.h"
+#include "ops/cpu/base/flushed_subnormals.h"
 #include "ops/cpu/linalg/dense_matrix.h"
 
 // The decompositions with orthogonal or unitary factors. They use the algorithms that TensorFlow
@@ -110,8 +111,15 @@ template <class Real>
 std::pair<Eigen::VectorXd, DenseMatrix<double>> diagonalize_tridiagonal(
     const Eigen::VectorXd& diagonal, const Eigen::VectorXd& below, bool has_vectors) {
   Eigen::SelfAdjointEigenSolver<DenseMatrix<Real>> solver;
-  solver.computeFromTridiagonal(diagonal.cast<Real>(), below.cast<Real>(),
-                                has_vectors ? Eigen::ComputeEigenvectors : Eigen::EigenvaluesOnly);
+  // The vectors start as the identity, and fill with subnormals on the way. Flushing those is many
+  // times faster, but keeps a few matrices from converging.
+  for (const bool flushes : {true, false}) {
+    const FlushedSubnormals mode(flushes);
+    solver.computeFromTridiagonal(
+        diagonal.cast<Real>(), below.cast<Real>(),
+        has_vectors ? Eigen::ComputeEigenvectors : Eigen::EigenvaluesOnly);
+    if (solver.info() == Eigen::Success) break;
+  }
   if (solver.info() != Eigen::Success)
     reject("the eigendecomposition did not converge; the input may not be finite");
   DenseMatrix<double> vectors;
