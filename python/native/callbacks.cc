@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "datasets/dataset.h"
+#include "formats/codecs.h"
 #include "ops/cpu/data/tensor_wire.h"
 #include "ops/shapes/schemas.h"
 #include "python/native/arrays.h"
@@ -139,6 +140,14 @@ void add_callback_ops() {
 
 }  // namespace
 
-void bind_callbacks(nb::module_& module) { module.def("add_callback_ops", add_callback_ops); }
+void bind_callbacks(nb::module_& module) {
+  module.def("add_callback_ops", add_callback_ops);
+  // Only for a pickle, which has the callbacks too.
+  module.def("graph_def_with_callbacks", [](const Scope& scope) {
+    Allowance allowance;
+    const std::string bytes = write_graph_def(scope.whole_module(), false, allowance);
+    return nb::bytes(bytes.data(), bytes.size());
+  });
+}
 
 }  // namespace headrace::python

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from .. import _native
+from .._errors import UnimplementedError
 
 CALL_OP, SOURCE_OP = "_PythonCall", "_PythonDataset"
 
@@ -24,18 +25,35 @@ class Callback:
     """
 
     def __init__(
-        self, function: Callable[..., Any], runtime: str, label: str, is_random: bool = False
+        self,
+        function: Callable[..., Any],
+        runtime: str,
+        label: str,
+        is_random: bool = False,
+        token: str | None = None,
     ) -> None:
         _add_ops()
         self.is_random = is_random  # in a way that shards cannot be made to agree on
         self.function = function
         self.runtime = runtime
         self.label = label
-        self.token = secrets.token_hex(16)  # which no graph from a file can guess
+        self.needs_tensorflow = runtime != "Python"
+        self.token = token or secrets.token_hex(16)  # which no graph from a file can guess
         _by_token[self.token] = self
 
     def __str__(self) -> str:
         return f"{self.label} in {self.runtime}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.needs_tensorflow:
+            raise UnimplementedError(
+                f"this pipeline cannot be pickled, since it runs {self}: build it in each process"
+            )
+        return _unpickle, (self.function, self.label, self.token)
+
+
+def _unpickle(function: Callable[..., Any], label: str, token: str) -> Callback:
+    return _by_token.get(token) or Callback(function, "Python", label, token=token)
 
 
 def in_python(function: Callable[..., Any], written: Any) -> Callback:

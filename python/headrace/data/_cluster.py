@@ -73,8 +73,10 @@ class ClusterElements:
         self._num_shards = num_shards
         self._by = by
         self._epochs = count()
+        from distributed.protocol.pickle import dumps  # which takes lambdas too
+
         # A task and not scattered data, so that Dask can make it again for a new worker.
-        self._whole = client.submit(pickle.loads, pickle.dumps(elements), pure=False)
+        self._whole = client.submit(pickle.loads, dumps(elements), pure=False)
 
     def __iter__(self) -> Iterator[Any]:
         return self.epoch(next(self._epochs))

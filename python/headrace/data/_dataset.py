@@ -324,10 +324,9 @@ class Dataset:
         return iter(self._elements)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        self._lineage.check_can_be_pickled()
         lineage = self._lineage.for_copy(random_caches(self.graph, self._handle.node))
         rest = self._handle.name, self._form, self._types, lineage
-        return _unpickle, (self.graph.to_graph_def(), *rest)
+        return _unpickle, (lineage.pickled_graph(self.graph), *rest)
 
     def _then(
         self, op: str, *inputs: Any, types: Sequence[Type] | None = None, **attrs: Any

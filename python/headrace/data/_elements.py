@@ -217,10 +217,9 @@ class Elements:
         return ClusterElements(self, client, num_shards, by)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        self._lineage.check_can_be_pickled()
         lineage = self._lineage.for_copy(random_caches(self._graph, self._last))
         rest = self._name, self._feeds, self._passes, self._form, lineage
-        return _unpickle, (self._graph.to_graph_def(), *rest)
+        return _unpickle, (lineage.pickled_graph(self._graph), *rest)
 
 
 def from_graph(

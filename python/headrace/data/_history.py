@@ -9,6 +9,7 @@ from typing import Any
 
 from .. import _native
 from .._errors import UnimplementedError
+from .._graph import Graph
 from ._callbacks import Callback
 from ._variables import VariableLink
 
@@ -133,12 +134,11 @@ class Lineage:
     def calling(self, callbacks: Iterable[Callback]) -> Lineage:
         return replace(self, callbacks=(*self.callbacks, *callbacks))
 
-    def check_can_be_pickled(self) -> None:
-        for callback in self.callbacks:
-            raise UnimplementedError(
-                f"this pipeline cannot be pickled, since it runs {callback}: "
-                "build it in each process"
-            )
+    def pickled_graph(self, graph: Graph) -> bytes:
+        """A GraphDef for a pickle that has this lineage too."""
+        if self.callbacks:
+            return _native.graph_def_with_callbacks(graph._scope)
+        return graph.to_graph_def()
 
     def adding(self, key: str, history: History) -> Lineage:
         return replace(self, histories={**self.histories, key: history})

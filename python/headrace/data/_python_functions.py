@@ -1,6 +1,7 @@
 """Calling Python from a pipeline of our own builder."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from .._arrays import dtype_name
@@ -18,16 +19,21 @@ def _type_of(spec: Any) -> Type:
     return Type(dtype_name(spec.dtype), None if spec.shape is None else tuple(spec.shape))
 
 
+def _results_of(func: Callable[..., Any], is_several: bool, *arrays: Any) -> Sequence[Any]:
+    results = func(*arrays)
+    return results if is_several and isinstance(results, list | tuple) else [results]
+
+
+def _items_of(generator: Callable[..., Iterable[Any]], form: Any, args: Any) -> Iterable[Any]:
+    # A generator expression would end at the first item that is refused.
+    return map(lambda item: per_component(form, item, "an item of the generator"), generator(*args))
+
+
 def numpy_function(func: Callable[..., Any], inp: Sequence[Any], Tout: Any) -> Any:
     """Calls `func` on NumPy values in each run. `Tout` is a dtype or a TensorSpec, or a list."""
     is_several = isinstance(Tout, list | tuple) and not isinstance(Tout, TensorSpec)
     types = [_type_of(spec) for spec in (Tout if is_several else [Tout])]
-
-    def call(*arrays: Any) -> Sequence[Any]:
-        results = func(*arrays)
-        return results if is_several and isinstance(results, list | tuple) else [results]
-
-    callback = in_python(call, func)
+    callback = in_python(partial(_results_of, func, is_several), func)
     keep(callback)
     values: list[Value] = add(CALL_OP, inp, token=callback.token, **type_attrs(types))
     return values if is_several else values[0]
@@ -52,8 +58,4 @@ def form_and_types(signature: Any) -> tuple[Any, list[Type]]:
 def generator_callback(generator: Callable[..., Iterable[Any]], form: Any, args: Any) -> Callback:
     if not callable(generator):
         raise TypeError(f"the generator must be a function that makes one, not {generator!r:.60}")
-
-    def components(item: Any) -> list[Any]:
-        return per_component(form, item, "an item of the generator")
-
-    return in_python(lambda: map(components, generator(*args)), generator)
+    return in_python(partial(_items_of, generator, form, args), generator)

@@ -55,6 +55,15 @@ def test_shards_by_files_have_each_record_once_in_a_repeatable_order(client, tmp
     assert found == np.concatenate(list(spread.epoch(0))).tolist()
 
 
+def test_python_functions_reach_the_workers(client):
+    scalar = hr.TensorSpec("int64", [])
+    rows = Dataset.from_generator(lambda: range(9), scalar)
+    rows = rows.map(lambda x: (x, hr.data.numpy_function(lambda _: os.getpid(), [x], scalar)))
+    numbers, processes = zip(*rows.elements().on_dask(client, by="files"), strict=True)
+    assert numbers == tuple(range(9))
+    assert set(processes) <= set(client.run(os.getpid).values())
+
+
 def test_a_killed_worker_costs_only_a_retry(client):
     # Each element adds to what was drawn for it before the shuffle, so a retry must find that too.
     rows = Dataset.range(900).map(lambda x: x * 1000 + noise(x)).shuffle(100).map(wide).elements()

@@ -52,14 +52,15 @@ def test_a_numpy_function_raises_at_its_element(calls):
     assert list(iterator) == [(12, b"1"), (6, b"2")]
 
 
-def test_a_pipeline_that_calls_python_says_so_and_is_not_pickled():
+def test_a_pipeline_that_calls_python_says_so_and_pickles_with_its_functions():
     dataset = Dataset.range(6).map(lambda x: hr.data.numpy_function(abs, [x], SCALAR)).batch(2)
     elements = dataset.elements()
     assert [row["outside"] for row in elements.profile() if row["outside"]] == [["abs in Python"]]
     assert np.array_equal(list(elements.shard(3, 1)), [[2, 3]])
     for pipeline in (dataset, elements):
-        with pytest.raises(hr.UnimplementedError, match="since it runs abs in Python"):
-            pickle.dumps(pipeline)
+        assert np.array_equal(list(pickle.loads(pickle.dumps(pipeline))), [[0, 1], [2, 3], [4, 5]])
+    gc.collect()
+    assert len(list(dataset.elements(passes="none"))) == 3
 
 
 def test_a_function_lasts_just_as_long_as_its_readers():

@@ -11,6 +11,7 @@ import pytest
 
 import headrace as hr
 import pipeline_cases
+import record_states
 from chains import AUTOTUNE, Dataset, chain, noise, outcomes, slow
 
 RECORDED = json.loads((pipeline_cases.FOLDER / "recorded.json").read_text())
@@ -283,3 +284,13 @@ def test_a_file_that_has_shrunk_is_named(tmp_path):
         resumed(hr.data.TextLineDataset(path), state)
     with pytest.raises(hr.FailedPreconditionError, match="ends 49999 elements before"):
         resumed(hr.data.TextLineDataset(path), {**state, "snapshot": None})
+
+
+@pytest.mark.parametrize("passes_differ", [False, True])
+@pytest.mark.parametrize("name", record_states.PIPELINES)
+def test_a_stored_state_of_format_1(name, passes_differ):
+    state, wanted = pickle.loads((record_states.FOLDER / f"{name}.pickle").read_bytes())
+    if passes_differ:
+        state["stages"] = ""
+    assert wanted
+    assert outcomes(resumed(record_states.PIPELINES[name](), state)) == wanted

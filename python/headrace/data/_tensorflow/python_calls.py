@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,8 @@ def _as_list(results: Any, count: int) -> Sequence[Any]:
     return results if isinstance(results, list | tuple) else [results]
 
 
-def _numpy_call(function: Callable[..., Any], count: int) -> Call:
-    return lambda *arrays: _as_list(function(*arrays), count)
+def _numpy_call(function: Callable[..., Any], count: int, *arrays: Any) -> Sequence[Any]:
+    return _as_list(function(*arrays), count)
 
 
 def _eager_call(function: Callable[..., Any], inputs: list[Any], outputs: list[Any]) -> Call:
@@ -90,13 +91,14 @@ def _adopt(node: Any) -> Callback:
     # What wraps it only keeps AutoGraph away, which is not at work here.
     function = registered._func if is_eager else registered
     function = inspect.getclosurevars(function).nonlocals.get("func", function)
-    call, shapes = _generator_call(function) or (_numpy_call(function, len(outputs)), [])
+    call, shapes = _generator_call(function) or (partial(_numpy_call, function, len(outputs)), [])
     if is_eager:
         dtypes = ([tf.as_dtype(dtype) for dtype in side] for side in (inputs, outputs))
         call = _eager_call(function, *dtypes)
     callback = in_python(call, function)
     if re.search("_from_generator|_GeneratorState", getattr(function, "__qualname__", "")):
-        callback.label = "a generator"
+        callback.label, callback.needs_tensorflow = "a generator", True
+    callback.needs_tensorflow |= is_eager
     make_call(node, callback, inputs, outputs, shapes)
     return callback
 
