@@ -13,6 +13,8 @@ namespace {
 using Count = std::optional<std::int64_t>;
 using CountRule = std::function<Count(const KernelContext&)>;
 constexpr std::int64_t kEndless = DatasetFacts::kEndless;
+/// On a source that stands for stages which TensorFlow runs, the cardinality that it gave for them.
+constexpr const char* kStatedCountAttr = "_cardinality";
 
 Count count_of_input(const KernelContext& context, int input = 0) {
   return dataset_of(context.input(input))->facts().cardinality;
@@ -31,6 +33,11 @@ CountRule from_finite_count(Rule rule) {
   };
 }
 
+Count multiplied(Count count, std::int64_t times) {
+  if (!count) return count;
+  return times > 0 && *count > kEndless / times ? kEndless : *count * times;
+}
+
 Count count_of_range(const KernelContext& context) {
   return std::min<std::uint64_t>(
       kEndless,
@@ -47,8 +54,7 @@ Count count_of_repeat(const KernelContext& context) {
   const Count count = count_of_input(context);
   const std::int64_t times = integer_input(context, 1);
   if (times == 0 || count == 0) return 0;
-  if (times < 0) return kEndless;
-  return count && *count > kEndless / times ? kEndless : count ? Count(*count * times) : count;
+  return times < 0 ? kEndless : multiplied(count, times);
 }
 
 Count count_of_zip(const KernelContext& context) {
@@ -76,6 +82,33 @@ std::int64_t count_of_windows(const KernelContext& context, std::int64_t count) 
   return (count - 1 - gaps * stride) / integer_input(context, 2) + 1;
 }
 
+Count count_of_repeated_shuffle(const KernelContext& context) {
+  constexpr int kTimesInput = 4;
+  const std::int64_t times = integer_input(context, kTimesInput);
+  return times < 0 ? kEndless : multiplied(count_of_input(context), times);
+}
+
+/// For a stage whose count is unknown, unless one of its inputs from `first` up to `end` is
+/// endless.
+CountRule endless_with_inputs(int first, int end) {
+  return [first, end](const KernelContext& context) -> Count {
+    for (int i = first; i < end; ++i) {
+      if (count_of_input(context, i) == kEndless) return kEndless;
+    }
+    return std::nullopt;
+  };
+}
+
+CountRule count_of_rows(const Node& unbatch) {
+  for (const Type& type : element_types(*unbatch.inputs[0].node).value_or(std::vector<Type>())) {
+    if (type.shape.rank() <= 0 || type.shape[0] <= 0) continue;
+    return [rows = type.shape[0]](const KernelContext& context) {
+      return multiplied(count_of_input(context), rows);
+    };
+  }
+  return endless_with_inputs(0, 1);
+}
+
 CountRule count_of_batches(const Node& node) {
   const std::vector<ArgDef>& args = node.def->inputs;
   const auto size = std::ranges::find(args, "batch_size", &ArgDef::name);
@@ -93,6 +126,10 @@ CountRule count_of_batches(const Node& node) {
 CountRule count_rule_of(const KernelSetup& setup) {
   const Node& node = setup.node;
   const std::string& op = node.op == kVectorizedOp ? node.attr<std::string>("stage") : node.op;
+  if (node.attrs.contains(kStatedCountAttr)) {
+    const auto count = node.attr<std::int64_t>(kStatedCountAttr);
+    return [count](const KernelContext& /*context*/) { return count < 0 ? kEndless : count; };
+  }
   if (op == "TensorDataset") return [](const KernelContext& /*context*/) { return 1; };
   if (op == "TensorSliceDataset")
     return [](const KernelContext& context) { return context.input(0).shape()[0]; };
@@ -108,6 +145,12 @@ CountRule count_rule_of(const KernelSetup& setup) {
   if (op == "RepeatDataset") return count_of_repeat;
   if (op == "ZipDataset") return count_of_zip;
   if (op == "ConcatenateDataset") return count_of_concatenation;
+  if (op.starts_with("ShuffleAndRepeatDataset")) return count_of_repeated_shuffle;
+  if (op.ends_with("UnbatchDataset")) return count_of_rows(node);
+  if (op.ends_with("DirectedInterleaveDataset"))
+    return endless_with_inputs(1, static_cast<int>(node.inputs.size()));
+  if (op.ends_with("GroupByWindowDataset") || op.starts_with("ParallelInterleaveDatasetV"))
+    return endless_with_inputs(0, 1);
   if (op == "AssertCardinalityDataset") {
     return [](const KernelContext& context) {
       return integer_input(context, 1) < 0 ? kEndless : integer_input(context, 1);
@@ -130,7 +173,8 @@ CountRule count_rule_of(const KernelSetup& setup) {
   if (std::ranges::count(node.def->inputs, "batch_size", &ArgDef::name) > 0)
     return count_of_batches(node);
   if (op == "MapDataset" || is_parallel_map(node) || op.ends_with("ScanDataset") ||
-      op == "PrefetchDataset" || op.starts_with("ShuffleDataset") || is_cache(node))
+      op.find("ParseExampleDataset") != std::string::npos || op == "PrefetchDataset" ||
+      op.starts_with("ShuffleDataset") || is_cache(node))
     return [](const KernelContext& context) { return count_of_input(context); };
   return {};
 }

@@ -11,6 +11,7 @@ import numpy as np
 
 from . import _attrs, _native, _nodes
 from ._arrays import dtype_name
+from ._definitions import record
 from ._errors import Error, InvalidArgumentError
 from ._nodes import Node, Value, constant_in, ports_of
 from ._terms import Later, Parameter, Term, apply
@@ -91,7 +92,7 @@ class Op:
             return 1
         return len(results)
 
-    def _register(self, add: Callable[..., None], *rules: Any) -> Op:
+    def _register(self, add: Callable[..., None], *rules: Any) -> None:
         # Defining an op again, as a notebook does, replaces it. Built-in ops cannot be replaced.
         replaces = self.name in _attrs.python_ops
         defaults = {
@@ -101,7 +102,6 @@ class Op:
         }
         add(self.name, ", ".join(self._inputs), defaults, *rules, replaces)
         _attrs.python_ops.add(self.name)
-        return self
 
 
 def _plain(attribute: Any) -> Any:
@@ -133,7 +133,9 @@ def composite(function: Any = None, /, *, name: str | None = None) -> Any:
                 raise TypeError(f"a formula returns Values, not {results!r:.60}")
             return ports_of(results)
 
-        return op._register(_native.add_composite, formula)
+        op._register(_native.add_composite, formula)
+        record("op", op.name, functools.partial(composite, function, name=name))
+        return op
 
     return decorate if function is None else decorate(function)
 
@@ -175,6 +177,9 @@ def numpy_op(
             results = function(*arrays, **op._keywords(attrs))
             return results if isinstance(results, tuple) else (results,)
 
-        return op._register(_native.add_numpy_op, types, kernel, stateful)
+        op._register(_native.add_numpy_op, types, kernel, stateful)
+        options: dict[str, Any] = {"name": name, "outputs": outputs, "stateful": stateful}
+        record("op", op.name, functools.partial(numpy_op, function, **options))
+        return op
 
     return decorate if function is None else decorate(function)

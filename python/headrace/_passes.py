@@ -7,11 +7,13 @@ import os
 import runpy
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
 from . import _native
 from ._arrays import dtype_name
+from ._definitions import record
 from ._errors import InvalidArgumentError
 from ._graph import Graph
 from ._literals import literals_in
@@ -123,7 +125,7 @@ def _options_of(function: Callable[..., Any]) -> dict[str, tuple[str, Any]]:
 
 def _register(
     function: Function, name: str | None, ops: list[str], exact: bool, run: Callable[..., None]
-) -> Function:
+) -> None:
     name = name or function.__name__
     summary = (inspect.getdoc(function) or "").partition("\n")[0]
     # Defining a pass again, as a notebook does, replaces it. Built-in passes cannot be replaced.
@@ -132,7 +134,6 @@ def _register(
         name, summary, ops, run, _options_of(function), exact, words, name in defined_passes
     )
     defined_passes.add(name)
-    return function
 
 
 def pattern(
@@ -159,9 +160,15 @@ def pattern(
             if replacement is not None:
                 rewriter.replace(node, replacement)
 
-        return _register(function, name, ops, exact, run)
+        _register(function, name, ops, exact, run)
+        record("pass", name or function.__name__, partial(_pattern_of, function, ops, name, exact))
+        return function
 
     return decorate
+
+
+def _pattern_of(function: Function, ops: list[str], name: str | None, exact: bool) -> None:
+    pattern(ops, name=name, exact=exact)(function)
 
 
 @overload
@@ -180,7 +187,10 @@ def graph_pass(function: Any = None, /, *, name: str | None = None, exact: bool 
         def run(scope: _native.Scope, _: None, options: dict[str, Any]) -> None:
             function(Graph._wrap(scope), Rewriter(scope, None), **options)
 
-        return _register(function, name, [], exact, run)
+        _register(function, name, [], exact, run)
+        again = partial(graph_pass, function, name=name, exact=exact)
+        record("pass", name or function.__name__, again)
+        return function
 
     return decorate if function is None else decorate(function)
 
@@ -191,6 +201,7 @@ def load_plugin(path: str | os.PathLike[str]) -> None:
         runpy.run_path(os.fspath(path))
     else:
         _native.load_plugin(path)
+        record("plugin", os.path.abspath(path), partial(load_plugin, os.path.abspath(path)))
 
 
 def cmake_dir() -> str:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, TypeVar, overload
 
 import numpy as np
 
 from . import _native
 from ._arrays import dtype_name
+from ._definitions import record
 from ._errors import InvalidArgumentError
 from ._literals import literals_in
 from ._passes import defined_passes
@@ -141,6 +143,9 @@ def rule(
         defined_passes.add(pass_name)
         if group:
             _groups[group] = rules
+        options: dict[str, Any] = {"exact": exact, "where": where, "sole_use": sole_use, "group": group}
+        again = partial(rule, function, name=own_name, dtypes=dtype_names, **options)
+        record("pass", pass_name, again, own_name if group else "")
         return function
 
     return decorate if function is None else decorate(function)

@@ -6,6 +6,7 @@
 #include <headrace/ops.h>
 
 #include "formats/files/overwrites.h"
+#include "passes/pipeline.h"
 #include "python/native/arrays.h"
 #include "python/native/handles.h"
 #include "workbench/check/check.h"
@@ -20,6 +21,7 @@ namespace headrace::python {
 namespace {
 
 using Strings = std::vector<std::string>;
+using Text = const std::string&;
 using workbench::Progress;
 using workbench::Subject;
 
@@ -34,14 +36,17 @@ workbench::Feeds to_feeds(const Graph& graph, const nb::dict& values) {
   return feeds;
 }
 
+/// On an executor's threads, whose lines would overwrite one another.
+thread_local bool hides_progress = false;
+
 /// Calls `command(subject, progress)`.
 template <class Command>
 std::string report_of(Subject subject, const Command& command) {
   std::string text;
-  work_on_graphs([&](const std::function<bool()>& should_cancel) {
+  work_on_graphs([&, is_shown = !hides_progress](const std::function<bool()>& should_cancel) {
     const workbench::ProgressLine line;
     const Progress progress = [&](double fraction) {
-      line(fraction);
+      if (is_shown) line(fraction);
       if (should_cancel()) fail(ErrorCode::kCancelled, "interrupted");
     };
     subject.patience.is_interrupted = should_cancel;
@@ -50,10 +55,44 @@ std::string report_of(Subject subject, const Command& command) {
   return text;
 }
 
+/// What it takes to share out a command among processes.
+void bind_parts_of_commands(nb::module_& module) {
+  module.def("hide_progress", [](bool hides) { hides_progress = hides; });
+  module.def("check_passes", [](Text passes, Text device) {
+    Pipeline::parse(passes, pass_registry(), device != "cpu");
+  });
+  module.def("random_block_count",
+             [](int count, Text passes, Text device, Text baseline, double tolerance, Text reduce) {
+               return workbench::random_block_count(
+                   count, {{.passes = passes, .device = device}, baseline, tolerance, reduce});
+             });
+  module.def("check_random_block", [](int count, int block, Text passes, Text device, Text baseline,
+                                      double tolerance, Text reduce) {
+    return report_of(
+        {Module(op_registry())}, [&](const Subject& /*none*/, const Progress& progress) {
+          return workbench::check_random_block(
+              count, block, {{.passes = passes, .device = device}, baseline, tolerance, reduce},
+              progress);
+        });
+  });
+  module.def("join_random_blocks", [](const Strings& texts, Text passes, Text device) {
+    std::vector<workbench::Json> parts;
+    for (Text text : texts) parts.push_back(workbench::Json::parse(text));
+    return workbench::json_text(
+        workbench::join_random_blocks(parts, {.passes = passes, .device = device}));
+  });
+  module.def("rules_to_prove", [](Text passes, double seconds, Text reduce) {
+    return workbench::rules_to_prove({passes, seconds, "", reduce});
+  });
+  module.def("join_proofs", [](Text reports) {
+    return workbench::json_text(workbench::join_proofs(workbench::Json::parse(reports)));
+  });
+}
+
 }  // namespace
 
 void bind_workbench(nb::module_& module) {
-  using Text = const std::string&;
+  bind_parts_of_commands(module);
   nb::class_<Subject>(module, "Subject")
       .def("__init__", [](Subject* self, const Scope& scope, const Strings& fetches,
                           const Strings& targets, const nb::dict& feeds, const Strings& inits,

@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "passes/pipeline.h"
 #include "workbench/check/blame.h"
+#include "workbench/check/evidence.h"
 #include "workbench/check/windows.h"
 #include "workbench/random/random_subject.h"
 #include "workbench/report/explain.h"
@@ -17,6 +18,7 @@ constexpr double kNamedWindowSeconds = 14;
 constexpr double kOtherWindowSeconds = 5;
 // Where no guess at a window's open sizes runs, large ones would use up the time of all others.
 constexpr double kMostWindowElements = 1 << 14;
+constexpr int kGraphsInBlock = 25;
 
 void add_named_passes(const std::vector<Pipeline::Item>& items, std::vector<const Pass*>& passes) {
   for (const Pipeline::Item& item : items) {
@@ -62,66 +64,32 @@ class Checker {
         windows_(names_of_passes(named_)) {}
 
   const std::vector<const Pass*>& named() const { return named_; }
-  bool has_found_difference() const { return !blame_.is_null(); }
+  const Evidence& evidence() const { return evidence_; }
+  bool has_found_difference() const { return !evidence_.blame.is_null(); }
 
   /// All placeholders are fed, `given` by the user. Returns the baseline's error if it ran on none
   /// of the inputs.
   std::optional<Error> check(const Subject& subject, const Feeds& given, const Effort& effort,
                              const Progress& progress) {
     Experiment whole(subject, options_, [&](const RewriteSite& site) { windows_.add(site); });
-    const int telling_before = tally_.telling;
+    const int telling_before = evidence_.whole.telling;
     const std::optional<Finding> finding =
-        whole.run(given, effort, tally_, part_of(progress, 0, 0.5));
-    for (const PassEvent& rewrite : whole.rewrites()) ++rewrites_[rewrite.pass->name];
+        whole.run(given, effort, evidence_.whole, part_of(progress, 0, 0.5));
+    for (const PassEvent& rewrite : whole.rewrites()) ++evidence_.rewrites[rewrite.pass->name];
     const std::vector<Window> windows = windows_.take();
-    if (whole.failure) cause_ = whole.failure->what();
+    if (whole.failure) evidence_.cause = whole.failure->what();
     if (finding) {
       blame(subject, *finding, options_, nullptr, progress);
-    } else if (whole.failure && tally_.telling == telling_before) {
+    } else if (whole.failure && evidence_.whole.telling == telling_before) {
       return whole.failure;
     } else {
       check_windows(subject, whole.rewrites(), windows, effort, part_of(progress, 0.5, 1));
     }
+    ++evidence_.graphs;
     return std::nullopt;
   }
 
-  Json report() const {
-    const std::string doubt = has_found_difference() ? "" : reason_for_doubt();
-    const char* verdict = has_found_difference() ? "differs" : (doubt.empty() ? "ok" : "untested");
-    Json report = {{"ok", !has_found_difference() && doubt.empty()},
-                   {"verdict", verdict},
-                   {"pass", nullptr},
-                   {"rewrite", nullptr},
-                   {"exact", tally_.is_exact},
-                   {"worst_error", tally_.worst_error},
-                   {"trials", tally_.trials},
-                   {"failed_trials", tally_.failed},
-                   {"stopped_early", tally_.stopped_early},
-                   {"rewrites", rewrites_},
-                   {"exercised",
-                    {{"values", tally_.inputs},
-                     {"shapes", tally_.shapes},
-                     {"rewrites_alone", windows_tested_},
-                     {"trials_alone", window_tally_.trials - window_tally_.failed},
-                     {"compiled_loops", tally_.has_forced_compilation}}}};
-    if (!doubt.empty()) report["reason"] = doubt;
-    if (has_found_difference()) report.update(blame_);
-    return report;
-  }
-
  private:
-  std::string reason_for_doubt() const {
-    for (const Pass* pass : named_) {
-      if (!rewrites_.contains(pass->name)) return fmt::format("pass '{}' never fired", pass->name);
-    }
-    constexpr int kLeastTelling = 3;
-    if (rewrites_.empty() || tally_.telling >= std::min(kLeastTelling, tally_.trials)) return "";
-    return fmt::format(
-        "only {} of {} trials ran and gave a number; feed inputs that the graph accepts, or pin "
-        "their shapes{}",
-        tally_.telling, tally_.trials, cause_.empty() ? "" : ". One failed with: " + cause_);
-  }
-
   void check_windows(const Subject& subject, const std::vector<PassEvent>& rewrites,
                      const std::vector<Window>& windows, const Effort& effort,
                      const Progress& progress) {
@@ -164,9 +132,10 @@ class Checker {
         continue;
       const auto is_the_one = [&](const PassEvent& event) { return event.op == rewrite.op; };
       if (std::ranges::none_of(experiment->rewrites(), is_the_one)) continue;
-      const int telling_before = window_tally_.telling;
-      const std::optional<Finding> finding = experiment->run({}, effort, window_tally_, progress);
-      windows_tested_ += int{window_tally_.telling > telling_before};
+      Tally tally;
+      const std::optional<Finding> finding = experiment->run({}, effort, tally, progress);
+      evidence_.rewrites_alone += int{tally.telling > 0};
+      evidence_.trials_alone += tally.trials - tally.failed;
       if (finding && !is_made_up_for(whole, window))
         blame(cut, *finding, alone, &rewrite, progress);
       return;
@@ -191,28 +160,23 @@ class Checker {
     subject.feeds = finding.inputs.feeds;
     const PassEvent culprit = find_culprit(subject, finding.trial, options, progress);
     const PassEvent& named = original && original->node == culprit.node ? *original : culprit;
-    blame_ = {{"pass", culprit.pass->name},     {"rewrite", describe_event(named)},
-              {"node", culprit.node},           {"difference", finding.difference},
-              {"inputs", finding.inputs.label}, {"alone", original != nullptr}};
+    evidence_.blame = {{"pass", culprit.pass->name},     {"rewrite", describe_event(named)},
+                       {"node", culprit.node},           {"difference", finding.difference},
+                       {"inputs", finding.inputs.label}, {"alone", original != nullptr}};
     if (options.reduce.empty()) return;
     const Subject small = reduce(subject, finding.trial, culprit, options);
     save_module(small.module, options.reduce);
-    blame_["reduced"] = {{"file", options.reduce},
-                         {"nodes", small.module.graph.size()},
-                         {"fetches", small.fetches},
-                         {"targets", small.targets},
-                         {"inits", small.inits}};
+    evidence_.blame["reduced"] = {{"file", options.reduce},
+                                  {"nodes", small.module.graph.size()},
+                                  {"fetches", small.fetches},
+                                  {"targets", small.targets},
+                                  {"inits", small.inits}};
   }
 
   CheckOptions options_;
   std::vector<const Pass*> named_;
   WindowCollector windows_;
-  Tally tally_;
-  Tally window_tally_;
-  int windows_tested_ = 0;
-  std::map<std::string, int> rewrites_;
-  std::string cause_;  // of a trial that the graph did not accept
-  Json blame_;
+  Evidence evidence_;
 };
 
 }  // namespace
@@ -227,24 +191,45 @@ Json check(Subject subject, const CheckOptions& options, const Progress& progres
     failure->add_context("the graph fails on every input, with the passes and without");
     throw Error(*failure);
   }
-  return checker.report();
+  return checker.evidence().report(checker.named());
 }
 
-Json check_random(int count, const CheckOptions& options, const Progress& progress) {
+int random_block_count(int count, const CheckOptions& options) {
+  named_passes(checked_options(options).session);
+  return (count - 1) / kGraphsInBlock + 1;
+}
+
+Json check_random_block(int count, int block, const CheckOptions& options,
+                        const Progress& progress) {
   constexpr std::size_t kTrialsOfEach = 24;
   Checker checker(options);
-  int graphs = 0;
-  for (int seed = 0; seed < count && !checker.has_found_difference(); ++seed) {
+  const int first = block * kGraphsInBlock;
+  const int end = first + std::min(kGraphsInBlock, count - first);
+  for (int seed = first; seed < end && !checker.has_found_difference(); ++seed) {
     const Progress of_graph = [&](double fraction) { progress((seed + fraction) / count); };
     const Effort effort{
         .seconds = 1, .most_trials = kTrialsOfEach, .compiles_loops = seed % 8 == 7};
-    const Subject subject = random_subject(seed, checker.named());
-    // An integer graph may divide by zero on every input, and is then of no use.
-    graphs += int{!checker.check(subject, {}, effort, of_graph)};
+    // An integer graph may divide by zero on every input, and then does not count.
+    checker.check(random_subject(seed, checker.named()), {}, effort, of_graph);
   }
-  Json report = checker.report();
-  report["graphs"] = graphs;
+  return checker.evidence().part();
+}
+
+Json join_random_blocks(const std::vector<Json>& parts, const SessionOptions& session) {
+  Evidence evidence;
+  for (const Json& part : parts) evidence.add(part);
+  Json report = evidence.report(named_passes(session));
+  report["graphs"] = evidence.graphs;
   return report;
+}
+
+Json check_random(int count, const CheckOptions& options, const Progress& progress) {
+  std::vector<Json> parts;
+  for (int block = 0, blocks = random_block_count(count, options); block < blocks; ++block) {
+    parts.push_back(check_random_block(count, block, options, progress));
+    if (!parts.back().at("blame").is_null()) break;
+  }
+  return join_random_blocks(parts, options.session);
 }
 
 }  // namespace headrace::workbench

@@ -34,23 +34,23 @@ bool is_telling(const Behavior& behavior) {
   return !has_values && !behavior.fails();
 }
 
-void add_once(std::vector<std::string>& list, const std::string& item) {
-  constexpr std::size_t kMostListed = 64;
-  if (list.size() < kMostListed && std::ranges::count(list, item) == 0) list.push_back(item);
-}
-
 void count_trial(Tally& tally, const Inputs& inputs, const Behavior& wanted) {
   ++tally.trials;
   tally.failed += int{wanted.fails()};
   tally.telling += int{is_telling(wanted)};
   if (wanted.fails()) return;
-  add_once(tally.inputs, inputs.label);
+  Tally::add_once(tally.inputs, inputs.label);
   std::vector<std::string> shapes;
   for (const auto& feed : inputs.feeds) shapes.push_back(to_string(feed.second.shape()));
-  if (!shapes.empty()) add_once(tally.shapes, fmt::format("{}", fmt::join(shapes, " ")));
+  if (!shapes.empty()) Tally::add_once(tally.shapes, fmt::format("{}", fmt::join(shapes, " ")));
 }
 
 }  // namespace
+
+void Tally::add_once(std::vector<std::string>& list, const std::string& item) {
+  constexpr std::size_t kMostListed = 64;
+  if (list.size() < kMostListed && std::ranges::count(list, item) == 0) list.push_back(item);
+}
 
 Behavior observe_baseline(const Subject& subject, const CheckOptions& options) {
   return observe(subject, with_baseline(options));

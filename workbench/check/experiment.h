@@ -47,6 +47,9 @@ struct Tally {
   double worst_error = 0;
   std::vector<std::string> inputs;  // the kinds, each once
   std::vector<std::string> shapes;
+
+  /// For those two lists, which stop growing at a length that can still be read.
+  static void add_once(std::vector<std::string>& list, const std::string& item);
 };
 
 /// How far an experiment goes. It makes a few trials however long they take.

@@ -272,9 +272,7 @@ void add_rules(const std::vector<Pipeline::Item>& items, RulesToProve& rules) {
   }
 }
 
-}  // namespace
-
-Json prove(const ProveOptions& options, const Progress& progress) {
+RulesToProve checked_rules(const ProveOptions& options) {
   if (!(options.seconds > 0) || options.seconds > 1e6)
     reject("the time limit cannot be {}", options.seconds);
   if (!options.reduce.empty() && !options.reduce.ends_with(".hr"))
@@ -282,6 +280,20 @@ Json prove(const ProveOptions& options, const Progress& progress) {
   RulesToProve rules;
   add_rules(Pipeline::parse(options.passes, pass_registry()).items, rules);
   if (rules.empty()) reject("'{}' has no rule to prove", options.passes);
+  return rules;
+}
+
+}  // namespace
+
+std::vector<std::string> rules_to_prove(const ProveOptions& options) {
+  std::vector<std::string> names;
+  for (const auto& [pass, rule] : checked_rules(options))
+    names.push_back(pass->name + "." + rule->name);
+  return names;
+}
+
+Json prove(const ProveOptions& options, const Progress& progress) {
+  const RulesToProve rules = checked_rules(options);
   Json reports = Json::array();
   bool has_written = options.reduce.empty();
   for (const auto& [pass, rule] : rules) {
@@ -294,6 +306,10 @@ Json prove(const ProveOptions& options, const Progress& progress) {
     if (!prover.counterexample() || std::exchange(has_written, true)) continue;
     save_module(prover.counterexample()->module, options.reduce);
   }
+  return join_proofs(reports);
+}
+
+Json join_proofs(const Json& reports) {
   const auto rank = [](const Json& report) {
     constexpr std::array<std::string_view, 4> kWorstFirst = {"wrong", "untested", "rounding",
                                                              "exact"};

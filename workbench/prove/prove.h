@@ -16,4 +16,9 @@ struct ProveOptions {
 /// {"ok", "verdict", "proved", "rules": [...]}, as docs/rules.md describes.
 Json prove(const ProveOptions& options, const Progress& progress);
 
+/// Those that `prove` takes, as `pass.rule`. Throws if the options are wrong.
+std::vector<std::string> rules_to_prove(const ProveOptions& options);
+/// The report of `prove`, from the entries of its "rules". There is at least one.
+Json join_proofs(const Json& reports);
+
 }  // namespace headrace::workbench

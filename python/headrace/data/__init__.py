@@ -1,5 +1,6 @@
 """tf.data pipelines: built here, or taken from TensorFlow."""
 
+from ._cardinality import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY
 from ._dataset import AUTOTUNE, Dataset
 from ._elements import Elements, from_graph
 from ._files import CsvDataset, FixedLengthRecordDataset, TextLineDataset, TFRecordDataset
@@ -14,16 +15,21 @@ from ._parsing import (
     string_to_number,
 )
 from ._python_functions import numpy_function
+from ._specs import RaggedTensorSpec, SparseTensorSpec
 from ._tensorflow.from_tf import from_tf
 
 __all__ = [
     "AUTOTUNE",
+    "INFINITE_CARDINALITY",
+    "UNKNOWN_CARDINALITY",
     "CsvDataset",
     "Dataset",
     "Elements",
     "FixedLenFeature",
     "FixedLenSequenceFeature",
     "FixedLengthRecordDataset",
+    "RaggedTensorSpec",
+    "SparseTensorSpec",
     "TFRecordDataset",
     "TextLineDataset",
     "cond",

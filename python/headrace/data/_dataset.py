@@ -15,6 +15,7 @@ from .._arrays import dtype_name
 from .._errors import InvalidArgumentError
 from .._graph import Graph, load, optimize
 from .._nodes import Node, Value, add_node
+from .._ops import TensorSpec
 from . import _shapes
 from ._building import (
     Type,
@@ -318,15 +319,48 @@ class Dataset:
         return iter(self)
 
     def __iter__(self) -> ElementIterator:
-        if self._elements is None:
-            self._elements = self.elements()
-        return iter(self._elements)
+        return iter(self._own_elements())
+
+    def __len__(self) -> int:
+        return len(self._own_elements())
+
+    def __bool__(self) -> bool:
+        return True
+
+    def cardinality(self) -> int:
+        """The number of elements, or INFINITE_CARDINALITY or UNKNOWN_CARDINALITY. It reads none."""
+        return self._own_elements().cardinality()
+
+    @property
+    def element_spec(self) -> Any:
+        """An element's tuples and dicts, with an `hr.TensorSpec` for each component."""
+        return fill(self._form, (TensorSpec(*item) for item in self._types))
+
+    def to_keras(self) -> Any:
+        """As `Elements.to_keras`."""
+        return self._own_elements().to_keras()
+
+    def to_torch(
+        self,
+        *,
+        rank: int | None = None,
+        world_size: int | None = None,
+        drop_remainder: bool = False,
+    ) -> Any:
+        """As `Elements.to_torch`."""
+        elements = self._own_elements()
+        return elements.to_torch(rank=rank, world_size=world_size, drop_remainder=drop_remainder)
 
     def __reduce__(self) -> tuple[Any, ...]:
         self._lineage.check_can_be_pickled()
         lineage = self._lineage.for_copy(random_caches(self.graph, self._handle.node))
         rest = self._handle.name, self._form, self._types, lineage
         return _unpickle, (self.graph.to_graph_def(), *rest)
+
+    def _own_elements(self) -> Elements:
+        if self._elements is None:
+            self._elements = self.elements()
+        return self._elements
 
     def _then(
         self, op: str, *inputs: Any, types: Sequence[Type] | None = None, **attrs: Any

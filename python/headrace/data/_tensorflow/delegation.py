@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from .._callbacks import SOURCE_OP, Callback
+from .._cardinality import UNKNOWN_CARDINALITY
 from .definition import OUTPUT, Definition, become, declare, producer_of
 from .module import as_numpy, tensorflow
 from .python_calls import PYTHON_OPS, make_call
@@ -92,6 +93,8 @@ def read_from(node: Any, variant: Any, label: str, is_random: bool) -> Callback:
     callback = Callback(lambda: map(_as_arrays, dataset), _RUNTIME, label, is_random)
     become(node, SOURCE_OP)
     node.attr["token"].s = callback.token.encode()
+    if (count := int(dataset.cardinality())) != UNKNOWN_CARDINALITY:
+        node.attr["_cardinality"].i = count
     declare(node, dtypes, [spec.shape.as_proto() for spec in specs])
     return callback
 
