@@ -143,7 +143,12 @@ def rule(
         defined_passes.add(pass_name)
         if group:
             _groups[group] = rules
-        options: dict[str, Any] = {"exact": exact, "where": where, "sole_use": sole_use, "group": group}
+        options: dict[str, Any] = {
+            "exact": exact,
+            "where": where,
+            "sole_use": sole_use,
+            "group": group,
+        }
         again = partial(rule, function, name=own_name, dtypes=dtype_names, **options)
         record("pass", pass_name, again, own_name if group else "")
         return function

@@ -27,7 +27,13 @@ def _parse(text: str) -> Report:
 
 
 def _check(
-    graph: Source, passes: str, device: str, baseline: str, tolerance: float, reduce: File, **run: Any
+    graph: Source,
+    passes: str,
+    device: str,
+    baseline: str,
+    tolerance: float,
+    reduce: File,
+    **run: Any,
 ) -> Report:
     subject = subject_of(graph, run, reduce)
     return _parse(_native.check(subject, passes, device, baseline, tolerance, os.fspath(reduce)))
@@ -215,4 +221,6 @@ def sweep(
 ) -> Report:
     """Times each setting of the grid, and names the best."""
     grid = (list(threads), list(intra_threads), list(clients))
-    return _parse(_native.sweep(subject_of(graph, run, html), passes, device, *grid, os.fspath(html)))
+    return _parse(
+        _native.sweep(subject_of(graph, run, html), passes, device, *grid, os.fspath(html))
+    )

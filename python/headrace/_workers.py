@@ -100,32 +100,31 @@ class _Task:
     """A job as bytes, since its graph cannot be read before its ops are defined."""
 
     def __init__(self, job: Job, call: str, parcels: list[_definitions.Parcel]) -> None:
-        self._job = job._replace(work=bytes)
+        self._needs, self._is_timing = job.needs, job.is_timing
         self._pickled = _definitions.dumps(job.work)
         self._sender, self._call, self._parcels = _this_process(), call, parcels
         self._identity = secrets.token_hex(8)  # or Dask would run equal tasks only once
 
-    def __call__(self) -> Any:
+    def run(self) -> Any:
         parcels = [] if self._sender == _this_process() else self._parcels
         with _worker.serving(self._call, parcels) as problems:
             # The worker may have an older definition, which must not be judged in its place.
-            for name in problems.keys() & self._job.needs:
+            for name in problems.keys() & self._needs:
                 raise FailedPreconditionError(problems[name])
             try:
-                return _run_here(self._job._replace(work=lambda: pickle.loads(self._pickled)()))
+                with _turn_on_this_machine(self._is_timing):
+                    return pickle.loads(self._pickled)()
             except Exception as error:
                 for problem in problems.values():
                     error.add_note(problem)
                 raise
 
 
-def _run_task(task: _Task) -> Any:
-    return task()
-
-
 @contextmanager
 def submitted(executor: Executor, jobs: Sequence[Job]) -> Iterator[list["Future[Any]"]]:
     """A future for each job, also for one that cannot be sent. Leaving cancels the unstarted."""
+    if hasattr(executor, "get_executor"):  # a Dask client
+        executor = executor.get_executor()
     if not hasattr(executor, "submit"):
         raise TypeError(f"expected a concurrent.futures executor, not {type(executor).__name__}")
     stays_here = isinstance(executor, ThreadPoolExecutor)
@@ -137,7 +136,7 @@ def submitted(executor: Executor, jobs: Sequence[Job]) -> Iterator[list["Future[
                 futures.append(executor.submit(_run_here, job))
                 continue
             try:
-                futures.append(executor.submit(_run_task, _Task(job, call, parcels)))
+                futures.append(executor.submit(_Task.run, _Task(job, call, parcels)))
             except Exception as error:
                 futures.append(Future())
                 futures[-1].set_exception(error)

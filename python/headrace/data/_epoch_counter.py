@@ -18,7 +18,8 @@ class EpochCounter:
 
     def __init__(self, state: bytes = b"{}") -> None:
         # A lock of the spawn context serves every kind of child.
-        self._shared: Any = multiprocessing.get_context("spawn").Array("c", _BYTES)
+        context: Any = multiprocessing.get_context("spawn")
+        self._shared = context.Array("c", _BYTES)
         self._shared.value = state
 
     @contextmanager

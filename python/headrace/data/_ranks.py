@@ -25,12 +25,10 @@ def with_common_seeds(elements: Elements) -> Elements:
     """A copy in which each random order that nothing can rest on is the same in every process."""
     lineage, stages = elements._lineage, stages_with_history(elements._last)
     histories, starts = dict(lineage.histories), dict(lineage.starts)
-    for place, (key, history) in enumerate(lineage.histories.items()):
-        stage = stages.get(key)  # None inside a function
-        if stage is not None and not draws_orders(stage):
+    for place, (key, stage) in enumerate(stages.items()):
+        if not draws_orders(stage) or (stage.op.startswith("Shuffle") and not reshuffles(stage)):
             continue
-        if stage is not None and stage.op.startswith("Shuffle") and not reshuffles(stage):
-            continue
+        history = histories[key]
         # One rank may have looked at its pipeline, and so have drawn more orders than the others.
         starts[key] -= starts[key] % _ORDERS_PER_EPOCH
         seeds = history.seeds and (_COMMON_SEED, place)

@@ -93,7 +93,9 @@ class TorchElements(IterableDataset):  # type: ignore[misc]
         rank, world_size = self._place()
         info = get_worker_info()
         # The workers of one loader have consecutive seeds.
-        loader, worker, workers = (info.seed - info.id, info.id, info.num_workers) if info else (0, 0, 1)
+        loader, worker, workers = (
+            (info.seed - info.id, info.id, info.num_workers) if info else (0, 0, 1)
+        )
         epoch = self._epochs.join(rank, loader, worker, workers)
         shards, first = workers * world_size, worker * world_size
         own = iter(self._shard(epoch, shards, first + rank))

@@ -1,8 +1,10 @@
 """The example plugins, built as a project of their own against the installed package."""
 
 import json
+import multiprocessing
 import shutil
 import subprocess
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -69,6 +71,12 @@ def test_a_plugins_op_runs_and_is_expanded_on_export(built):
     assert hr.optimize(hr.load(FORMULA), "fuse_mul_add:min_size=9999").node("cubic").op == "AddV2"
     report = hr.check(FORMULA, "fuse_mul_add")
     assert (report["ok"], report["exact"], report["worst_error"] > 0) == (True, False, True)
+
+
+def test_a_plugin_reaches_a_worker(built):
+    hr.load_plugin(built / "libfuse_mul_add.so")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert hr.check(FORMULA, "fuse_mul_add", executor=pool)["ok"]
 
 
 def test_a_plugins_op_is_listed(built):

@@ -52,7 +52,8 @@ def graph_of(function):
 def define_halving(factor):
     @hr.pattern("RealDiv", name="sent_halving")
     def _(node, rewriter):
-        return node.inputs[0] * factor
+        x, divisor = node.inputs
+        return x * factor if np.array_equal(divisor.constant, 2) else None
 
 
 def test_a_bad_model_costs_the_others_nothing(executor, root, monkeypatch):
@@ -82,6 +83,7 @@ def test_a_pass_that_is_defined_again_is_sent_again(executor, tmp_path):
     assert len(hr.load(file)) > 0
 
 
+@pytest.mark.filterwarnings("ignore:overflow")
 def test_ops_rules_and_plugins_reach_the_workers(executor, root):
     hr.load_plugin(root / "examples/plugins/passes.py")
 
@@ -114,10 +116,17 @@ def test_a_pass_that_cannot_be_sent_is_not_mistaken_for_its_forerunner(processes
 
 def test_random_graphs_give_the_same_report(executor, tmp_path):
     def without_counts_that_follow_the_clock(report):
-        return {key: report.get(key) for key in ("verdict", "graphs", "rewrites", "pass", "reduced")}
+        return {
+            key: report.get(key) for key in ("verdict", "graphs", "rewrites", "pass", "reduced")
+        }
 
-    define_halving(0.25)
-    for passes in ("default", "sent_halving"):
+    @hr.graph_pass
+    def sent_no_tanh(graph, rewriter):
+        for node in graph.nodes:
+            if node.op == "Tanh":
+                rewriter.replace(node, node.inputs[0])
+
+    for passes in ("default", "sent_no_tanh"):
         reports = [
             hr.check(random=55, passes=passes, reduce=tmp_path / "small.hr", executor=where)
             for where in (None, executor)
@@ -189,8 +198,7 @@ def test_mistakes_in_the_call_are_raised(threads):
 
 
 def test_a_graph_pickles_with_its_signatures(root):
-    path = min((root / "test/data").rglob("saved_model.pb")).parent
-    graph = hr.optimize(hr.load(path))
+    graph = hr.optimize(hr.load(root / "test/data/saved_models/functions"))
     copy = pickle.loads(pickle.dumps(graph))
     assert (str(copy), copy.pass_report) == (str(graph), graph.pass_report)
     assert copy.signature().inputs.keys() == graph.signature().inputs.keys()

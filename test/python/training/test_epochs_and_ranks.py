@@ -36,7 +36,7 @@ def test_pipelines_that_were_built_apart_agree():
             rows.flat_map(lambda x: Dataset.range(x * 5, x * 5 + 5).shuffle(5)).elements()
         )
 
-    orders = [[list(build(looks).for_epoch(epoch)) for epoch in (0, 1)] for looks in (0, 2)]
+    orders = [[list(build(n).for_epoch(epoch).shard(2, 0)) for epoch in (0, 1)] for n in (0, 2)]
     assert orders[0] == orders[1]
     assert orders[0][0] != orders[0][1]
 

@@ -86,6 +86,7 @@ def test_components_keep_their_kinds_and_shapes():
             "ragged": (tf.range(n), tf.RaggedTensor.from_tensor(square, row_splits_dtype=tf.int32)),
             "sparse": tf.SparseTensor([[n]], [tf.strings.as_string(n)], [2**40]),
             "nothing": None,
+            "text": tf.constant(b"a\0"),
         }
 
     def parts(dataset):
@@ -98,8 +99,8 @@ def test_components_keep_their_kinds_and_shapes():
         ours = hr.data.from_tf(dataset).to_keras()
         assert ours.cardinality() == dataset.cardinality()
         np.testing.assert_equal(parts(ours), parts(dataset))
-        if dataset is not singles:
-            assert ours.element_spec.shape == dataset.element_spec.shape
+        if not isinstance(next(iter(dataset), None), tf.Tensor):  # as a ragged row is
+            assert ours.element_spec == dataset.element_spec
 
 
 def test_our_own_builder_and_an_error_in_it():

@@ -76,7 +76,9 @@ STAGES = {
     "choose": lambda d: Dataset.choose_from_datasets([d, TEN()], Dataset.range(2)),
     "group_by_window": lambda d: d.group_by_window(lambda x: x % 2, lambda _, w: w.batch(2), 2),
     "group_by_reducer": lambda d: d.apply(experimental.group_by_reducer(lambda x: x % 2, COUNTER)),
-    "parse": lambda d: d.map(lambda x: tf.constant([b""])).apply(experimental.parse_example_dataset(FEATURES)),
+    "parse": lambda d: d.map(lambda x: tf.constant([b""])).apply(
+        experimental.parse_example_dataset(FEATURES)
+    ),
 }
 
 

@@ -3,11 +3,13 @@
 import threading
 import weakref
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
+from tensorflow.python.data.ops.from_generator_op import _GeneratorDataset
 
 from .._elements import ElementIterator, Elements
 from .._forms import components_of, fill
@@ -16,6 +18,7 @@ from .._specs import RaggedTensorSpec, SparseTensorSpec, Spec, layout_of
 from .from_tf import from_tf
 
 _MOST_UNREAD = 16
+_as_written = tf.autograph.experimental.do_not_convert
 
 
 class _Tickets:
@@ -45,40 +48,64 @@ class _Tickets:
 _tickets: weakref.WeakKeyDictionary[Elements, _Tickets] = weakref.WeakKeyDictionary()
 
 
+def _tf_spec(spec: Spec) -> Any:
+    if isinstance(spec, SparseTensorSpec):
+        return tf.SparseTensorSpec(spec.shape, spec.dtype)
+    if isinstance(spec, RaggedTensorSpec) and spec.ragged_rank > 0:
+        return tf.RaggedTensorSpec(spec.shape, spec.dtype, spec.ragged_rank, spec.row_splits_dtype)
+    return tf.TensorSpec(spec.shape, spec.dtype)
+
+
 def _joined(spec: Spec, parts: list[Any]) -> Any:
     if isinstance(spec, SparseTensorSpec):
-        sparse = tf.SparseTensor(*parts)
-        sparse.set_shape(tf.TensorShape(spec.shape))
-        return sparse
-    if isinstance(spec, RaggedTensorSpec) and spec.ragged_rank > 0:
-        ragged = tf.RaggedTensor.from_nested_row_splits(parts[-1], parts[:-1], validate=False)
-        ragged._set_shape(spec.shape)
-        return ragged
+        return tf.SparseTensor(*parts)
+    if len(parts) > 1:
+        return tf.RaggedTensor.from_nested_row_splits(parts[-1], parts[:-1], validate=False)
     return parts[0]
+
+
+def _on_a_key(function: Callable[[Any], Any]) -> Any:
+    return _as_written(lambda key: tf.numpy_function(function, [key], tf.int64))
 
 
 def to_tf(elements: Elements) -> Any:
     form, specs = layout_of(elements._last, *(elements._form or ()))
     types = [types_of_parts(spec) for spec in specs]
-    signature = tuple(tf.TensorSpec(shape, dtype) for parts in types for dtype, shape in parts)
-    source = in_parts(elements, specs)
+    flat_types = [item for parts in types for item in parts]
+    signature = tf.nest.map_structure(
+        lambda spec: spec or tf.type_spec_from_value(None), fill(form, map(_tf_spec, specs))
+    )
     if elements not in _tickets:
         _tickets[elements] = _Tickets()
-    tickets = _tickets[elements]
+    tickets, source = _tickets[elements], in_parts(elements, specs)
+    iterators: dict[int, ElementIterator] = {}
 
-    def generate(ticket: Any) -> Iterator[tuple[Any, ...]]:
-        return (tuple(components_of(item)) for item in tickets.redeem(int(ticket), source))
+    def start(ticket: Any) -> Any:
+        iterator = tickets.redeem(int(ticket), source)
+        iterators[id(iterator)] = iterator
+        return np.int64(id(iterator))
+
+    def advance(key: Any) -> list[Any]:
+        return components_of(next(iterators[int(key)]))
+
+    def finish(key: Any) -> Any:
+        iterators.pop(int(key)).close()
+        return key
+
+    def next_element(key: Any) -> Any:
+        tensors = tf.numpy_function(advance, [key], [item.dtype for item in flat_types])
+        for tensor, item in zip(tensors, flat_types, strict=True):
+            tensor.set_shape(item.shape)
+        rest = iter(tensors)
+        return fill(form, map(_joined, specs, (list(islice(rest, len(x))) for x in types)))
 
     def read(ticket: Any) -> Any:
-        return tf.data.Dataset.from_generator(generate, args=[ticket], output_signature=signature)
+        # What `from_generator` is made of. That itself costs several times as much an element.
+        return _GeneratorDataset(
+            ticket, _on_a_key(start), _as_written(next_element), _on_a_key(finish), signature
+        )
 
-    def assemble(*tensors: Any) -> Any:
-        rest = iter(tensors)
-        parts = (list(islice(rest, len(item))) for item in types)
-        return fill(form, map(_joined, specs, parts))
-
-    as_written = tf.autograph.experimental.do_not_convert
-    dataset = tickets.dataset.flat_map(as_written(read)).map(as_written(assemble))
+    dataset = tickets.dataset.flat_map(_as_written(read))
     # Keras takes infinite for unknown, and a mixture that is called infinite may yet end.
     if (count := elements.cardinality()) < 0:
         return dataset
