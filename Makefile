@@ -19,7 +19,7 @@ BUNDLE_ENV := build-bundle/venv
 BUNDLE_PYTHON ?= build-bundle/python-3.12/bin/python
 IN_PLACE := PYTHONPATH=$(abspath build/python)
 
-.PHONY: program demo test dev test-tensorflow test-pretrained pretrained package models race onnx-race time-models bench gpu-bundle lint format fixtures \
+.PHONY: program demo test dev test-tensorflow test-pytorch test-pretrained pretrained package models race onnx-race time-models bench gpu-bundle lint format fixtures \
 	sanitize fuzz op-docs configure configure-python configure-bundle clean
 
 program: configure
@@ -45,11 +45,13 @@ dev:
 
 # The tests that need TensorFlow itself, which `make test` skips.
 test-tensorflow: package $(TF_ENV)
-	$(IN_PLACE) $(TF_ENV)/bin/pytest test/python/test_with_tensorflow.py \
-		test/python/test_models_with_tensorflow.py test/python/test_models.py \
-		test/python/test_control_flow_export.py test/python/test_graphs_with_tensorflow.py \
-		test/python/test_random_pipelines_with_tensorflow.py test/python/test_process_environment.py \
-		test/python/pipelines/test_*_with_tensorflow.py
+	$(IN_PLACE) $(TF_ENV)/bin/pytest $(shell find test/python -name 'test*_with_tensorflow.py') \
+		test/python/test_models.py test/python/test_control_flow_export.py \
+		test/python/test_process_environment.py
+
+# The same for PyTorch.
+test-pytorch: package $(TORCH_ENV)
+	$(IN_PLACE) $(TORCH_ENV)/bin/python -m pytest test/python/training/test_with_pytorch.py
 
 # The tests on pretrained ONNX models, which `make test` skips until those are there.
 test-pretrained: package pretrained

@@ -44,10 +44,7 @@ Kernel make_dataset_reduction(const KernelSetup& setup) {
 }
 
 void output_cardinality(KernelContext& context) {
-  constexpr std::int64_t kInfinite = -1;
-  constexpr std::int64_t kUnknown = -2;
-  const std::int64_t count = dataset_of(context.input(0))->facts().cardinality.value_or(kUnknown);
-  context.set_output(0, Tensor::scalar(count == DatasetFacts::kEndless ? kInfinite : count));
+  context.set_output(0, Tensor::scalar(dataset_of(context.input(0))->facts().reported_cardinality()));
 }
 
 }  // namespace
