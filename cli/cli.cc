@@ -276,6 +276,7 @@ class Program {
         add("opt", "Run passes on a graph and write the result",
             "  headrace opt model.pb --fetch y -o small.pb\n"
             "  headrace opt model.pb --passes none -o model.hr\n"
+            "  headrace opt saved_model -o optimized\n"
             "  headrace opt model.hr --passes constant_folding:max_bytes=4096,dead_code",
             opt_command);
     add_signature(command);
@@ -285,8 +286,9 @@ class Program {
                      "Say which rewrites fired, and why near misses did not");
     command
         .add_option("-o,--output", options_.output,
-                    ".hr, .onnx, .pb, .pbtxt or .dot; by default, print .hr text")
-        ->option_text("FILE");
+                    ".hr, .onnx, .pb, .pbtxt, .dot, or a folder for a SavedModel; by default, "
+                    "print .hr text")
+        ->option_text("FILE|FOLDER");
   }
 
   void reject_extras() {

@@ -6,7 +6,6 @@
 #include "core/fail.h"
 
 namespace headrace::cli {
-namespace {
 
 workbench::Feeds load_feeds(const std::vector<std::string>& arguments) {
   workbench::Feeds feeds;
@@ -19,8 +18,6 @@ workbench::Feeds load_feeds(const std::vector<std::string>& arguments) {
   }
   return feeds;
 }
-
-}  // namespace
 
 std::string feed_name(const std::string& argument) {
   return argument.substr(0, argument.find('='));

@@ -1,11 +1,16 @@
+#include <optional>
+#include <set>
+
 #include <headrace/formats.h>
 
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/model.h"
+#include "cli/opt_folder.h"
 #include "cli/output.h"
 #include "core/fail.h"
 #include "executor/thread_pool.h"
+#include "formats/saved_model/target_folder.h"
 #include "workbench/report/explain.h"
 
 namespace headrace::cli {
@@ -86,13 +91,15 @@ void print_summary(const Json& summary, const Options& options) {
 int opt_command(const Options& options) {
   resolve_thread_counts(options.session.inter_op_threads,
                         options.session.intra_op_threads);  // unused, but still checked
-  const SavedModel model = load_model(options);
-  const Module& source = model.module;
+  SavedModel model = load_model(options);
+  const int nodes_before = node_count(model.module);
+  std::optional<FolderOutput> folder;
+  if (!options.output.empty() && names_folder(options.output)) folder.emplace(model, options);
   const bool is_watched = options.print_changes || options.explain;
   workbench::Explanation explanation;
   PassReport report;
   Module result =
-      optimize_file(source, Request(model, options),
+      optimize_file(model.module, folder ? folder->request() : Request(model, options),
                     is_watched ? explanation.hooks(options.print_changes) : PassHooks(), report);
   warn_if_unsettled(report);
   if (options.output.empty() && !options.json && !is_watched) {
@@ -100,9 +107,13 @@ int opt_command(const Options& options) {
     return 0;
   }
   result.interface.aliases = names_in_signature(model, options);
-  if (!options.output.empty()) save_module(result, options.output);
+  if (folder) {
+    folder->save(result);
+  } else if (!options.output.empty()) {
+    save_module(result, options.output);
+  }
 
-  Json summary = {{"nodes_before", node_count(source)},
+  Json summary = {{"nodes_before", nodes_before},
                   {"nodes_after", node_count(result)},
                   {"passes", Json::array()}};
   for (const auto& [name, runs, rewrites, seconds] : report.passes) {

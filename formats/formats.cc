@@ -1,71 +1,27 @@
 #include <algorithm>
 #include <optional>
 
-#include <headrace/analysis.h>
 #include <headrace/formats.h>
-#include <headrace/formula.h>
-#include <headrace/rewriter.h>
 
 #include "core/fail.h"
 #include "core/process/graph_work.h"
 #include "formats/codecs.h"
+#include "formats/common_ops.h"
 #include "formats/files/files.h"
 #include "formats/files/overwrites.h"
 #include "formats/foreign_files.h"
 #include "formats/graph_def/messages.h"
+#include "formats/graph_def/variable_starter.h"
 #include "formats/onnx/onnx.h"
 #include "formats/saved_model/saved_model_reader.h"
-#include "graph/storage/graph_editor.h"
-#include "ops/fusion/fused_op.h"
 
 namespace headrace {
 namespace {
 
-void expand_own_ops(Module& module, Graph& graph) {
-  // What one op stands for may hold another, as a fused region holds a `_MulAdd`.
-  constexpr int kMostRounds = 4;
-  for (int round = 0; round < kMostRounds; ++round) {
-    Rewriter rewriter(module, graph);
-    rewriter.for_each_node([&](const Node& node) {
-      if (node.def->export_rule) rewriter.replace(node, node.def->export_rule(node, rewriter));
-    });
-    expand_composites(rewriter, [](const Node& node) { return bool{node.def->export_rule}; });
-    if (rewriter.rewrite_count() == 0) return;
-  }
-  reject("ops that TensorFlow lacks are nested over {} deep", kMostRounds - 1);
-}
-
-/// With only the ops that other runtimes have, where ours say how.
-Module in_common_ops(Module module) {
-  const std::set<std::string> were_called = reachable_functions(module, module.graph);
-  expand_own_ops(module, module.graph);
-  for (std::size_t seen = 0; seen != module.functions.size();) {  // an expansion may add some
-    seen = module.functions.size();
-    for (auto& entry : module.functions) expand_own_ops(module, entry.second.body);
-  }
-  const std::set<std::string> are_called = reachable_functions(module, module.graph);
-  std::erase_if(module.functions, [&](const auto& entry) {
-    return is_fused_body(entry.second.body) ||
-           (were_called.contains(entry.first) && !are_called.contains(entry.first));
-  });
-  return module;
-}
-
-/// Of a node's name, TensorFlow takes neither ONNX's colons nor its leading slashes.
-void give_tensorflow_names(Graph& graph) {
-  for (const Node* node : graph.nodes()) {
-    std::string name = node->name;
-    std::ranges::replace_if(name, [](char c) { return c == ':' || c == '^'; }, '_');
-    if (name.starts_with('/')) name.insert(0, "onnx");
-    if (name != node->name) GraphEditor(graph).rename(*node, graph.unique_name(name));
-  }
-}
-
 Module for_tensorflow(const Module& source) {
   Module module = in_common_ops(source);
-  if (module.interface.outputs.empty()) return module;
-  give_tensorflow_names(module.graph);
-  for (auto& entry : module.functions) give_tensorflow_names(entry.second.body);
+  if (!module.interface.outputs.empty()) give_tensorflow_names(module);
+  add_variable_starter(module);
   return module;
 }
 
@@ -85,6 +41,7 @@ Module read_bytes(Bytes&& bytes, GraphFormat format, const std::filesystem::path
             : read_graph_def(std::string(std::forward<Bytes>(bytes)),
                              format == GraphFormat::kGraphDefText, ops, allowance);
     verify(module);
+    fold_variable_starter(module);
     return module;
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::kResourceExhausted, "out of memory");
@@ -143,7 +100,10 @@ void save_module(const Module& module, const std::filesystem::path& path) {
   check_spares_data(path, module);
   with_file(path, [&] {
     const auto format = format_of(path);
-    if (!format) reject("the extension must be .hr, .onnx, .pb, .pbtxt or .dot");
+    if (!format)
+      reject(
+          "the extension must be .hr, .onnx, .pb, .pbtxt or .dot; for a SavedModel's folder, "
+          "end the path with a slash");
     const std::filesystem::path target = behind_links(path);
     if (std::error_code ignored; is_regular_file(target, ignored) &&
                                  !std::filesystem::is_empty(target, ignored) &&

@@ -8,6 +8,7 @@
 #include <headrace/variable_uses.h>
 
 #include "core/fail.h"
+#include "formats/graph_edits.h"
 #include "graph/initial_values.h"
 #include "graph/resource_names.h"
 #include "ops/text/tables.h"
@@ -16,9 +17,6 @@
 
 namespace headrace {
 namespace {
-
-/// On the iterators that stand for a run that is put off.
-constexpr const char* kRunsOnceAttr = "_runs_once";
 
 /// An init op is usually a group of initializers, which can run without each other.
 std::vector<std::string> initializers_in(const Graph& graph, const std::string& init_op) {
@@ -38,27 +36,6 @@ std::vector<std::string> initializers_in(const Graph& graph, const std::string& 
   return names;
 }
 
-std::vector<Graph*> graphs_in(Module& module) {
-  std::vector<Graph*> graphs = {&module.graph};
-  graphs.reserve(1 + module.functions.size());
-  for (auto& entry : module.functions) graphs.push_back(&entry.second.body);
-  return graphs;
-}
-
-/// The keys of the variables that running `part` might change.
-std::set<std::string> variables_set_by(Module part) {
-  for (Graph* graph : graphs_in(part)) make_reads_explicit(*graph);
-  VariableUses uses(part);
-  std::set<std::string> keys;
-  for (const Graph* graph : graphs_in(part)) {
-    for (const Node* node : graph->nodes()) {
-      if (is_variable(*node) && !uses.follow(*graph, node->output()).obstacle.empty())
-        keys.insert(variable_key(*node));
-    }
-  }
-  return keys;
-}
-
 /// Every op that reads a file is unbounded too, as the file may be a pipe. A table belongs to a
 /// session, so filling it now would be of no use.
 bool must_wait_for_a_session(Module& part) {
@@ -67,10 +44,6 @@ bool must_wait_for_a_session(Module& part) {
       return node->has(kUnbounded) || is_named_table(*node);
     });
   });
-}
-
-std::string table_key(const Node& table) {
-  return table.attr<std::string>("container") + "/" + resource_name(table);
 }
 
 /// What a run that is put off may set, by key.
@@ -94,21 +67,6 @@ std::set<std::string> tables_in(Module part) {
   return keys;
 }
 
-/// Adds to `result` each node of `source`, as `edit(node, spec)` leaves it.
-template <class Edit>
-void copy_edited(const Graph& source, Graph& result, const Edit& edit) {
-  std::vector<const Node*> copies(source.id_limit());
-  for (const Node* node : source.nodes()) {
-    NodeSpec spec = source.spec_of(*node, copies);
-    edit(*node, spec);
-    copies[node->id] = &result.add(std::move(spec));
-  }
-}
-
-Attrs int64_element_attrs() {
-  return {{"output_types", std::vector{DType::kInt64}}, {"output_shapes", std::vector{Shape()}}};
-}
-
 /// Runs the initializers, with the assets' paths in place of the feeds, and returns an empty
 /// dataset.
 Function initializing_factory(const Binding& initializers,
@@ -126,13 +84,9 @@ Function initializing_factory(const Binding& initializers,
     const std::string& name = resource_name(node);
     spec.attrs.insert_or_assign("shared_name", is_shared ? name : "init_op/" + name);
   });
-  const Value one = body.add({"Const", {}, {{"value", Tensor::scalar<std::int64_t>(1)}}}).output();
-  const Value nothing = body.add({"RangeDataset", {one, one, one}, int64_element_attrs()}).output();
-  body.add({"_Retval", {nothing}, {{"index", 0}}});
-  return {std::move(body)};
+  return as_factory(std::move(body));
 }
 
-/// A OneShotIterator calls its factory once in each session, and TensorFlow knows the op too.
 void run_before_use(Module& module, const std::string& name, Function factory,
                     const DeferredState& state) {
   const std::set<std::string> with_tables = functions_reaching(module, [&](const Graph& body) {
@@ -143,12 +97,10 @@ void run_before_use(Module& module, const std::string& name, Function factory,
   const auto has_table = [&](const std::string& function) {
     return with_tables.contains(function);
   };
-  Attrs attrs = int64_element_attrs();
-  attrs.emplace("dataset_factory", module.add_function(name, std::move(factory)));
-  attrs.emplace(kRunsOnceAttr, true);
   Graph graph(module.graph.ops());
-  const Node* once =
-      &graph.add({"OneShotIterator", {}, attrs, module.graph.unique_name("run_" + name)});
+  NodeSpec runner = running_once(module.add_function(name, std::move(factory)));
+  runner.name = module.graph.unique_name("run_" + name);
+  const Node* once = &graph.add(std::move(runner));
   copy_edited(module.graph, graph, [&](const Node& node, NodeSpec& spec) {
     const bool calls_for_table = !node.attrs.contains(kRunsOnceAttr) &&
                                  std::ranges::any_of(called_functions(node), has_table);
@@ -186,6 +138,19 @@ void defer_initializers(RestoredModel& restored, const Binding& initializers) {
 }
 
 }  // namespace
+
+std::set<std::string> variables_set_by(Module part) {
+  for (Graph* graph : graphs_in(part)) make_reads_explicit(*graph);
+  VariableUses uses(part);
+  std::set<std::string> keys;
+  for (const Graph* graph : graphs_in(part)) {
+    for (const Node* node : graph->nodes()) {
+      if (is_variable(*node) && !uses.follow(*graph, node->output()).obstacle.empty())
+        keys.insert(variable_key(*node));
+    }
+  }
+  return keys;
+}
 
 void apply_table_imports(RestoredModel& restored) {
   Module& module = restored.model.module;

@@ -4,6 +4,9 @@
 
 namespace headrace {
 
+/// The keys of the variables that running `part` might change.
+std::set<std::string> variables_set_by(Module part);
+
 /// Changes the graph so that tables get their saved contents once in each session, when one of them
 /// is first needed. Comes before `apply_init_op`.
 void apply_table_imports(RestoredModel& restored);

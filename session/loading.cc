@@ -19,6 +19,13 @@ SavedModel load_saved_model(const std::filesystem::path& path, const std::vector
     } catch (...) {
       rethrow_in("its init op");
     }
+    SavedModelSource& source = restored.source;
+    source.init_op = restored.init_op;
+    source.table_imports = restored.table_imports;
+    source.assets = restored.assets;
+    source.tags = restored.model.tags;
+    if (!source.files.empty()) source.loaded = restored.model;
+    restored.model.source = std::make_shared<SavedModelSource>(std::move(source));
     return std::move(restored.model);
   });
 }

@@ -21,6 +21,7 @@
 #include "session/instruments.h"
 #include "session/optimize.h"
 #include "session/placement.h"
+#include "session/saving.h"
 #include "session/shared_constants.h"
 
 namespace headrace {
@@ -257,5 +258,17 @@ std::vector<Tensor> Session::run(const std::vector<std::string>& fetches,
 } catch (const std::bad_alloc&) {
   fail_out_of_memory();
 }
+
+std::map<std::string, Tensor> Session::variables() const {
+  return impl_->resources->variable_values();
+}
+
+void Session::save(const std::filesystem::path& path, const SavedModel& model) const try {
+  save_with_state(model, impl_->resources, path);
+} catch (const std::bad_alloc&) {
+  fail_out_of_memory();
+}
+
+void Session::save(const std::filesystem::path& path) const { save(path, {impl_->module}); }
 
 }  // namespace headrace

@@ -1,60 +1,19 @@
 #include "formats/files/pending_files.h"
 
-#include <atomic>
 #include <set>
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/process/read_watch.h"
 #include "formats/files/file_errors.h"
+#include "formats/files/file_writing.h"
 
 namespace headrace {
 namespace {
 
-/// Files past this many are closed, and synced all at once.
-constexpr std::size_t kMostOpenFiles = 64;
-
 std::filesystem::path folder_of(const std::filesystem::path& file) {
   return file.has_parent_path() ? file.parent_path() : ".";
-}
-
-std::string path_of_descriptor(int descriptor) {
-  return fmt::format("/proc/self/fd/{}", descriptor);
-}
-
-/// Null where such a file cannot be made, or could not be given a name later.
-OpenFile open_unnamed(const std::filesystem::path& folder) {
-  constexpr mode_t kAnyoneMayWrite = 0666;  // less the umask
-  const int descriptor = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kAnyoneMayWrite);
-  if (descriptor < 0) return nullptr;
-  const bool has_path = access(path_of_descriptor(descriptor).c_str(), F_OK) == 0;
-  OpenFile file(has_path ? fdopen(descriptor, "w") : nullptr);
-  if (!file) close(descriptor);
-  return file;
-}
-
-void write_all(const OpenFile& file, std::string_view bytes) {
-  if (!file || (!bytes.empty() && std::fwrite(&bytes.front(), bytes.size(), 1, file.get()) != 1) ||
-      std::fflush(file.get()) != 0)
-    fail_to("write", last_error());
-}
-
-/// On a network's file system, a full disk may show only now.
-void close_written(OpenFile file) {
-  if (std::fclose(file.release()) != 0) fail_to("write", last_error());
-}
-
-/// EINVAL is from a file system that has nothing to sync.
-void check_synced(int status) {
-  if (status != 0 && errno != EINVAL) fail_to("write", last_error());
-}
-
-/// A folder that may be written to but not read cannot be opened for this, and is passed over.
-void sync_folder(const std::filesystem::path& folder, int (*sync)(int)) {
-  const OpenFile opened(std::fopen(folder.c_str(), "re"));
-  if (opened) with_file(folder, [&] { check_synced(sync(fileno(opened.get()))); });
 }
 
 }  // namespace
@@ -69,19 +28,9 @@ void PendingFiles::add(const std::filesystem::path& path, std::string_view bytes
   with_file(path, [&] { prepare(path, bytes); });
 }
 
-template <class Create>
-void PendingFiles::make_partial(Pending& file, const Create& create) {
-  static std::atomic<unsigned> count = 0;
+void PendingFiles::make_partial(Pending& file, const std::function<bool(const char*)>& create) {
   if (!signals_) signals_.emplace();
-  while (file.partial.empty()) {  // a process in another container may have the same number
-    std::filesystem::path name =
-        folder_of(file.target) / fmt::format(".headrace-{}-{}.partial", getpid(), count++);
-    if (create(name.c_str())) {
-      file.partial = std::move(name);
-    } else if (errno != EEXIST) {
-      fail_to("write", last_error());
-    }
-  }
+  file.partial = make_partial_in(folder_of(file.target), create);
 }
 
 void PendingFiles::prepare(const std::filesystem::path& path, std::string_view bytes) {
@@ -121,10 +70,7 @@ void PendingFiles::prepare(const std::filesystem::path& path, std::string_view b
 
 void PendingFiles::give_name(Pending& file) {
   if (file.unnamed) {
-    const std::string source = path_of_descriptor(fileno(file.unnamed.get()));
-    const auto link_to = [&](const char* name) {
-      return linkat(AT_FDCWD, source.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
-    };
+    const auto link_to = [&](const char* name) { return link_unnamed(file.unnamed, name); };
     if (link_to(file.target.c_str())) return;
     make_partial(file, link_to);  // only a rename can replace a file
   }

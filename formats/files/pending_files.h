@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -38,10 +39,7 @@ class PendingFiles {
   };
 
   void prepare(const std::filesystem::path& path, std::string_view bytes);
-  /// Calls `create` with hidden names until it finds one free. It returns false, with errno set, if
-  /// it fails.
-  template <class Create>
-  void make_partial(Pending& file, const Create& create);
+  void make_partial(Pending& file, const std::function<bool(const char*)>& create);
   void give_name(Pending& file);
 
   std::optional<DeferredSignals> signals_;  // while there are partial files, which it outlives

@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "formats/codecs.h"
 #include "formats/graph_def/attr_proto.h"
+#include "formats/graph_def/messages.h"
 #include "graph/assemble.h"
 #include "graph/gradients.h"
 
@@ -170,8 +171,7 @@ void write_gradients(const Module& module, const std::string& name, Attrs& attrs
 
 }  // namespace
 
-std::string write_graph_def(const Module& module, bool is_text, Allowance& allowance) {
-  proto::GraphDef message;
+void write_graph_def(const Module& module, proto::GraphDef& message, Allowance& allowance) {
   int producer = module.producer;
   for (const Node* node : module.graph.nodes()) {
     write_node(module.graph, *node, false, *message.add_node(), allowance);
@@ -188,6 +188,11 @@ std::string write_graph_def(const Module& module, bool is_text, Allowance& allow
     FunctionWriter(function.body, written, allowance).write();
   }
   if (producer != 0) message.mutable_versions()->set_producer(producer);
+}
+
+std::string write_graph_def(const Module& module, bool is_text, Allowance& allowance) {
+  proto::GraphDef message;
+  write_graph_def(module, message, allowance);
   if (!std::in_range<int>(message.ByteSizeLong())) {
     fail(ErrorCode::kResourceExhausted, "a GraphDef must be under 2 GiB");
   }

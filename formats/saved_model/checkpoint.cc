@@ -136,8 +136,8 @@ std::optional<Shape> Checkpoint::shape_of(const std::string& key) const {
   return read_shape(entry(key).shape());
 }
 
-Tensor Checkpoint::read_stored(const proto::BundleEntry& entry) {
-  const Type type = stored_type(entry);
+template <class Read>
+auto Checkpoint::read_range(const proto::BundleEntry& entry, const Read& read) {
   if (entry.shard_id() < 0 || entry.shard_id() >= shard_count_)
     reject("it is in shard {}, but there are {}", entry.shard_id(), shard_count_);
   const std::filesystem::path shard =
@@ -148,6 +148,33 @@ Tensor Checkpoint::read_stored(const proto::BundleEntry& entry) {
         unread_bytes_.try_emplace(entry.shard_id(), range.file_size()).first->second;
     if (range.size() > unread) reject("it is damaged: its tensors overlap");
     unread -= range.size();
+    return read(range);
+  });
+}
+
+std::map<std::string, RawEntry> Checkpoint::entries_without(const std::set<std::string>& keys) {
+  std::set<std::string> left_out = keys;
+  for (const std::string& key : keys) {
+    const proto::BundleEntry whole = entry(key);
+    for (const auto& slice : whole.slices()) left_out.insert(slice_key(key, stored_box(slice)));
+  }
+  const auto read_bytes = [](ShardRange& range) {
+    std::string bytes(range.size(), '\0');
+    range.read_into(bytes.data());
+    return bytes;
+  };
+  std::map<std::string, RawEntry> raw;
+  for (const auto& [key, message] : entries_) {
+    if (key.empty() || left_out.contains(key)) continue;
+    const proto::BundleEntry parsed = entry(key);
+    raw[key] = {message, parsed.size() == 0 ? "" : read_range(parsed, read_bytes)};
+  }
+  return raw;
+}
+
+Tensor Checkpoint::read_stored(const proto::BundleEntry& entry) {
+  const Type type = stored_type(entry);
+  return read_range(entry, [&](ShardRange& range) {
     MaskedCrc checksum;
     Tensor tensor = type.dtype == DType::kString
                         ? read_stored_strings(range, type.shape, checksum)

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include <headrace/tensor.h>
@@ -15,6 +16,12 @@ namespace proto {
 class BundleEntry;
 }
 
+/// An entry of the index with its bytes in the shard, neither of them decoded.
+struct RawEntry {
+  std::string message;
+  std::string data;
+};
+
 /// TensorFlow's tensor bundle: PREFIX.index, and the shards PREFIX.data-00000-of-00002 and so on.
 class Checkpoint {
  public:
@@ -26,9 +33,14 @@ class Checkpoint {
   Tensor read(const std::string& key, std::string_view slice_spec = "");
   /// Nothing if the key is not there.
   std::optional<Shape> shape_of(const std::string& key) const;
+  /// All entries but those under `keys` and their slices.
+  std::map<std::string, RawEntry> entries_without(const std::set<std::string>& keys);
 
  private:
   proto::BundleEntry entry(const std::string& key) const;
+  /// Calls `read` with the entry's bytes.
+  template <class Read>
+  auto read_range(const proto::BundleEntry& entry, const Read& read);
   Tensor read_stored(const proto::BundleEntry& entry);
   const Tensor& stored(const std::string& key);
 

@@ -65,14 +65,12 @@ TensorBox TensorBox::overlap(const TensorBox& other) const {
   return box;
 }
 
-TensorBox parse_slice_spec(std::string_view spec, const Shape& shape) {
+SliceSpec SliceSpec::parse(std::string_view spec) {
   const std::size_t space = spec.rfind(' ');
   if (space == std::string_view::npos) reject("'{}' is not a shape and a slice", spec);
   std::istringstream sizes{std::string(spec.substr(0, space))};
   Shape whole;
   for (std::int64_t size = 0; sizes >> size;) whole.push_back(size);
-  if (whole != shape)
-    reject("its shape is {}, but the graph expects {}", to_string(shape), to_string(whole));
   std::istringstream extents{std::string(spec.substr(space + 1))};
   TensorBox box;
   for (std::string extent; std::getline(extents, extent, ':');) {
@@ -85,6 +83,13 @@ TensorBox parse_slice_spec(std::string_view spec, const Shape& shape) {
     box.starts.push_back(start);
     box.lengths.push_back(length);
   }
+  return {whole, box};
+}
+
+TensorBox parse_slice_spec(std::string_view spec, const Shape& shape) {
+  const auto [whole, box] = SliceSpec::parse(spec);
+  if (whole != shape)
+    reject("its shape is {}, but the graph expects {}", to_string(shape), to_string(whole));
   return box.within(shape);
 }
 

@@ -23,7 +23,14 @@ struct TensorBox {
   Shape shape() const { return Shape(lengths); }
 };
 
-/// A saver's "6 4 0,3:-": the whole tensor's shape, which must be `shape`, and then the box.
+/// A saver's "6 4 0,3:-".
+struct SliceSpec {
+  static SliceSpec parse(std::string_view spec);
+  Shape whole;
+  TensorBox box;
+};
+
+/// The box of a slice spec, with every length given. The whole tensor's shape must be `shape`.
 TensorBox parse_slice_spec(std::string_view spec, const Shape& shape);
 
 /// The key under which a checkpoint holds this part of a tensor.

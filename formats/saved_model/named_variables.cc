@@ -4,7 +4,6 @@
 
 #include "core/fail.h"
 #include "formats/saved_model/checkpoint.h"
-#include "formats/saved_model/saver.h"
 #include "graph/resource_names.h"
 
 namespace headrace {
@@ -45,13 +44,14 @@ class NamedReader {
     }
   }
 
-  InitialValues values;
+  RestoredState state;
 
  private:
   void restore(const Node& variable, const std::string& key, const std::string& slice_spec) {
-    values.insert_or_assign(variable_key(variable), checked_value(variable, key, [&] {
-                              return checkpoint_.read(key, slice_spec);
-                            }));
+    const Attr value =
+        checked_value(variable, key, [&] { return checkpoint_.read(key, slice_spec); });
+    state.variables.insert_or_assign(variable_key(variable), value);
+    state.layout.variables.emplace(CheckpointPlace{key, slice_spec}, variable_key(variable));
   }
 
   Checkpoint checkpoint_;
@@ -59,15 +59,15 @@ class NamedReader {
 
 }  // namespace
 
-InitialValues values_by_name(const Graph& graph, const std::filesystem::path& folder,
-                             Allowance& allowance) {
+RestoredState state_by_name(const Graph& graph, const std::filesystem::path& folder,
+                            Allowance& allowance) {
   std::vector<const Node*> variables = graph.nodes();
   std::erase_if(variables, [](const Node* node) { return !is_variable(*node); });
   if (std::error_code ignored; variables.empty() || !exists(folder / "variables.index", ignored))
     return {};
   NamedReader reader(folder / "variables", allowance);
   for (const Node* variable : variables) reader.read(graph, *variable);
-  return std::move(reader.values);
+  return std::move(reader.state);
 }
 
 }  // namespace headrace

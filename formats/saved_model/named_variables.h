@@ -3,13 +3,13 @@
 #include <filesystem>
 
 #include "formats/allowance.h"
-#include "graph/initial_values.h"
+#include "formats/saved_model/saver.h"
 
 namespace headrace {
 
 /// For a SavedModel without a saver, as TensorFlow 1's Hub modules are: what the checkpoint in its
 /// `variables` folder holds under the variables' own names. One that it lacks gets no value.
-InitialValues values_by_name(const Graph& graph, const std::filesystem::path& folder,
-                             Allowance& allowance);
+RestoredState state_by_name(const Graph& graph, const std::filesystem::path& folder,
+                            Allowance& allowance);
 
 }  // namespace headrace

@@ -8,6 +8,7 @@
 #include "formats/files/files.h"
 #include "formats/graph_def/attr_proto.h"
 #include "formats/graph_def/messages.h"
+#include "formats/graph_def/variable_starter.h"
 #include "formats/saved_model/named_variables.h"
 #include "formats/saved_model/saved_model.pb.h"
 #include "formats/saved_model/saver.h"
@@ -15,7 +16,6 @@
 namespace headrace {
 namespace {
 
-constexpr const char* kServingSignature = "serving_default";
 constexpr const char* kInitSignature = "__saved_model_init_op";
 
 /// Frozen graphs are often given a SavedModel's file name. They start with a node.
@@ -191,8 +191,10 @@ RestoredModel read_saved_model(const std::filesystem::path& path,
   const std::filesystem::path folder = absolute(file).parent_path();
   google::protobuf::Arena arena;
   auto& message = *google::protobuf::Arena::CreateMessage<proto::SavedModel>(&arena);
-  parse_message(read_message_file(file, "SavedModel"), file.extension() == ".pbtxt", "SavedModel",
-                message);
+  SavedModelSource source{folder};
+  std::string bytes = read_message_file(file, "SavedModel");
+  if (bytes.size() <= SavedModelSource::kMostKeptBytes) source.files[file.filename()] = bytes;
+  parse_message(std::move(bytes), file.extension() == ".pbtxt", "SavedModel", message);
   proto::MetaGraphDef& meta_graph = choose_meta_graph(message, tags);
 
   RestoredModel restored{{read_graph_def(*meta_graph.mutable_graph_def(), ops, allowance),
@@ -203,19 +205,28 @@ RestoredModel read_saved_model(const std::filesystem::path& path,
   restored.assets = asset_paths(meta_graph, folder);
   std::set<std::string> named = nodes_named_by(restored);
   verify(module);
+  fold_variable_starter(module);
+  source.has_unread_parts = message.meta_graphs_size() > 1 || meta_graph.has_object_graph_def();
+  for (const auto& entry : meta_graph.signature_def())
+    source.method_names[entry.key()] = entry.value().method_name();
   const std::string restore = node_of_tensor(meta_graph.saver_def().restore_op_name());
-  if (restore.empty()) {
-    set_initial_values(module, values_by_name(module.graph, folder / "variables", allowance));
-    return restored;
-  }
-  const RestoredState state =
-      restored_state(module, module.graph.node(restore), folder / "variables", allowance);
+  RestoredState state =
+      restore.empty()
+          ? state_by_name(module.graph, folder / "variables", allowance)
+          : restored_state(module, module.graph.node(restore), folder / "variables", allowance);
+  // Without a saver, TensorFlow would not restore what we write.
+  if (restore.empty() && !state.variables.empty()) source.files.clear();
+  source.layout = std::move(state.layout);
+  source.note_other_files(!restore.empty());
   if (!state.tables.empty()) {
     restored.table_imports = add_table_imports(module.graph, state.tables);
     named.insert(restored.table_imports);
   }
-  erase_saver(module, {restore, node_of_tensor(meta_graph.saver_def().save_tensor_name())}, named);
+  if (!restore.empty())
+    erase_saver(module, {restore, node_of_tensor(meta_graph.saver_def().save_tensor_name())},
+                named);
   set_initial_values(module, state.variables);
+  restored.source = std::move(source);
   return restored;
 }
 

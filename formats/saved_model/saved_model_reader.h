@@ -3,6 +3,7 @@
 #include <headrace/saved_model.h>
 
 #include "formats/allowance.h"
+#include "formats/saved_model/source.h"
 
 namespace headrace {
 
@@ -12,6 +13,7 @@ struct RestoredModel {
   std::string init_op = {};                   // empty if there is none
   std::map<std::string, Tensor> assets = {};  // their paths, as feeds for the init op
   std::string table_imports = {};  // likewise a node, which gives tables their saved contents
+  SavedModelSource source = {};
 };
 
 RestoredModel read_saved_model(const std::filesystem::path& path,

@@ -6,6 +6,7 @@
 #include <headrace/analysis.h>
 
 #include "core/elements.h"
+#include "formats/graph_edits.h"
 #include "formats/saved_model/checkpoint.h"
 #include "formats/scanner.h"
 #include "graph/assemble.h"
@@ -102,7 +103,12 @@ class RestoreTracer {
     if (op == "PartitionedCall" || op == "StatefulPartitionedCall") return trace_call(node, inputs);
     if ((op == "Assign" || op == "AssignVariableOp") && inputs[0].variable) {
       const Node& variable = *inputs[0].variable;
-      state_.variables.insert_or_assign(variable_key(variable), value_for(variable, inputs[1]));
+      const Attr value = value_for(variable, inputs[1]);
+      state_.variables.insert_or_assign(variable_key(variable), value);
+      if (inputs[1].key && value.get_if<Tensor>()) {
+        state_.layout.variables.emplace(CheckpointPlace{*inputs[1].key, inputs[1].slice_spec},
+                                        variable_key(variable));
+      }
       return {inputs[0]};
     }
     if (imports_table(node)) restore_table(node, inputs);
@@ -120,6 +126,8 @@ class RestoreTracer {
     try {
       restored.keys = read(inputs[1]);
       restored.values = read(inputs[2]);
+      state_.layout.tables.emplace(TablePlaces{*inputs[1].key, *inputs[2].key},
+                                   table_key(*restored.table));
     } catch (const Error& error) {
       if (error.code() != ErrorCode::kUnimplemented) throw;
       restored.why_lost = error.what();

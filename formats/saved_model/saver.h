@@ -5,6 +5,7 @@
 #include <string>
 
 #include "formats/allowance.h"
+#include "formats/saved_model/source.h"
 #include "graph/initial_values.h"
 
 // The nodes with which TensorFlow would save and restore a graph's variables and tables.
@@ -26,7 +27,8 @@ struct RestoredTable {
 
 struct RestoredState {
   InitialValues variables;
-  std::vector<RestoredTable> tables;
+  std::vector<RestoredTable> tables = {};
+  CheckpointLayout layout = {};  // without its other entries
 };
 
 /// What running `restore` would give to variables and tables, from the SavedModel's `variables`

@@ -12,6 +12,9 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
+constexpr std::size_t kTableFooterSize = 48;
+constexpr std::string_view kTableMagic = "\x57\xFB\x80\x8B\x24\x75\x47\xDB";
+
 /// The contents of the block whose offset and size come next at `handle`.
 /// Blocks do not overlap, so each takes its size from `bytes_left`, which starts as the file's.
 std::string table_block(std::string_view file, ByteCursor& handle, std::uint64_t& bytes_left) {
@@ -57,7 +60,48 @@ void for_each_table_entry(std::string_view block, const Visit& visit) {
   }
 }
 
+/// A block in which every key is stored whole, and so is a place from which a search can start.
+class TableBlockWriter {
+ public:
+  void add(std::string_view key, std::string_view value) {
+    append_fixed32(offsets_, static_cast<std::uint32_t>(entries_.size()));
+    for (const std::size_t length : {std::size_t{0}, key.size(), value.size()})
+      append_varint(entries_, length);
+    entries_.append(key).append(value);
+  }
+
+  std::size_t size() const { return entries_.size(); }
+
+  /// Moves the block to the end of the file, and returns its handle.
+  std::string flush_to(std::string& file) {
+    if (offsets_.empty()) append_fixed32(offsets_, 0);
+    std::string block = entries_ + offsets_;
+    append_fixed32(block, static_cast<std::uint32_t>(offsets_.size() / sizeof(std::uint32_t)));
+    std::string handle;
+    append_varint(handle, file.size());
+    append_varint(handle, block.size());
+    block += '\0';  // not compressed
+    file += block;
+    append_fixed32(file, MaskedCrc().add(block).value());
+    *this = {};
+    return handle;
+  }
+
+ private:
+  std::string entries_;
+  std::string offsets_;
+};
+
 }  // namespace
+
+void append_varint(std::string& bytes, std::uint64_t value) {
+  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
+  bytes += static_cast<char>(value);
+}
+
+void append_fixed32(std::string& bytes, std::uint32_t value) {
+  bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
 
 std::string_view ByteCursor::take(std::uint64_t count) {
   if (count > rest_.size())
@@ -85,11 +129,9 @@ std::uint32_t ByteCursor::fixed32() {
 }
 
 std::map<std::string, std::string> read_sorted_table(std::string_view bytes) {
-  constexpr std::size_t kFooterSize = 48;
-  constexpr std::string_view kMagic = "\x57\xFB\x80\x8B\x24\x75\x47\xDB";
-  if (bytes.size() < kFooterSize || !bytes.ends_with(kMagic))
+  if (bytes.size() < kTableFooterSize || !bytes.ends_with(kTableMagic))
     reject("not the index of a checkpoint: it is cut off, damaged or in another format");
-  ByteCursor footer(bytes.substr(bytes.size() - kFooterSize));
+  ByteCursor footer(bytes.substr(bytes.size() - kTableFooterSize));
   std::uint64_t bytes_left = bytes.size();
   table_block(bytes, footer, bytes_left);  // of filters, which TensorFlow leaves empty
   std::map<std::string, std::string> entries;
@@ -102,6 +144,22 @@ std::map<std::string, std::string> read_sorted_table(std::string_view bytes) {
                          for_each_table_entry(table_block(bytes, handle, bytes_left), add_entry);
                        });
   return entries;
+}
+
+std::string write_sorted_table(const std::map<std::string, std::string>& entries) {
+  constexpr std::size_t kBlockBytes = 256 << 10;
+  std::string file;
+  TableBlockWriter block;
+  TableBlockWriter index;
+  for (const auto& [key, value] : entries) {
+    block.add(key, value);
+    if (block.size() >= kBlockBytes || key == entries.rbegin()->first)
+      index.add(key, block.flush_to(file));
+  }
+  std::string footer = TableBlockWriter().flush_to(file);  // of filters
+  footer += index.flush_to(file);
+  footer.resize(kTableFooterSize - kTableMagic.size());
+  return file.append(footer).append(kTableMagic);
 }
 
 }  // namespace headrace

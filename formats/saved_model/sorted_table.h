@@ -10,6 +10,10 @@ namespace headrace {
 
 /// Every key with its value. Throws if anything is damaged.
 std::map<std::string, std::string> read_sorted_table(std::string_view bytes);
+std::string write_sorted_table(const std::map<std::string, std::string>& entries);
+
+void append_varint(std::string& bytes, std::uint64_t value);
+void append_fixed32(std::string& bytes, std::uint32_t value);
 
 /// Takes bytes and little-endian numbers from the front of a text, and throws at its end.
 class ByteCursor {

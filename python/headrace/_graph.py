@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import os
+import warnings
+import weakref
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _attrs, _native
 from ._arrays import as_array, dtype_name
 from ._concrete import as_graph_def
 from ._errors import NotFoundError
 from ._nodes import Node, Value, add_node, result_of
+
+if TYPE_CHECKING:
+    from ._session import Session
 
 Name = str | Value | Node
 Names = Name | Iterable[Name]
@@ -54,9 +59,12 @@ class Graph:
     def __init__(self) -> None:
         self._scope = _native.empty_graph()
         self._path: str | None = None  # that it was loaded from
+        self._source: _native.Source | None = None  # if that is a SavedModel
+        # By id, those of this graph and of the one that it was optimized from.
+        self._sessions: weakref.WeakValueDictionary[int, Session] = weakref.WeakValueDictionary()
         #: What each pass did, for a graph that `optimize` returned.
         self.pass_report: list[PassStats] = []
-        #: Those of a SavedModel, or the one of a concrete function.
+        #: Those of a SavedModel, or the one of a concrete function. Add to them before saving.
         self.signatures: dict[str, Signature] = {}
 
     @classmethod
@@ -188,11 +196,37 @@ class Graph:
         return result_of(add_node(self._scope, op_name, inputs, attrs, name, after))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As .hr, .onnx, .pb, .pbtxt or .dot, by the extension."""
-        os.stat(os.path.dirname(path) or ".")  # for Python's own FileNotFoundError
-        if self._path and os.path.isdir(self._path):
-            _native.check_spares_input(path, self._path)
-        self._scope.save(path)
+        """As .hr, .onnx, .pb, .pbtxt or .dot by the extension, and without one as a SavedModel.
+
+        Variables get the values that a new session starts from; see `Session.save` for others.
+        """
+        self._warn_of_training()
+        if not _native.names_folder(path):
+            os.stat(os.path.dirname(path) or ".")  # for Python's own FileNotFoundError
+            if self._path and os.path.isdir(self._path):
+                _native.check_spares_input(path, self._path)
+        _native.save_graph(path, self._scope, self._signature_tensors(), self._source)
+
+    def _warn_of_training(self) -> None:
+        for reference in self._sessions.valuerefs():
+            session = reference()
+            variable = None if session is None else session._changed_variable()
+            if variable is not None:
+                warnings.warn(
+                    f"a session has changed the variable {variable!r}, but Graph.save writes the "
+                    "graph as it was before any run; call session.save to keep the new values",
+                    stacklevel=3,
+                )
+                return
+
+    def _signature_tensors(self) -> dict[str, tuple[dict[str, str], dict[str, str]]]:
+        def tensors(entries: Mapping[str, Name]) -> dict[str, str]:
+            return {key: name_of(item) for key, item in entries.items()}
+
+        return {
+            name: (tensors(inputs), tensors(outputs))
+            for name, (inputs, outputs) in self.signatures.items()
+        }
 
     def to_graph_def(self) -> bytes:
         """A serialized GraphDef."""
@@ -223,9 +257,11 @@ def load(source: Any, tags: str | Iterable[str] = ()) -> Graph:
     """
     if isinstance(source, str | os.PathLike):
         os.stat(source)  # for Python's own FileNotFoundError
-        scope, signatures = _native.load(source, [tags] if isinstance(tags, str) else list(tags))
+        wanted = [tags] if isinstance(tags, str) else list(tags)
+        scope, signatures, saved_model = _native.load(source, wanted)
         graph = Graph._wrap(scope)
         graph._path = os.path.abspath(source)
+        graph._source = saved_model
         for name, (inputs, outputs) in signatures.items():
             graph._add_signature(name, inputs, outputs)
         return graph
@@ -280,6 +316,8 @@ def optimize(
             (fetches if isinstance(output, Value) else targets).append(output.name)
     scope, rows = _native.optimize(source, feeds, fetches, targets, passes)
     result = Graph._wrap(scope)
+    result._source = graph._source.for_derived_graph() if graph._source else None
+    result._sessions = graph._sessions.copy()
     if signature is not None:
         kept = {key: name for key, name in inputs.items() if name.partition(":")[0] in result}
         result._add_signature(signature, kept, outputs)

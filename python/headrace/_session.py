@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -44,6 +45,7 @@ class Session:
         native = _native.Session(scope, passes, inter_op_threads, intra_op_threads, device)
         self._latest = (size, native)
         self._steps: dict[_Signature, _Prepared] = {}
+        graph._sessions[id(self)] = self
 
     def run(
         self,
@@ -111,6 +113,19 @@ class Session:
         return self._current().prepare(
             self._feed_names(feeds), names_of(fetches), names_of(targets), on_device, None
         )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a SavedModel's folder, with the variables and tables as they are now.
+
+        It has the graph as it was before the session's passes, with its signatures and assets. A
+        path with an extension that `Graph.save` knows gives such a file.
+        """
+        graph = self._graph
+        signatures = graph._signature_tensors()
+        _native.save_session(self._latest[1], path, graph._scope, signatures, graph._source)
+
+    def _changed_variable(self) -> str | None:
+        return _native.changed_variable(self._latest[1])
 
     def _feed_names(self, feeds: Names) -> list[str]:
         return [self._graph._feed_name(feed) for feed in names_of(feeds)]

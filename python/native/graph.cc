@@ -1,4 +1,3 @@
-#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
@@ -7,7 +6,6 @@
 
 #include <headrace/analysis.h>
 #include <headrace/formats.h>
-#include <headrace/saved_model.h>
 #include <headrace/session.h>
 
 #include "core/fail.h"
@@ -140,10 +138,6 @@ void bind_scope(nb::module_& module) {
              return main_scope(with_input_shapes(self.whole_module(), shapes));
            })
       .def("add", add_node)
-      .def("save",
-           [](const Scope& self, const std::filesystem::path& path) {
-             save_module(self.whole_module(), path);
-           })
       .def(
           "to_text",
           [](const Scope& self) { return serialize_module(self.whole_module(), GraphFormat::kHr); })
@@ -161,23 +155,6 @@ void bind_scope(nb::module_& module) {
         const Interface& interface = self.whole_module().interface;
         return std::pair(names_in(interface.inputs), names_in(interface.outputs));
       });
-}
-
-/// Each signature is its inputs and its outputs, as tensor names by their own names.
-auto load_with_signatures(const std::filesystem::path& path, const std::vector<std::string>& tags) {
-  using Tensors = std::map<std::string, std::string>;
-  SavedModel model{Module(op_registry())};
-  work_on_graphs([&](const auto& /*should_cancel*/) {
-    model = is_saved_model(path) || !tags.empty() ? load_saved_model(path, tags)
-                                                  : SavedModel{load_module(path)};
-  });
-  std::map<std::string, std::pair<Tensors, Tensors>> signatures;
-  for (const auto& [name, signature] : model.signatures) {
-    auto& [inputs, outputs] = signatures[name];
-    for (const auto& input : signature.inputs) inputs[input.name] = input.tensor;
-    for (const auto& output : signature.outputs) outputs[output.name] = output.tensor;
-  }
-  return std::pair(main_scope(std::move(model.module)), signatures);
 }
 
 auto optimize_scope(const Scope& scope, const std::vector<std::string>& feeds,
@@ -232,7 +209,6 @@ void bind_graph(nb::module_& module) {
   bind_node(module);
   bind_scope(module);
   module.def("empty_graph", [] { return main_scope(Module(op_registry())); });
-  module.def("load", load_with_signatures);
   module.def("parse", [](const nb::bytes& bytes, const std::string& extension) {
     const std::string_view view(bytes.c_str(), bytes.size());
     Module parsed(op_registry());

@@ -28,6 +28,7 @@ NB_MODULE(_native, module) {
   python::bind_elements(module);
   python::bind_device_tensors(module);
   python::bind_session(module);
+  python::bind_saving(module);
   python::bind_histories(module);
   python::bind_callbacks(module);
   python::bind_shared_arrays(module);

@@ -18,6 +18,7 @@ void bind_callbacks(nb::module_& module);
 void bind_shared_arrays(nb::module_& module);
 void bind_device_tensors(nb::module_& module);
 void bind_session(nb::module_& module);
+void bind_saving(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_rules(nb::module_& module);
 void bind_passes(nb::module_& module);

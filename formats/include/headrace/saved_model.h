@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct SignatureDef {
   std::vector<Entry> outputs;
 };
 
+struct SavedModelSource;
+
 /// One meta graph of a SavedModel. Its variables start, in every session, from the values that the
 /// checkpoint and the init op gave them.
 struct SavedModel {
@@ -31,6 +34,8 @@ struct SavedModel {
   Module module;
   std::map<std::string, SignatureDef> signatures = {};
   std::vector<std::string> tags = {};
+  /// What saving needs of the folder that it was loaded from: checkpoint keys, assets and so on.
+  std::shared_ptr<const SavedModelSource> source = {};
 };
 
 /// Whether this is a SavedModel's folder, or the `saved_model.pb` or `.pbtxt` in one.
@@ -41,5 +46,10 @@ bool is_saved_model(const std::filesystem::path& path);
 SavedModel load_saved_model(const std::filesystem::path& path,
                             const std::vector<std::string>& tags = {},
                             const OpRegistry& ops = op_registry());
+
+/// Writes a SavedModel with the values from which a new session starts; `Session::save` writes a
+/// session's. The folder appears whole or not at all. If it exists, it must be empty or hold only a
+/// SavedModel, and not the model's own source. A model without signatures gets `serving_default`.
+void save_saved_model(const SavedModel& model, const std::filesystem::path& folder);
 
 }  // namespace headrace

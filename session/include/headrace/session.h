@@ -13,6 +13,7 @@
 #include <headrace/graph.h>
 #include <headrace/kernel.h>
 #include <headrace/pass.h>
+#include <headrace/saved_model.h>
 
 namespace headrace {
 
@@ -94,6 +95,15 @@ class Session {
                           const std::map<std::string, Tensor>& feeds = {},
                           const std::vector<std::string>& targets = {},
                           const RunOptions& options = {}) const;
+
+  /// The present values of the variables that its runs have used, by `variable_key`.
+  std::map<std::string, Tensor> variables() const;
+
+  /// Writes `model` as `save_saved_model` does, with this session's variables and tables as they
+  /// are now, and perhaps over the folder that it came from. A path with a graph file's extension
+  /// gives such a file. Without a model, it is this session's module, which knows no signatures.
+  void save(const std::filesystem::path& path, const SavedModel& model) const;
+  void save(const std::filesystem::path& path) const;
 
  private:
   friend struct Instruments;
