@@ -12,6 +12,7 @@
 #include "formats/saved_model/named_variables.h"
 #include "formats/saved_model/saved_model.pb.h"
 #include "formats/saved_model/saver.h"
+#include "formats/saved_model/twin_variables.h"
 
 namespace headrace {
 namespace {
@@ -163,6 +164,20 @@ std::set<std::string> nodes_named_by(const RestoredModel& restored) {
   return names;
 }
 
+/// `tf.saved_model.load` refuses the slots of Keras 2's optimizers, and an output that is a ref.
+bool suits_tensorflow_2(const proto::MetaGraphDef& meta_graph, const SavedModel& model) {
+  for (const auto& object : meta_graph.object_graph_def().nodes()) {
+    if (!object.slot_variables().empty()) return false;
+  }
+  const auto is_ref = [&](const SignatureDef::Entry& output) {
+    const std::vector<Type>& types = model.module.graph.node(node_of_tensor(output.tensor)).outputs;
+    return !types.empty() && types[0].is_ref;
+  };
+  return std::ranges::none_of(model.signatures, [&](const auto& entry) {
+    return std::ranges::any_of(entry.second.outputs, is_ref);
+  });
+}
+
 }  // namespace
 
 bool SavedModel::has_default_signature() const {
@@ -214,8 +229,11 @@ RestoredModel read_saved_model(const std::filesystem::path& path,
       restore.empty()
           ? state_by_name(module.graph, folder / "variables", allowance)
           : restored_state(module, module.graph.node(restore), folder / "variables", allowance);
-  // Without a saver, TensorFlow would not restore what we write.
-  if (restore.empty() && !state.variables.empty()) source.files.clear();
+  join_twin_variables(meta_graph.object_graph_def(), folder / "variables", module.graph, state);
+  // The files are written again only if TensorFlow would then load them, with their variables.
+  if ((restore.empty() && !state.variables.empty()) ||
+      !suits_tensorflow_2(meta_graph, restored.model))
+    source.files.clear();
   source.layout = std::move(state.layout);
   source.note_other_files(!restore.empty());
   if (!state.tables.empty()) {

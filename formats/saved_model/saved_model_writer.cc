@@ -68,13 +68,33 @@ class RenamedGraph {
   std::map<std::string, const Node*, std::less<>> nodes_;
 };
 
-void write_signatures(const SavedModel& model, const RenamedGraph& graph,
-                      proto::MetaGraphDef& meta_graph) {
+/// The model's signatures, as TensorFlow 2 can make functions of them. `graph` is to be written.
+std::map<std::string, SignatureDef> callable_signatures(const SavedModel& model, Graph& graph) {
   std::map<std::string, SignatureDef> signatures = model.signatures;
   if (signatures.empty()) {
     SignatureDef made = default_signature(model.module);
     if (!made.outputs.empty()) signatures[kServingSignature] = std::move(made);
   }
+  for (auto& [name, signature] : signatures) {
+    try {
+      add_missing_inputs(graph, signature);
+    } catch (...) {
+      rethrow_in(fmt::format("signature '{}'", name));
+    }
+    for (SignatureDef::Entry& output : signature.outputs) {
+      const Node& node = graph.node(graph.locate(output.tensor).node);
+      if (node.outputs.empty() || !node.outputs[0].is_ref) continue;
+      output.tensor =
+          graph.add({"Identity", {node.output()}, {}, graph.unique_name(node.name + "/value")})
+              .name;
+    }
+  }
+  return signatures;
+}
+
+void write_signatures(const std::map<std::string, SignatureDef>& signatures,
+                      const SavedModelSource* source, const RenamedGraph& graph,
+                      proto::MetaGraphDef& meta_graph) {
   const auto write_entries = [&](const std::vector<SignatureDef::Entry>& entries, auto& messages) {
     for (const SignatureDef::Entry& entry : entries) {
       auto& message = *messages.Add();
@@ -82,18 +102,13 @@ void write_signatures(const SavedModel& model, const RenamedGraph& graph,
       graph.describe(entry.tensor, *message.mutable_value());
     }
   };
-  for (auto& [name, signature] : signatures) {
-    try {
-      add_missing_inputs(model.module.graph, signature);
-    } catch (...) {
-      rethrow_in(fmt::format("signature '{}'", name));
-    }
+  for (const auto& [name, signature] : signatures) {
     auto& entry = *meta_graph.add_signature_def();
     entry.set_key(name);
     write_entries(signature.inputs, *entry.mutable_value()->mutable_inputs());
     write_entries(signature.outputs, *entry.mutable_value()->mutable_outputs());
-    entry.mutable_value()->set_method_name(model.source && model.source->method_names.contains(name)
-                                               ? model.source->method_names.at(name)
+    entry.mutable_value()->set_method_name(source && source->method_names.contains(name)
+                                               ? source->method_names.at(name)
                                                : "tensorflow/serving/predict");
   }
 }
@@ -104,6 +119,7 @@ std::string rebuilt_message(const SavedModel& model, const SavedState& state,
   const GraphWork work;
   StandaloneGraph standalone(model, state);
   layout = layout_for(standalone, model.source.get());
+  const auto signatures = callable_signatures(model, standalone.module.graph);
   Module module = in_common_ops(std::move(standalone.module));
   const RenamedGraph graph(module);
   proto::SavedModel message;
@@ -113,7 +129,7 @@ std::string rebuilt_message(const SavedModel& model, const SavedState& state,
   if (model.tags.empty()) meta_graph.mutable_meta_info_def()->add_tags("serve");
   Allowance allowance;
   write_graph_def(module, *meta_graph.mutable_graph_def(), allowance);
-  write_signatures(model, graph, meta_graph);
+  write_signatures(signatures, model.source.get(), graph, meta_graph);
 
   SaverWriter saver(module.graph, meta_graph);
   // `tf.saved_model.load` gives a listed variable a new handle, which only the listed node gets.

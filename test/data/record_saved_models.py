@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import keras
 import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
@@ -143,6 +144,23 @@ def save_functions(vocabulary):
     (HERE / "functions" / "fingerprint.pb").unlink()
 
 
+class Twins(tf.Module):
+    def __init__(self):
+        self.count = keras.Variable(5.0, name="count")
+
+    @tf.function(input_signature=[])
+    def step(self):
+        self.count.assign_add(1.0)
+        return {"value": tf.identity(self.count)}
+
+
+def save_twins():
+    """A variable of Keras 3, for which the saver and the signature have different nodes."""
+    model = Twins()
+    tf.saved_model.save(model, str(HERE / "twins"), model.step)
+    (HERE / "twins" / "fingerprint.pb").unlink()
+
+
 def main():
     shutil.rmtree(HERE, ignore_errors=True)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
@@ -151,6 +169,7 @@ def main():
         save_functions(vocabulary)
         save_checkpoint_forms()
         save_hub_module()
+        save_twins()
         save_init_op(vocabulary)
 
 

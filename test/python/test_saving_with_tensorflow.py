@@ -240,11 +240,11 @@ def test_a_graph_def_starts_its_own_variables():
         graph = hr.load(MODELS / name)
         signature, ours = graph.signature(), hr.Session(graph)
         tensor = signature.outputs[fetch]
-        fed = {signature.inputs[key].name + ":0": value for key, value in feeds.items()}
+        fed = {signature.inputs[key].name: value for key, value in feeds.items()}
         with v1.Session(graph=tf.Graph()) as session:
             tf.import_graph_def(v1.GraphDef.FromString(graph.to_graph_def()), name="")
             for _ in range(2):
-                found = session.run(f"{tensor.node.name}:{tensor.port}", fed)
+                found = session.run(tensor.name, fed)
                 assert found.tolist() == ours.run(tensor, fed).tolist()
 
 
@@ -253,7 +253,7 @@ def test_a_graph_def_runs_in_a_tf_function(trainer):
     graph_def = v1.GraphDef.FromString(graph.to_graph_def())
     wrapped = v1.wrap_function(lambda: tf.import_graph_def(graph_def, name=""), [])
     (x,), (y,) = (entries.values() for entries in graph.signature())
-    found = wrapped.prune(x.name + ":0", y.name + ":0")(tf.constant(X))
+    found = wrapped.prune(x.name, y.name)(tf.constant(X))
     assert_close({"y": found}, in_tensorflow(trainer, x=X))
 
 
