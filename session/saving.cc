@@ -127,6 +127,7 @@ bool source_restores(const SavedModel& model, const std::map<std::string, Tensor
 
 void save_folder(const SavedModel& model, const std::shared_ptr<ResourceManager>& resources,
                  const std::filesystem::path& folder, bool may_replace_source) {
+  if (model.module.graph.size() == 0) reject("the graph has no nodes");
   check_saved_model_target(model, folder, may_replace_source);
   const StateReader reader(model.module, resources);
   SavedState state{reader.variables()};

@@ -65,7 +65,9 @@ def test_a_session_is_saved_as_it_is_now(model, tmp_path, passes, grows):
 
 def test_an_unchanged_graph_keeps_its_file(model, tmp_path):
     trained(hr.load(model)).save(tmp_path / "saved")
-    assert (tmp_path / "saved/saved_model.pb").read_bytes() == (model / "saved_model.pb").read_bytes()
+    assert (tmp_path / "saved/saved_model.pb").read_bytes() == (
+        model / "saved_model.pb"
+    ).read_bytes()
 
 
 @pytest.mark.parametrize("optimizes", [False, True])
@@ -133,7 +135,7 @@ def test_a_graph_warns_that_it_is_not_trained(model, tmp_path):
         graph.save(tmp_path / "fresh.pb")
     session.run_signature(x=ROW)
     for saved, name in [(graph, "old"), (graph, "old.pb"), (hr.optimize(graph), "old.hr")]:
-        with pytest.warns(UserWarning, match="changed the variable 'count'.*session.save"):
+        with pytest.warns(UserWarning, match=r"changed the variable 'count'.*session.save"):
             saved.save(tmp_path / name)
     assert next_count(tmp_path / "old") == 11
 
@@ -169,7 +171,7 @@ def test_a_failure_leaves_the_old_model(model, tmp_path):
     (model / "assets/vocabulary.txt").unlink()
     before = contents(tmp_path)
     for name in ("saved", "new/deep"):
-        with pytest.raises(hr.NotFoundError, match="the asset .*vocabulary.txt"):
+        with pytest.raises(hr.NotFoundError, match=r"the asset .*vocabulary\.txt"):
             session.save(tmp_path / name)
     assert contents(tmp_path) == before
 
@@ -223,7 +225,10 @@ def test_opt_keeps_a_signature_that_feeds_an_inner_value(headrace, tmp_path):
     x = graph.placeholder("x", "float32", [])
     inner = hr.op("Identity", x * 10, name="inner")
     y = inner + 1
-    graph.signatures = {"a": hr.Signature({"x": x}, {"y": y}), "b": hr.Signature({"x": inner}, {"y": y})}
+    graph.signatures = {
+        "a": hr.Signature({"x": x}, {"y": y}),
+        "b": hr.Signature({"x": inner}, {"y": y}),
+    }
     graph.save(tmp_path / "source")
     headrace("opt", "source", "-o", "optimized", cwd=tmp_path)
     session = hr.Session(hr.load(tmp_path / "optimized"))

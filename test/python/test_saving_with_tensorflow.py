@@ -106,7 +106,9 @@ def test_training_goes_on_in_both(trainer, tmp_path, prepare, passes):
         assert_close(call(loaded, "train", x=X), wanted)
         assert_close(again.run_signature("train", x=X), wanted)
         assert_close({k: v.numpy() for k, v in original.train(X).items()}, wanted)
-    assert {*tf.train.load_checkpoint(str(tmp_path / "variables/variables")).get_variable_to_shape_map()} == {
+    assert {
+        *tf.train.load_checkpoint(str(tmp_path / "variables/variables")).get_variable_to_shape_map()
+    } == {
         *tf.train.load_checkpoint(str(trainer / "variables/variables")).get_variable_to_shape_map()
     }
 
@@ -130,7 +132,9 @@ def test_opt_keeps_every_signature(trainer, tmp_path, headrace, passes):
 
 def test_keras_takes_it_as_a_layer(tmp_path):
     layers = keras.layers
-    model = keras.Sequential([keras.Input([2]), layers.Dense(3, "relu"), layers.BatchNormalization()])
+    model = keras.Sequential(
+        [keras.Input([2]), layers.Dense(3, "relu"), layers.BatchNormalization()]
+    )
     model.export(tmp_path / "model", verbose=False)
     graph = hr.load(tmp_path / "model")
     hr.Session(graph).save(tmp_path / "kept")
