@@ -10,7 +10,7 @@
 #include "cli/output.h"
 #include "core/fail.h"
 #include "executor/thread_pool.h"
-#include "formats/saved_model/target_folder.h"
+#include "formats/saved_model/export/target_folder.h"
 #include "workbench/report/explain.h"
 
 namespace headrace::cli {

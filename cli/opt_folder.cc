@@ -4,8 +4,8 @@
 
 #include "cli/inputs.h"
 #include "formats/files/files.h"
+#include "formats/saved_model/export/target_folder.h"
 #include "formats/saved_model/source.h"
-#include "formats/saved_model/target_folder.h"
 #include "graph/initial_values.h"
 
 namespace headrace::cli {

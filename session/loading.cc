@@ -22,7 +22,7 @@ SavedModel load_saved_model(const std::filesystem::path& path, const std::vector
     SavedModelSource& source = restored.source;
     source.init_op = restored.init_op;
     source.table_imports = restored.table_imports;
-    source.assets = restored.assets;
+    source.note_assets(restored.assets);
     source.tags = restored.model.tags;
     if (!source.files.empty()) source.loaded = restored.model;
     restored.model.source = std::make_shared<SavedModelSource>(std::move(source));

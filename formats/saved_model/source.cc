@@ -37,13 +37,6 @@ std::set<std::string> CheckpointLayout::keys() const {
 
 void SavedModelSource::note_other_files(bool needs_checkpoint) {
   std::error_code error;
-  for (const char* name : {"assets", "assets.extra"}) {
-    std::filesystem::recursive_directory_iterator entry(folder / name, error);
-    for (; !error && entry != end(entry); entry.increment(error)) {
-      if (std::error_code ignored; entry->is_regular_file(ignored))
-        asset_files.push_back(entry->path().lexically_relative(folder));
-    }
-  }
   const bool is_whole = succeeds([&] {
     if (is_regular_file(folder / "variables/variables.index", error)) {
       Allowance allowance;
@@ -58,8 +51,32 @@ void SavedModelSource::note_other_files(bool needs_checkpoint) {
   if (!is_whole || (needs_checkpoint && !layout.other_entries)) files.clear();
 }
 
+void SavedModelSource::note_assets(const std::map<std::string, Tensor>& paths) {
+  assets = paths;
+  for (const auto& asset : assets) {
+    const std::filesystem::path path = asset.second.values<std::string>()[0];
+    const std::filesystem::path name = path.lexically_relative(folder).lexically_normal();
+    if (std::error_code ignored;
+        name.string().starts_with("assets/") && is_regular_file(path, ignored))
+      needed_files.insert(name);
+  }
+}
+
+std::set<std::filesystem::path> SavedModelSource::asset_files() const {
+  std::set<std::filesystem::path> names = needed_files;
+  std::error_code error;
+  for (const char* name : {"assets", "assets.extra"}) {
+    std::filesystem::recursive_directory_iterator entry(folder / name, error);
+    for (; !error && entry != end(entry); entry.increment(error)) {
+      if (std::error_code ignored; entry->is_regular_file(ignored))
+        names.insert(entry->path().lexically_relative(folder));
+    }
+  }
+  return names;
+}
+
 std::shared_ptr<const SavedModelSource> SavedModelSource::for_derived_graph() const {
-  return std::make_shared<SavedModelSource>(SavedModelSource{folder, layout, asset_files, assets,
+  return std::make_shared<SavedModelSource>(SavedModelSource{folder, layout, needed_files, assets,
                                                              init_op, table_imports, tags,
                                                              method_names, has_unread_parts, true});
 }

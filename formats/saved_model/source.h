@@ -40,9 +40,13 @@ struct SavedModelSource {
   /// A larger file is mostly constants, which would be in memory twice.
   static constexpr std::size_t kMostKeptBytes = std::size_t{64} << 20;
 
-  /// Lists the assets, and reads what `layout` and `files` still lack. Nothing that is wrong with
-  /// those keeps a model from loading.
+  /// Reads what `layout` and `files` still lack. Nothing that is wrong with those keeps a model
+  /// from loading.
   void note_other_files(bool needs_checkpoint);
+  /// Opens none of them.
+  void note_assets(const std::map<std::string, Tensor>& paths);
+  /// Relative to `folder`: the assets that are there now, and `needed_files`.
+  std::set<std::filesystem::path> asset_files() const;
   /// For a graph that passes have made from the model, which need not hold on to the original.
   std::shared_ptr<const SavedModelSource> for_derived_graph() const;
   /// Whether the model is still just what `files` describe.
@@ -52,8 +56,8 @@ struct SavedModelSource {
 
   std::filesystem::path folder;  // absolute
   CheckpointLayout layout = {};
-  std::vector<std::filesystem::path> asset_files = {};  // relative to `folder`
-  std::map<std::string, Tensor> assets = {};            // as in RestoredModel, with the next two
+  std::set<std::filesystem::path> needed_files = {};  // the named assets that were there on loading
+  std::map<std::string, Tensor> assets = {};          // as in RestoredModel, with the next two
   std::string init_op = {};
   std::string table_imports = {};
   std::vector<std::string> tags = {};

@@ -10,8 +10,8 @@
 
 #include <headrace/formats.h>
 
+#include "formats/saved_model/export/target_folder.h"
 #include "formats/saved_model/source.h"
-#include "formats/saved_model/target_folder.h"
 #include "python/native/handles.h"
 
 namespace headrace::python {

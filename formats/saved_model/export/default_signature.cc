@@ -1,4 +1,4 @@
-#include "formats/saved_model/default_signature.h"
+#include "formats/saved_model/export/default_signature.h"
 
 #include <headrace/analysis.h>
 #include <headrace/variable_uses.h>

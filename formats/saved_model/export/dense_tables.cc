@@ -1,4 +1,4 @@
-#include "formats/saved_model/dense_tables.h"
+#include "formats/saved_model/export/dense_tables.h"
 
 #include <bit>
 

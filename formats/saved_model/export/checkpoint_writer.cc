@@ -1,4 +1,4 @@
-#include "formats/saved_model/checkpoint_writer.h"
+#include "formats/saved_model/export/checkpoint_writer.h"
 
 #include <deque>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/saved_model/checkpoint_writer.h"
+#include "formats/saved_model/export/checkpoint_writer.h"
 
 namespace headrace {
 

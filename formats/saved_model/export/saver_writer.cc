@@ -1,4 +1,4 @@
-#include "formats/saved_model/saver_writer.h"
+#include "formats/saved_model/export/saver_writer.h"
 
 #include <headrace/dtype_sets.h>
 

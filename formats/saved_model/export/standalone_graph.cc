@@ -1,4 +1,4 @@
-#include "formats/saved_model/standalone_graph.h"
+#include "formats/saved_model/export/standalone_graph.h"
 
 #include "formats/graph_edits.h"
 #include "formats/saved_model/saver.h"

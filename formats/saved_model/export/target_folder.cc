@@ -1,4 +1,4 @@
-#include "formats/saved_model/target_folder.h"
+#include "formats/saved_model/export/target_folder.h"
 
 #include "formats/codecs.h"
 #include "formats/files/file_errors.h"

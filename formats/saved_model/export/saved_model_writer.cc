@@ -1,4 +1,4 @@
-#include "formats/saved_model/saved_model_writer.h"
+#include "formats/saved_model/export/saved_model_writer.h"
 
 #include <headrace/variables.h>
 
@@ -6,9 +6,9 @@
 #include "formats/common_ops.h"
 #include "formats/graph_def/attr_proto.h"
 #include "formats/graph_def/messages.h"
-#include "formats/saved_model/default_signature.h"
-#include "formats/saved_model/saver_writer.h"
-#include "formats/saved_model/standalone_graph.h"
+#include "formats/saved_model/export/default_signature.h"
+#include "formats/saved_model/export/saver_writer.h"
+#include "formats/saved_model/export/standalone_graph.h"
 
 namespace headrace {
 namespace {
@@ -149,7 +149,7 @@ std::string rebuilt_message(const SavedModel& model, const SavedState& state,
 }
 
 void copy_assets(const SavedModelSource& source, PendingFolder& folder) {
-  for (const std::filesystem::path& name : source.asset_files) {
+  for (const std::filesystem::path& name : source.asset_files()) {
     const std::filesystem::path path = source.folder / name;
     folder.add(name, with_file("the asset " + path.string(), [&] { return read_file(path); }));
   }
