@@ -54,6 +54,8 @@ void cast_through_float(DType from_dtype, const void* from, DType to_dtype, void
 
 void cast_elements(DType from_dtype, const void* from, DType to_dtype, void* to,
                    std::int64_t count) {
+  from_dtype = unquantized(from_dtype);
+  to_dtype = unquantized(to_dtype);
   if (from_dtype == to_dtype) return copy_elements(from_dtype, from, to, count);
   if (is_half(from_dtype) && to_dtype == DType::kFloat32) {
     return widen(from_dtype, from, static_cast<float*>(to), count);

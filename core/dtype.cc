@@ -33,6 +33,11 @@ constexpr std::array<DTypeInfo, 256> kInfo = [] {
   set(DType::kUInt16, "uint16", 2);
   set(DType::kUInt32, "uint32", 4);
   set(DType::kUInt64, "uint64", 8);
+  set(DType::kQInt8, "qint8", 1);
+  set(DType::kQUInt8, "quint8", 1);
+  set(DType::kQInt16, "qint16", 2);
+  set(DType::kQUInt16, "quint16", 2);
+  set(DType::kQInt32, "qint32", 4);
   set(DType::kBool, "bool", 1);
   set(DType::kComplex64, "complex64", 8);
   set(DType::kComplex128, "complex128", 16);

@@ -38,10 +38,11 @@ std::string quoted(std::string_view bytes) {
 std::string to_string(const Tensor& tensor, std::int64_t max_elements) {
   if (tensor.is_on_device()) return to_string(tensor.on_host(), max_elements);
   std::string text = to_string(tensor.dtype()) + to_string(tensor.shape());
-  if (!contains(kElementTypes, tensor.dtype())) return text;
+  if (!contains(kElementTypes, unquantized(tensor.dtype()))) return text;
+  const Tensor plain = cast(tensor, unquantized(tensor.dtype()));
   std::vector<std::string> shown;
-  dispatch(kElementTypes, tensor.dtype(), [&]<class T>() {
-    for (const T& value : tensor.values<T>().first(std::min(tensor.size(), max_elements))) {
+  dispatch(kElementTypes, plain.dtype(), [&]<class T>() {
+    for (const T& value : plain.values<T>().first(std::min(tensor.size(), max_elements))) {
       shown.push_back(element_text(value));
     }
   });

@@ -1,5 +1,6 @@
 #include "core/fail.h"
 #include "ops/runtime/accelerator.h"
+#include "ops/shapes/indices.h"
 #include "ops/shapes/schemas.h"
 
 namespace headrace {
@@ -34,6 +35,10 @@ OpDef trivial(std::string name, std::string_view signature, unsigned traits = 0)
 void add_basic_ops(OpRegistry& ops) {
   ops.add(trivial("Const", "-> output: dtype").shape(const_shape));
   ops.add(trivial("NoOp", "->"));
+  // A buffer that a loop will fill. It is always zeroed, and stateful as in TensorFlow.
+  ops.add(OpDef("Empty", "shape: int32 -> output: dtype", kStateful)
+              .attr("init", false)
+              .shape([](const Node& node) { return listed_shape(node, 0); }));
   for (const char* name : {"Identity", "StopGradient"}) {
     ops.add(trivial(name, "input: T -> output: T", kForwardsInput).shapes(input_shapes));
   }

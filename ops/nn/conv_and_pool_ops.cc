@@ -46,8 +46,8 @@ Shape pooled_shape(const Node& node) {
   Window window(node);
   const Shape& input = node.inputs[0].shape();
   if (!window.has_sizes()) {
-    const Tensor* size = node.inputs[1].constant();
-    const Tensor* strides = node.inputs[2].constant();
+    const Tensor* size = node.inputs[node.inputs.size() - 2].constant();
+    const Tensor* strides = node.inputs.back().constant();
     if (!size || !strides) return Shape::of_rank(4);
     window = window.with_sizes(*size, *strides);
   }
@@ -107,6 +107,12 @@ void add_window_ops(OpRegistry& ops) {
       pool_op("MaxPoolGradV2",
               "orig_input: T, orig_output: T, grad: T, ksize: int32, strides: int32 -> output: T")
           .shape(unpooled_shape));
+  ops.add(pool_op("MaxPoolGradGrad", "orig_input: T, orig_output: T, grad: T -> output: T")
+              .shape(pooled_shape));
+  ops.add(
+      pool_op("MaxPoolGradGradV2",
+              "orig_input: T, orig_output: T, grad: T, ksize: int32, strides: int32 -> output: T")
+          .shape(pooled_shape));
   ops.add(pool_op("AvgPoolGrad", "orig_input_shape: int32, grad: T -> output: T")
               .shape([](const Node& node) { return stated_if_constant(node.inputs[0]); }));
 }

@@ -51,6 +51,18 @@ void add_loss_ops(OpRegistry& ops) {
                 "features: T, labels: Tlabels -> loss: T, backprop: T")
               .shapes(loss_and_gradient_shapes)
               .cost(exponentials_cost));
+  ops.add(OpDef("CTCLoss",
+                "inputs: T, labels_indices: int64, labels_values: int32, sequence_length: int32 -> "
+                "loss: T, gradient: T")
+              .attr("preprocess_collapse_repeated", false)
+              .attr("ctc_merge_repeated", true)
+              .attr("ignore_longer_outputs_than_inputs", false)
+              .shapes([](const Node& node) {
+                require_rank(node.inputs[0].shape(), 3, "the logits");
+                const Shape logits = node.inputs[0].shape().merged_with(Shape::of_rank(3));
+                return std::vector<Shape>{{logits[1]}, logits};
+              })
+              .cost([](const Node& node) { return 20 * exponentials_cost(node); }));
   ops.add(OpDef("L2Loss", "t: T -> output: T").shape(scalar_shape));
 }
 

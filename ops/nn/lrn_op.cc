@@ -16,15 +16,19 @@ Shape lrn_shape(const Node& node) {
 }  // namespace
 
 void add_lrn_op(OpRegistry& ops) {
-  ops.add(OpDef("LRN", "input: T -> output: T")
-              .attr("depth_radius", 5)
-              .attr("bias", 1.0F)
-              .attr("alpha", 1.0F)
-              .attr("beta", 0.5F)
-              .shape(lrn_shape)
-              .cost([](const Node& node) {
-                return 2 * static_cast<double>(node.outputs[0].shape.num_elements());
-              }));
+  for (const auto& [name, signature] :
+       {std::pair("LRN", "input: T -> output: T"),
+        std::pair("LRNGrad", "input_grads: T, input_image: T, output_image: T -> output: T")}) {
+    ops.add(OpDef(name, signature)
+                .attr("depth_radius", 5)
+                .attr("bias", 1.0F)
+                .attr("alpha", 1.0F)
+                .attr("beta", 0.5F)
+                .shape(lrn_shape)
+                .cost([](const Node& node) {
+                  return 2 * static_cast<double>(node.outputs[0].shape.num_elements());
+                }));
+  }
 }
 
 }  // namespace headrace

@@ -12,6 +12,8 @@ _NUMBERS = frozenset(
     ["bool", "float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
     + [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 )
+# NumPy holds these as plain integers.
+_QUANTIZED = frozenset(["qint8", "quint8", "qint16", "quint16", "qint32"])
 # A value converts to a kind of the same or a higher rank. "V" is bfloat16.
 _KIND_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "V": 2, "c": 3}
 
@@ -22,6 +24,8 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
 
         bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
         return bfloat16
+    if name in _QUANTIZED:
+        return np.dtype(name.removeprefix("q"))
     if name != "string" and name not in _NUMBERS:
         raise InvalidArgumentError(f"NumPy has no dtype for {name}")
     return np.dtype(object if name == "string" else name)
@@ -30,7 +34,7 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
 def dtype_name(dtype: Any) -> str:
     """Takes our name for a dtype, a NumPy or Python type, or a TensorFlow dtype."""
     name = dtype if isinstance(dtype, str) else getattr(dtype, "name", None)
-    if name in _NUMBERS or name in ("string", "resource", "variant"):
+    if name in _NUMBERS or name in _QUANTIZED or name in ("string", "resource", "variant"):
         return str(name)
     if dtype is None:  # NumPy would take it for float64
         raise InvalidArgumentError("None is not a dtype")
@@ -53,6 +57,8 @@ def as_array(value: Any, dtype: str | None, label: str) -> NDArray[Any]:
     """
     try:
         array = _read(value)
+        if dtype in _QUANTIZED and array.dtype.names == (dtype,):  # as TensorFlow labels them
+            array = array[str(dtype)]
         target = numpy_dtype(dtype or _default_dtype(value, array))
         if target.kind == "O":
             return _as_strings(array if isinstance(value, np.ndarray) else np.array(value, object))

@@ -15,7 +15,7 @@ ints = Const() value=uint64<2>[0,18446744073709551615]
 bytes = Const() value=int8<2>[-128,127]
 none = Const() value=bool<0,2>[]
 texts = Const() value=string<3>["[","a\"\\#\x00\xff",""]
-other = Mystery("odd name#", ^floats, ^texts) a=[] b=[1.0,2.5] c=[<>,<*>] d=@f{k=-3 l="v"} e=[dtype11] g=opaque"J\x01T" from (p, "q r")
+other = Mystery("odd name#", ^floats, ^texts) a=[] b=[1.0,2.5] c=[<>,<*>] d=@f{k=-3 l="v"} e=[dtype24] g=opaque"J\x01T" from (p, "q r")
 y = Neg(other:2) T=float32
 
 function f note=true {

@@ -28,6 +28,32 @@ TEST_F(ControlFlow, IfRunsOnlyTheBranchThatIsTaken) {
   }
 }
 
+TEST(Optionals, AddUpAlsoInsideLists) {
+  for (const char* passes : {"none", "default"}) {
+    const Session session(load_module(source_path("test/ops/samples/optionals.hr")),
+                          {.passes = passes});
+    EXPECT_THAT(session.run({"parts", "parts:1", "has_value", "twice", "values", "unused"}),
+                ElementsAre(tensor("float32<2>[2,4]"), Tensor::scalar(6), Tensor::scalar(false),
+                            tensor("float32<2>[2,4]"), tensor("float32<2>[2,4]"),
+                            tensor("float32<2,0>[]")));
+  }
+}
+
+TEST(Optionals, RefuseToGiveWhatTheyLack) {
+  const Session session(parse(R"(
+x = Const() value=float32<2>[1,2]
+none = OptionalNone()
+some = OptionalFromValue(x)
+absent = OptionalGetValue(none) output_types=[float32] output_shapes=[<*>]
+other = OptionalGetValue(some) output_types=[float32] output_shapes=[<3>]
+sum = AddN(some, none)
+mixed = OptionalHasValue(sum)
+)"));
+  EXPECT_THAT(error_of([&] { session.run({"absent"}); }), HasSubstr("has no value"));
+  EXPECT_THAT(error_of([&] { session.run({"other"}); }), HasSubstr("float32[2], not float32[3]"));
+  EXPECT_THAT(error_of([&] { session.run({"mixed"}); }), HasSubstr("cannot be added"));
+}
+
 TEST_F(ControlFlow, AnyTensorCanBeACondition) {
   const auto returning = [&](bool value) {
     return builder

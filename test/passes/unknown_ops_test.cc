@@ -181,14 +181,14 @@ TEST(UnknownOpsInALoop, FailARunByName) {
     function step {
       state = _Arg() T=float32 index=0
       weight = _Arg() T=float32 index=1
-      cell = GRUBlockCell(state, weight)
+      cell = CudnnRNN(state, weight)
       next = Identity(cell:3) T=float32
       first = _Retval(next) index=0
       second = _Retval(weight) index=1
     })");
   for (const char* passes : {"none", "default", "fast"}) {
     EXPECT_THAT(error_of([&] { Session(module, {passes}).run({"y"}); }, ErrorCode::kUnimplemented),
-                HasSubstr("GRUBlockCell"));
+                HasSubstr("CudnnRNN"));
   }
 }
 

@@ -18,9 +18,8 @@ def imported(graph):
 @pytest.mark.parametrize("passes", ["none", "default", "fast"])
 def test_a_loop_over_an_op_that_we_lack_fails_by_its_name(passes):
     def step(state, x):
-        weights = {"w_ru": tf.ones([4, 4]), "w_c": tf.ones([4, 2])}
-        biases = {"b_ru": tf.ones([4]), "b_c": tf.ones([2])}
-        return tf.raw_ops.GRUBlockCell(x=x, h_prev=state, **weights, **biases)[3]
+        operands = {"input": x[None], "input_h": state[None], "input_c": state[None]}
+        return tf.raw_ops.CudnnRNN(**operands, params=tf.ones([48])).output_h[0]
 
     v1.disable_control_flow_v2()
     try:
@@ -28,7 +27,7 @@ def test_a_loop_over_an_op_that_we_lack_fails_by_its_name(passes):
             tf.identity(tf.scan(step, tf.ones([3, 1, 2]), tf.zeros([1, 2])), name="y")
     finally:
         v1.enable_control_flow_v2()
-    with pytest.raises(hr.UnimplementedError, match="GRUBlockCell"):
+    with pytest.raises(hr.UnimplementedError, match="CudnnRNN"):
         hr.Session(hr.load(graph.as_graph_def()), passes).run("y")
 
 

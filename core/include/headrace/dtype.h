@@ -10,8 +10,9 @@
 
 namespace headrace {
 
-/// Element types, numbered as in TensorFlow. A graph may carry other numbers, such as the
-/// quantized types; no tensor holds them.
+/// Element types, numbered as in TensorFlow. A graph may carry other numbers; no tensor holds
+/// them. The quantized types have no C++ type of their own: `cast` them to their `unquantized`
+/// ones.
 enum class DType : std::uint8_t {
   kUnknown = 0,
   kFloat32 = 1,
@@ -24,7 +25,12 @@ enum class DType : std::uint8_t {
   kComplex64 = 8,
   kInt64 = 9,
   kBool = 10,
+  kQInt8 = 11,
+  kQUInt8 = 12,
+  kQInt32 = 13,
   kBFloat16 = 14,
+  kQInt16 = 15,
+  kQUInt16 = 16,
   kUInt16 = 17,
   kComplex128 = 18,
   kFloat16 = 19,
@@ -84,13 +90,27 @@ constexpr bool is_handle(DType dtype) {
   return dtype == DType::kResource || dtype == DType::kVariant;
 }
 
+/// The integers in which a quantized dtype is stored. Any other dtype stays as it is.
+constexpr DType unquantized(DType dtype) {
+  // clang-format off
+  switch (dtype) {
+    case DType::kQInt8: return DType::kInt8;
+    case DType::kQUInt8: return DType::kUInt8;
+    case DType::kQInt16: return DType::kInt16;
+    case DType::kQUInt16: return DType::kUInt16;
+    case DType::kQInt32: return DType::kInt32;
+    default: return dtype;
+  }
+  // clang-format on
+}
+
 /// Whether elements are plain bytes that `memcpy` may copy.
 constexpr bool is_plain(DType dtype) { return dtype != DType::kString && !is_handle(dtype); }
 
 /// Bytes per element in memory, or 0 for a dtype that no tensor holds.
 std::size_t size_of(DType dtype);
 
-/// NumPy's name, such as "float32", or "dtype11" for a number that has no name here.
+/// NumPy's name, such as "float32", or "dtype24" for a number that has no name here.
 std::string to_string(DType dtype);
 std::optional<DType> parse_dtype(std::string_view name);
 

@@ -1,6 +1,8 @@
+#include "core/elements.h"
 #include "ops/cpu/base/kernels.h"
 #include "ops/cpu/data/tensor_wire.h"
 #include "ops/runtime/accelerator.h"
+#include "ops/shapes/array_shapes.h"
 
 namespace headrace::cpu {
 namespace {
@@ -29,10 +31,18 @@ Kernel make_default(const KernelSetup& setup) {
   };
 }
 
+Kernel make_empty_buffer(const KernelSetup& setup) {
+  return [dtype = setup.node.outputs[0].dtype](KernelContext& context) {
+    require_rank(context.input(0).shape(), 1, "the shape");
+    context.set_output(0, Tensor::zeros(dtype, filled_shape(to_dims(context.input(0)))));
+  };
+}
+
 }  // namespace
 
 void add_basic_kernels(Device& device) {
   device.add("Const", make_const);
+  device.add("Empty", make_empty_buffer);
   device.add("PlaceholderWithDefault", make_default);
   for (const char* op : {"Identity", "IdentityN", "StopGradient", "NoOp", kToDeviceOp, kToHostOp}) {
     device.add_simple(op, forward_inputs);

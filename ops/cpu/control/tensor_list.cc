@@ -1,53 +1,9 @@
 #include "ops/cpu/control/tensor_list.h"
 
 #include "core/fail.h"
+#include "ops/runtime/optional_value.h"
 
 namespace headrace::cpu {
-namespace {
-
-/// Lists may hold one list many times over, so going through them can take exponential time.
-void enter_list(const KernelContext& context, const TensorList& list, int depth) {
-  constexpr int kDeepest = 64;
-  constexpr std::int64_t kNsPerItem = 100;
-  if (depth > kDeepest)
-    fail(ErrorCode::kResourceExhausted, "lists are nested more than {} deep", kDeepest);
-  context.cancellation().check(kNsPerItem * static_cast<std::int64_t>(list.size() + 1));
-}
-
-Tensor zeros_like_list(const KernelContext& context, const TensorList& list, int depth = 1) {
-  enter_list(context, list, depth);
-  ListItems items = list.items();
-  ZeroItems zeros;
-  for (Tensor& item : items) {
-    if (!item.has_value()) continue;
-    item = item.dtype() == DType::kVariant
-               ? zeros_like_list(context, TensorList::of(item), depth + 1)
-               : zeros.of(item.dtype(), item.shape());
-  }
-  return list.with_items(std::move(items)).as_tensor();
-}
-
-Tensor sum_of_lists(const KernelContext& context, const TensorList& a, const TensorList& b,
-                    int depth = 1) {
-  enter_list(context, a, depth);
-  check_item_dtype(a.dtype(), b.dtype());
-  if (a.size() != b.size()) reject("lists of {} and {} items cannot be added", a.size(), b.size());
-  ListItems sums = a.items();
-  for (std::size_t i = 0; const Tensor& term : b.items()) {
-    Tensor& sum = sums[i++];
-    if (!sum.has_value() || !term.has_value()) {
-      if (term.has_value()) sum = term;
-    } else if (a.dtype() == DType::kVariant) {
-      sum = sum_of_lists(context, TensorList::of(sum), TensorList::of(term), depth + 1);
-    } else {
-      sum = sum_of_items(context, sum, term);
-    }
-  }
-  return TensorList(a.dtype(), a.item_shape().merged_with(b.item_shape()), std::move(sums))
-      .as_tensor();
-}
-
-}  // namespace
 
 TensorList::TensorList(DType dtype, Shape item_shape, ListItems items, std::int64_t most_items)
     : dtype_(dtype),
@@ -104,7 +60,9 @@ TensorList TensorList::with_item(std::size_t index, const Tensor& item) const {
     Storage& shared = *storage_;
     const bool is_newest = shared.version == version_ && shared.items.size() == size_;
     // A list inside its own storage would keep that alive for ever.
-    if (is_newest && !is_handle(dtype_) && (index >= size_ || !shared.items[index].has_value())) {
+    const OptionalValue* optional = OptionalValue::in(item);
+    const bool may_hold_list = optional ? optional->holds_objects() : is_handle(dtype_);
+    if (is_newest && !may_hold_list && (index >= size_ || !shared.items[index].has_value())) {
       shared.items.resize(next.size_);
       shared.written_in.resize(next.size_);
       shared.items[index] = item.owned();
@@ -127,17 +85,6 @@ TensorList TensorList::without_last() const {
 
 TensorList TensorList::with_items(ListItems items) const {
   return {dtype_, item_shape_, std::move(items), most_items_};
-}
-
-void output_zeros_like_list(KernelContext& context) {
-  context.set_output(0, zeros_like_list(context, TensorList::of(context.input(0))));
-}
-
-void output_sum_of_lists(KernelContext& context) {
-  Tensor sum = context.input(0);
-  for (int i = 1; i < context.input_count(); ++i)
-    sum = sum_of_lists(context, TensorList::of(sum), TensorList::of(context.input(i)));
-  context.set_output(0, std::move(sum));
 }
 
 }  // namespace headrace::cpu

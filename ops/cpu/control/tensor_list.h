@@ -55,7 +55,7 @@ class TensorList final : public Holder {
   std::shared_ptr<Storage> storage_ = std::make_shared<Storage>();
 };
 
-/// ZerosLike and AddN of lists, which the gradient of a loop uses.
+/// ZerosLike and AddN of lists and optionals, which the gradients of loops and branches use.
 void output_zeros_like_list(KernelContext& context);
 void output_sum_of_lists(KernelContext& context);
 

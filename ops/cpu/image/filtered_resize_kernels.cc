@@ -5,21 +5,12 @@
 #include "ops/cpu/base/pixel_quads.h"
 #include "ops/cpu/base/row_bands.h"
 #include "ops/cpu/base/simd.h"
-#include "ops/cpu/image/resize_filters.h"
+#include "ops/cpu/image/image_filter.h"
 #include "ops/nn/resize.h"
 
 // The resizes that blend more than two pixels on each axis. Each adds in TensorFlow's order.
 namespace headrace::cpu {
 namespace {
-
-struct ImageFilter {
-  AxisFilter rows;
-  AxisFilter columns;
-  /// If set, each row of the source is resized before rows are blended, and the result is
-  /// multiplied by this.
-  std::optional<float> area_factor = {};
-  bool is_cubic = false;  // so that each pixel has four taps
-};
 
 using FilterLanes = Simd<float>;
 
@@ -159,17 +150,7 @@ Kernel filtered_resize(const Node& node, FilterMaker make_filter) {
     if (out.empty()) return;
     const ImageFilter filter = make_filter(context, {from[1], to[1], context.cancellation()},
                                            {from[2], to[2], context.cancellation()});
-    const Tensor images = given.dtype() == DType::kUInt8 ? given : cast(given, DType::kFloat32);
-    const auto write_rows = [&](std::int64_t begin, std::int64_t end) {
-      RowFilterer filterer(images, filter);
-      for (std::int64_t row = begin; row < end; ++row)
-        filterer.write(row / to[1], row % to[1], &out[row * to[2] * to[3]]);
-    };
-    const auto row_taps = static_cast<double>(ceil_div(filter.rows.tap_count(), to[1]) * from[2]);
-    const auto column_taps = static_cast<double>(filter.columns.tap_count() + to[2]);
-    for_bands_of_rows(context, to[0] * to[1],
-                      (0.05 * row_taps + 0.3 * column_taps) * static_cast<double>(to[3]),
-                      write_rows);
+    apply_filter(context, given, filter, out);
   };
 }
 
@@ -192,27 +173,49 @@ Kernel make_resize_bicubic(const KernelSetup& setup) {
   });
 }
 
+Kernel make_scale_and_translate(const KernelSetup& setup) {
+  const SamplingWindow window = SamplingWindow::of(setup.node);
+  const bool antialiases = setup.node.attr<bool>("antialias");
+  return filtered_resize(setup.node, [=](const KernelContext& context, const ResizedAxis& rows,
+                                         const ResizedAxis& columns) {
+    return scaling_filter(context, rows, columns, window, antialiases);
+  });
+}
+
 std::span<const float> pair_of_floats(const Tensor& pair, const char* what) {
   if (pair.shape() != Shape{2})
     reject("{} must have shape [2], but has {}", what, to_string(pair.shape()));
   return pair.values<float>();
 }
 
-Kernel make_scale_and_translate(const KernelSetup& setup) {
-  const SamplingWindow window = SamplingWindow::of(setup.node);
-  const bool antialiases = setup.node.attr<bool>("antialias");
-  return filtered_resize(setup.node, [=](const KernelContext& context, const ResizedAxis& rows,
-                                         const ResizedAxis& columns) {
-    const auto scale = pair_of_floats(context.input(2), "the scale");
-    const auto shift = pair_of_floats(context.input(3), "the translation");
-    const bool is_positive = scale[0] > 0 && scale[1] > 0;
-    if (!is_positive) reject("the scale must be positive, but is {} by {}", scale[0], scale[1]);
-    return ImageFilter{windowed_filter(rows, window, scale[0], shift[0], antialiases),
-                       windowed_filter(columns, window, scale[1], shift[1], antialiases)};
-  });
+}  // namespace
+
+void apply_filter(const KernelContext& context, const Tensor& given, const ImageFilter& filter,
+                  std::span<float> out) {
+  const Shape& from = given.shape();
+  const Shape to = {from[0], filter.rows.length(), filter.columns.length(), from[3]};
+  const Tensor images = given.dtype() == DType::kUInt8 ? given : cast(given, DType::kFloat32);
+  const auto write_rows = [&](std::int64_t begin, std::int64_t end) {
+    RowFilterer filterer(images, filter);
+    for (std::int64_t row = begin; row < end; ++row)
+      filterer.write(row / to[1], row % to[1], &out[row * to[2] * to[3]]);
+  };
+  const auto row_taps = static_cast<double>(ceil_div(filter.rows.tap_count(), to[1]) * from[2]);
+  const auto column_taps = static_cast<double>(filter.columns.tap_count() + to[2]);
+  for_bands_of_rows(context, to[0] * to[1],
+                    (0.05 * row_taps + 0.3 * column_taps) * static_cast<double>(to[3]), write_rows);
 }
 
-}  // namespace
+ImageFilter scaling_filter(const KernelContext& context, const ResizedAxis& rows,
+                           const ResizedAxis& columns, const SamplingWindow& window,
+                           bool antialiases) {
+  const auto scale = pair_of_floats(context.input(2), "the scale");
+  const auto shift = pair_of_floats(context.input(3), "the translation");
+  const bool is_positive = scale[0] > 0 && scale[1] > 0;
+  if (!is_positive) reject("the scale must be positive, but is {} by {}", scale[0], scale[1]);
+  return ImageFilter{windowed_filter(rows, window, scale[0], shift[0], antialiases),
+                     windowed_filter(columns, window, scale[1], shift[1], antialiases)};
+}
 
 void add_filtered_resize_kernels(Device& device) {
   device.add("ResizeArea", make_resize_area);

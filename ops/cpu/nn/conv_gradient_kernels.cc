@@ -229,24 +229,34 @@ Kernel make_filter_gradient(const KernelSetup& setup) {
     window.check_gradient(sweep, context.input(2).shape());
     const Tensor images = working_image(context, window, 0);
     const Tensor gradient = working_image(context, window, 2);
-    Tensor result = Tensor::zeros(gradient.dtype(), filter_shape);
-    dispatch(kFloats, gradient.dtype(), [&]<class T>() {
-      if (result.size() == 0 || gradient.size() == 0) return;
-      const ConvGradient conv(sweep, window.is_depthwise() ? 1 : filter_shape[2]);
-      const T* x = images.values<T>().data();
-      const T* dy = gradient.values<T>().data();
-      T* out = result.mutable_values<T>().data();
-      if (conv.is_depthwise()) return depthwise_filter_gradient(context, conv, x, dy, out);
-      const MatrixBatch batch{{conv.groups}, {conv.group_channels}, {conv.group_outputs}};
-      multiply<T>(context, {conv.taps * conv.group_channels, conv.group_outputs,
-                            output_pixels(sweep), PatchColumns<T>(conv, x),
-                            MatrixView<T>{dy, sweep.output_channels}, out, nullptr, &batch, true});
-    });
+    const Tensor result =
+        weight_gradient(context, sweep, window.is_depthwise() ? 1 : filter_shape[2], images,
+                        gradient)
+            .reshaped(filter_shape);
     context.set_output(0, cast(result, context.input(0).dtype()));
   };
 }
 
 }  // namespace
+
+Tensor weight_gradient(const KernelContext& context, const ImageSweep& sweep,
+                       std::int64_t group_channels, const Tensor& images, const Tensor& gradient) {
+  Tensor result = Tensor::zeros(
+      gradient.dtype(), {sweep.rows.taps, sweep.cols.taps, group_channels, sweep.output_channels});
+  dispatch(kFloats, gradient.dtype(), [&]<class T>() {
+    if (result.size() == 0 || gradient.size() == 0) return;
+    const ConvGradient conv(sweep, group_channels);
+    const T* x = images.values<T>().data();
+    const T* dy = gradient.values<T>().data();
+    T* out = result.mutable_values<T>().data();
+    if (conv.is_depthwise()) return depthwise_filter_gradient(context, conv, x, dy, out);
+    const MatrixBatch batch{{conv.groups}, {conv.group_channels}, {conv.group_outputs}};
+    multiply<T>(context, {conv.taps * conv.group_channels, conv.group_outputs, output_pixels(sweep),
+                          PatchColumns<T>(conv, x), MatrixView<T>{dy, sweep.output_channels}, out,
+                          nullptr, &batch, true});
+  });
+  return result;
+}
 
 void add_conv_gradient_kernels(Device& device) {
   for (const std::string op : {"Conv2D", "DepthwiseConv2dNative"}) {

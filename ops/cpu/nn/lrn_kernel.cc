@@ -32,13 +32,16 @@ struct LocalResponseNorm {
   float beta;
 };
 
-Kernel make_lrn(const KernelSetup& setup) {
-  const Node& node = setup.node;
+LocalResponseNorm response_norm_of(const Node& node) {
   const DType dtype = node.outputs[0].dtype;
   if (widened(dtype) != DType::kFloat32) fail_unsupported(dtype);
-  const LocalResponseNorm norm{node.attr<std::int64_t>("depth_radius"), node.attr<float>("bias"),
-                               node.attr<float>("alpha"), node.attr<float>("beta")};
-  return [norm, dtype](KernelContext& context) {
+  return {node.attr<std::int64_t>("depth_radius"), node.attr<float>("bias"),
+          node.attr<float>("alpha"), node.attr<float>("beta")};
+}
+
+Kernel make_lrn(const KernelSetup& setup) {
+  return [norm = response_norm_of(setup.node),
+          dtype = setup.node.outputs[0].dtype](KernelContext& context) {
     const Tensor input = cast(context.input(0), DType::kFloat32);
     require_rank(input.shape(), 4, "the input");
     if (input.size() == 0) return context.set_output(0, context.input(0));
@@ -72,8 +75,72 @@ Kernel make_lrn(const KernelSetup& setup) {
   };
 }
 
+/// For each element of NHWC images, the sum over the channels within `radius` of it.
+Tensor sums_of_nearby_channels(const KernelContext& context, const Tensor& images,
+                               std::int64_t radius) {
+  const std::int64_t depth = images.shape()[3];
+  const std::int64_t reach = std::min(radius, depth - 1);
+  Tensor result = Tensor::zeros(DType::kFloat32, images.shape());
+  const float* const in = images.values<float>().data();
+  float* const out = result.mutable_values<float>().data();
+  const auto sum_range = [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t pixel = begin / depth * depth; pixel < end; pixel += depth) {
+      for (std::int64_t offset = -reach; offset <= reach; ++offset) {
+        const std::int64_t first = std::max({begin, pixel, pixel - offset});
+        const std::int64_t last = std::min({end, pixel + depth, pixel + depth - offset});
+        for (std::int64_t i = first; i < last; ++i) out[i] += in[i + offset];
+      }
+    }
+  };
+  context.parallel_for(images.size(), 0.3 * static_cast<double>(2 * reach + 1), sum_range);
+  return result;
+}
+
+/// With n = bias + alpha * sum(x²), it is dy * n^-beta - 2 * alpha * beta * x * sum(dy * y / n).
+Kernel make_lrn_gradient(const KernelSetup& setup) {
+  return [norm = response_norm_of(setup.node)](KernelContext& context) {
+    const Shape& shape = context.input(0).shape();
+    require_rank(shape, 4, "the gradient");
+    if (context.input(1).shape() != shape || context.input(2).shape() != shape)
+      reject("both images must have the gradient's shape, {}", to_string(shape));
+    if (context.input(0).size() == 0) return context.set_output(0, context.input(0));
+    const Tensor gradient = cast(context.input(0), DType::kFloat32);
+    const Tensor input = cast(context.input(1), DType::kFloat32);
+    const Tensor output = cast(context.input(2), DType::kFloat32);
+    const float* const dy = gradient.values<float>().data();
+    const float* const x = input.values<float>().data();
+    const float* const y = output.values<float>().data();
+    const auto tabulated = [&](const auto& formula) {
+      Tensor result(DType::kFloat32, shape);
+      context.parallel_for(result.size(), 1,
+                           [formula, to = result.mutable_values<float>().data()](std::int64_t begin,
+                                                                                 std::int64_t end) {
+                             const auto own = formula;  // which no store can change
+                             float* __restrict const out = to;
+                             for (std::int64_t i = begin; i < end; ++i) out[i] = own(i);
+                           });
+      return result;
+    };
+    const Tensor energies = sums_of_nearby_channels(
+        context, tabulated([=](std::int64_t i) { return x[i] * x[i]; }), norm.radius);
+    const auto divisor = [norm, energy = energies.values<float>().data()](std::int64_t i) {
+      return norm.bias + norm.alpha * energy[i];
+    };
+    const Tensor shares = sums_of_nearby_channels(
+        context, tabulated([=](std::int64_t i) { return dy[i] * y[i] / divisor(i); }), norm.radius);
+    const Tensor result = tabulated([=, share = shares.values<float>().data()](std::int64_t i) {
+      return dy[i] * lane::exp(-norm.beta * lane::log(divisor(i))) -
+             2 * norm.alpha * norm.beta * x[i] * share[i];
+    });
+    context.set_output(0, cast(result, context.input(0).dtype()));
+  };
+}
+
 }  // namespace
 
-void add_lrn_kernel(Device& device) { device.add("LRN", make_lrn); }
+void add_lrn_kernel(Device& device) {
+  device.add("LRN", make_lrn);
+  device.add("LRNGrad", make_lrn_gradient);
+}
 
 }  // namespace headrace::cpu

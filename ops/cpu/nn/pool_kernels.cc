@@ -108,6 +108,26 @@ Tensor average_pooled(const KernelContext& context, const ImageSweep& sweep, con
   return result;
 }
 
+Tensor average_pooled_back(const KernelContext& context, const ImageSweep& sweep,
+                           const Tensor& gradient) {
+  Tensor result = Tensor::zeros(gradient.dtype(), sweep.input_shape(false));
+  dispatch(kFloats, gradient.dtype(), [&]<class T>() {
+    T* out = result.mutable_values<T>().data();
+    for_each_window_by_image(context, sweep, pooling_ns_per_pixel(sweep, 8),
+                             [&](const InnerWindow& inner) {
+                               const std::int64_t channels = sweep.channels;
+                               const T* from = gradient.values<T>().data() + inner.pixel * channels;
+                               const T share = 1 / static_cast<T>(inner.size());
+                               inner.for_each_tap([&](std::int64_t /*tap*/, std::int64_t input) {
+                                 T* __restrict to = out + input * channels;
+                                 for (std::int64_t c = 0; c < channels; ++c)
+                                   to[c] += from[c] * share;
+                               });
+                             });
+  });
+  return result;
+}
+
 namespace {
 
 Kernel make_max_pool(const KernelSetup& setup) {
@@ -179,21 +199,8 @@ Kernel make_average_pool_gradient(const KernelSetup& setup) {
     const ImageSweep sweep = window.pool(stated_image_shape(context.input(0)));
     window.check_gradient(sweep, context.input(1).shape());
     const Tensor gradient = working_image(context, window, 1);
-    Tensor result = Tensor::zeros(gradient.dtype(), sweep.input_shape(false));
-    dispatch(kFloats, gradient.dtype(), [&]<class T>() {
-      T* out = result.mutable_values<T>().data();
-      for_each_window_by_image(
-          context, sweep, pooling_ns_per_pixel(sweep, 8), [&](const InnerWindow& inner) {
-            const std::int64_t channels = sweep.channels;
-            const T* from = gradient.values<T>().data() + inner.pixel * channels;
-            const T share = 1 / static_cast<T>(inner.size());
-            inner.for_each_tap([&](std::int64_t /*tap*/, std::int64_t input) {
-              T* __restrict to = out + input * channels;
-              for (std::int64_t c = 0; c < channels; ++c) to[c] += from[c] * share;
-            });
-          });
-    });
-    output_image(context, window, result, context.input(1).dtype());
+    output_image(context, window, average_pooled_back(context, sweep, gradient),
+                 context.input(1).dtype());
   };
 }
 

@@ -1,6 +1,7 @@
 #include "core/dispatch.h"
 #include "core/elements.h"
 #include "ops/cpu/base/kernels.h"
+#include "ops/cpu/base/transpose.h"
 #include "ops/cpu/gemm/convolve.h"
 #include "ops/cpu/nn/windows.h"
 #include "ops/nn/volumes.h"
@@ -12,8 +13,11 @@
 namespace headrace::cpu {
 namespace {
 
-Tensor widened_input(const KernelContext& context, int input) {
-  return cast(context.input(input), widened(context.input(input).dtype()));
+Tensor widened_tensor(const Tensor& tensor) { return cast(tensor, widened(tensor.dtype())); }
+
+Shape stated_volume_shape(const Tensor& sizes) {
+  require_rank(sizes.shape(), 1, "the sizes");
+  return filled_shape(to_dims(sizes));
 }
 
 Tensor filter_plane(const Tensor& filter, std::int64_t tap) {
@@ -39,43 +43,46 @@ void for_each_plane_under(const VolumeSweep& sweep, std::int64_t tap, const Visi
   }
 }
 
+/// One image for each plane of the output.
+Tensor planes_under(const VolumeSweep& sweep, std::int64_t tap, const Tensor& volumes) {
+  const DType dtype = volumes.dtype();
+  const std::int64_t size = extent(volumes.shape(), 2, 5);
+  Tensor images = Tensor::zeros(dtype, over_output_planes(sweep).input_shape(false));
+  for_each_plane_under(sweep, tap, [&](std::int64_t to, std::int64_t from) {
+    copy_elements(dtype, element_at(volumes.data(), dtype, from * size),
+                  element_at(images.mutable_data(), dtype, to * size), size);
+  });
+  return images;
+}
+
 Kernel make_volume_convolution(const KernelSetup& setup) {
   return [window = VolumeWindow(setup.node)](KernelContext& context) {
     const VolumeSweep sweep = window.convolve(context.input(0).shape(), context.input(1).shape());
-    const Tensor volumes = widened_input(context, 0);
-    const Tensor filter = widened_input(context, 1);
+    const Tensor volumes = widened_tensor(volume_input(context, window, 0));
+    const Tensor filter = widened_tensor(context.input(1));
     const DType dtype = volumes.dtype();
     if (!contains(kFloats, dtype)) fail_unsupported(dtype);
     Tensor sum = Tensor::zeros(dtype, sweep.output_shape());
     for (std::int64_t tap = 0; tap < sweep.depth.taps && sum.size() > 0; ++tap) {
       const ImageSweep planes = over_output_planes(sweep);
-      const std::int64_t size = extent(volumes.shape(), 2, 5);
-      Tensor images = Tensor::zeros(dtype, planes.input_shape(false));
-      for_each_plane_under(sweep, tap, [&](std::int64_t to, std::int64_t from) {
-        copy_elements(dtype, element_at(volumes.data(), dtype, from * size),
-                      element_at(images.mutable_data(), dtype, to * size), size);
-      });
       Tensor next(dtype, sum.shape());
-      convolve(context, planes, images, filter_plane(filter, tap), next.mutable_data(),
-               {.finish = {.addend = sum.data()}});
+      convolve(context, planes, planes_under(sweep, tap, volumes), filter_plane(filter, tap),
+               next.mutable_data(), {.finish = {.addend = sum.data()}});
       sum = std::move(next);
       context.cancellation().check(sum.size());
     }
-    context.set_output(0, cast(sum, context.input(0).dtype()));
+    output_volume(context, window, sum, context.input(0).dtype());
   };
 }
 
 Kernel make_volume_input_gradient(const KernelSetup& setup) {
   return [window = VolumeWindow(setup.node)](KernelContext& context) {
-    require_rank(context.input(0).shape(), 1, "the sizes");
-    const Shape shape = filled_shape(to_dims(context.input(0)));
-    const Tensor filter = widened_input(context, 1);
-    const Tensor gradient = widened_input(context, 2);
-    const VolumeSweep sweep = window.convolve(shape, filter.shape());
-    if (sweep.output_shape() != gradient.shape()) {
-      reject("the output has shape {}, but is given as {}", to_string(sweep.output_shape()),
-             to_string(gradient.shape()));
-    }
+    const Tensor filter = widened_tensor(context.input(1));
+    const VolumeSweep sweep =
+        window.convolve(stated_volume_shape(context.input(0)), filter.shape());
+    window.check_gradient(sweep, context.input(2).shape());
+    const Tensor gradient = widened_tensor(volume_input(context, window, 2));
+    const Shape shape = sweep.input_shape();
     Tensor sum = Tensor::zeros(gradient.dtype(), shape);
     dispatch(kFloats, sum.dtype(), [&]<class T>() {
       if (sum.size() == 0 || gradient.size() == 0) return;
@@ -93,8 +100,39 @@ Kernel make_volume_input_gradient(const KernelSetup& setup) {
         context.cancellation().check(sum.size());
       }
     });
-    context.set_output(0, cast(sum, context.input(1).dtype()));
+    output_volume(context, window, sum, context.input(1).dtype());
   };
+}
+
+Kernel make_volume_filter_gradient(const KernelSetup& setup) {
+  return [window = VolumeWindow(setup.node)](KernelContext& context) {
+    const Shape shape = stated_volume_shape(context.input(1));
+    const VolumeSweep sweep = window.convolve(context.input(0).shape(), shape);
+    window.check_gradient(sweep, context.input(2).shape());
+    const Tensor volumes = widened_tensor(volume_input(context, window, 0));
+    const Tensor gradient = widened_tensor(volume_input(context, window, 2));
+    const DType dtype = volumes.dtype();
+    if (!contains(kFloats, dtype)) fail_unsupported(dtype);
+    Tensor result = Tensor::zeros(dtype, shape);
+    for (std::int64_t tap = 0; tap < shape[0] && result.size() > 0 && gradient.size() > 0; ++tap) {
+      const Tensor part = weight_gradient(context, over_output_planes(sweep), shape[3],
+                                          planes_under(sweep, tap, volumes), gradient);
+      copy_elements(dtype, part.data(), element_at(result.mutable_data(), dtype, tap * part.size()),
+                    part.size());
+      context.cancellation().check(gradient.size());
+    }
+    context.set_output(0, cast(result, context.input(0).dtype()));
+  };
+}
+
+/// The pool of the planes, and the one along the depth.
+std::pair<ImageSweep, ImageSweep> pooling_stages(const VolumeSweep& sweep) {
+  ImageSweep planes = sweep.planes;
+  planes.batch *= sweep.depth.input;
+  const std::int64_t pixels = planes.rows.output * planes.cols.output;
+  return {planes,
+          {sweep.planes.batch, sweep.depth, Sweep{pixels, 1, 1, 1, 0, pixels}, planes.channels,
+           planes.channels}};
 }
 
 Kernel make_volume_pool(const KernelSetup& setup) {
@@ -103,26 +141,53 @@ Kernel make_volume_pool(const KernelSetup& setup) {
     const DType dtype = context.input(0).dtype();
     const VolumeSweep sweep = window.pool(context.input(0).shape());
     if (context.input(0).size() == 0 || sweep.output_shape().num_elements() == 0)
-      return context.set_output(0, Tensor::zeros(dtype, sweep.output_shape()));
+      return context.set_output(0, Tensor::zeros(dtype, window.output_shape(sweep)));
     const auto pooled = [&](const ImageSweep& images, const Tensor& values) {
       return is_max ? max_pooled(context, images, values, dtype)
                     : average_pooled(context, images, values);
     };
-    ImageSweep planes = sweep.planes;
-    planes.batch *= sweep.depth.input;
-    const std::int64_t pixels = planes.rows.output * planes.cols.output;
-    const ImageSweep along_depth{sweep.planes.batch, sweep.depth, Sweep{pixels, 1, 1, 1, 0, pixels},
-                                 planes.channels, planes.channels};
-    const Tensor result = pooled(along_depth, pooled(planes, widened_input(context, 0)));
-    context.set_output(0, cast(result, dtype).reshaped(sweep.output_shape()));
+    const auto [planes, along_depth] = pooling_stages(sweep);
+    const Tensor volumes = widened_tensor(volume_input(context, window, 0));
+    const Tensor result = pooled(along_depth, pooled(planes, volumes));
+    output_volume(context, window, result.reshaped(sweep.output_shape()), dtype);
+  };
+}
+
+Kernel make_volume_average_gradient(const KernelSetup& setup) {
+  return [window = VolumeWindow(setup.node)](KernelContext& context) {
+    const DType dtype = context.input(1).dtype();
+    const Shape shape = stated_volume_shape(context.input(0));
+    const VolumeSweep sweep = window.pool(shape);
+    window.check_gradient(sweep, context.input(1).shape());
+    if (shape.num_elements() == 0 || context.input(1).size() == 0)
+      return context.set_output(0, Tensor::zeros(dtype, shape));
+    const auto [planes, along_depth] = pooling_stages(sweep);
+    const Tensor gradient = widened_tensor(volume_input(context, window, 1));
+    const Tensor result =
+        average_pooled_back(context, planes, average_pooled_back(context, along_depth, gradient));
+    output_volume(context, window, result.reshaped(sweep.input_shape()), dtype);
   };
 }
 
 }  // namespace
 
+Tensor volume_input(const KernelContext& context, const VolumeWindow& window, int input) {
+  const Tensor& given = context.input(input);
+  return window.channels_first() ? transposed(context, given, {0, 2, 3, 4, 1}) : given;
+}
+
+void output_volume(KernelContext& context, const VolumeWindow& window, const Tensor& volumes,
+                   DType dtype) {
+  const Tensor result = cast(volumes, dtype);
+  context.set_output(
+      0, window.channels_first() ? transposed(context, result, {0, 4, 1, 2, 3}) : result);
+}
+
 void add_volume_kernels(Device& device) {
   device.add("Conv3D", make_volume_convolution);
   device.add("Conv3DBackpropInputV2", make_volume_input_gradient);
+  device.add("Conv3DBackpropFilterV2", make_volume_filter_gradient);
+  device.add("AvgPool3DGrad", make_volume_average_gradient);
   device.add("MaxPool3D", make_volume_pool);
   device.add("AvgPool3D", make_volume_pool);
 }
