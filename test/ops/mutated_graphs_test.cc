@@ -93,7 +93,7 @@ TEST_F(MutatedGraphs, AProgramGivesResultsOrErrorsThatPassesKeep) {
 
 TEST(SampleGraphs, RunAsTheyAre) {
   for (const char* name :
-       {"tensor_lists", "tensor_arrays", "fused_regions", "packed_values", "images"}) {
+       {"tensor_lists", "tensor_arrays", "fused_regions", "packed_values", "images", "optionals"}) {
     const GraphTrial trial(load_module(source_path("test/ops/samples") / name += ".hr"), "none");
     EXPECT_FALSE(trial.behavior.steps.empty()) << name;
     for (const auto& step : trial.behavior.steps)

@@ -106,7 +106,7 @@ struct CtcAlignment {
     const std::int64_t skipped_to = next + direction;
     double sum = merges_repeats || is_blank ? others[state] : kLogOfZero;
     if (exists(next)) sum = log_of_sum(sum, others[next]);
-    if (!is_blank && exists(skipped_to) && !(merges_repeats && states[skipped_to] == states[state]))
+    if (!is_blank && exists(skipped_to) && (!merges_repeats || states[skipped_to] != states[state]))
       sum = log_of_sum(sum, others[skipped_to]);
     return sum;
   }

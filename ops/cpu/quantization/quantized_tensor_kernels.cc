@@ -54,6 +54,7 @@ struct QuantizingMap {
   float shift = 0;
   float before = 0;
   float after = 0;
+  float slack = 0;  // how far x may lie beyond them; the cast to integers saturates
 };
 
 QuantizingMap quantizing_map(const QuantizedLevels& levels, float low, float high) {
@@ -65,9 +66,17 @@ QuantizingMap quantizing_map(const QuantizedLevels& levels, float low, float hig
   }
   const float scale = low == high ? 0 : static_cast<float>(levels.steps / (high - low));
   if (levels.mode == QuantizedMode::kMinCombined) return {low, high, scale, low, levels.lowest};
-  return {
-      .low = low, .high = high, .scale = scale, .after = levels.lowest - std::round(low * scale)};
+  return {.low = low,
+          .high = high,
+          .scale = scale,
+          .after = levels.lowest - std::round(low * scale),
+          .slack = high - low};
 }
+
+/// As `std::round`, but vectorized.
+constexpr auto kRoundAway = [](float x) {
+  return std::trunc(x + std::copysign(0x1.fffffep-2F, x));
+};
 
 Kernel make_quantize_to_levels(const KernelSetup& setup) {
   const QuantizedLevels levels(setup.node);
@@ -83,17 +92,17 @@ Kernel make_quantize_to_levels(const KernelSetup& setup) {
       low = std::min(0.0F, low);
       return quantizing_map(levels, low, std::max({0.0F, high, low + width}));
     });
-    // MIN_FIRST is bounded only by the cast, which saturates.
-    const bool clamps = levels.mode != QuantizedMode::kMinFirst;
-    const Tensor rounded = map_by_channel<float>(
-        context, context.input(0), levels.axis, maps,
-        [clamps, ties_to_even](float x, const QuantizingMap& map) {
-          const float level =
-              ((clamps ? clamped_to(x, map.low, map.high) : x) - map.shift) * map.scale +
-              map.before;
-          const float away = std::trunc(level + std::copysign(std::nextafter(0.5F, 0.0F), level));
-          return (ties_to_even ? std::nearbyint(level) : away) + map.after;
-        });
+    const auto levels_by = [&](auto round) {
+      return map_by_channel<float>(
+          context, context.input(0), levels.axis, maps, [round](float x, const QuantizingMap& map) {
+            return round((clamped_to(x, map.low - map.slack, map.high + map.slack) - map.shift) *
+                             map.scale +
+                         map.before) +
+                   map.after;
+          });
+    };
+    const Tensor rounded =
+        ties_to_even ? levels_by([](float x) { return std::nearbyint(x); }) : levels_by(kRoundAway);
     context.set_output(0, cast(rounded, levels.dtype));
     const Shape shape = range_shape(rounded.shape(), levels.axis);
     std::ranges::transform(

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "core/dispatch.h"
+#include "ops/cpu/base/simd.h"
 #include "ops/cpu/quantization/channels.h"
 #include "ops/shapes/indices.h"
 #include "ops/shapes/schemas.h"
@@ -50,21 +51,18 @@ PooledVector<SteppedRange<T>> measured_ranges(const Tensor& input, std::int64_t 
   const std::span values = input.values<T>();
   for (std::int64_t first = 0; first < input.size();) {
     for (SteppedRange<T>& range : ranges) {
-      constexpr std::int64_t kLanes = 16;  // which the compiler may compare at once
+      constexpr std::int64_t kLanes = Simd<T>::kLanes;
       const std::int64_t end = first + run;
       if (run >= 4 * kLanes) {
-        std::array<T, kLanes> lows;
-        std::array<T, kLanes> highs;
-        lows.fill(range.low);
-        highs.fill(range.high);
+        auto lows = Simd<T>::splat(range.low);
+        auto highs = Simd<T>::splat(range.high);
         for (; first + kLanes <= end; first += kLanes) {
-#pragma GCC unroll 1
-          for (std::int64_t i = 0; i < kLanes; ++i) {
-            lows[i] = std::min(lows[i], values[first + i]);
-            highs[i] = std::max(highs[i], values[first + i]);
-          }
+          const auto next = Simd<T>::load(&values[first]);
+          lows = next < lows ? next : lows;
+          highs = next > highs ? next : highs;
         }
-        range = {std::ranges::min(lows), std::ranges::max(highs)};
+        for (int i = 0; i < kLanes; ++i)
+          range = {std::min<T>(range.low, lows[i]), std::max<T>(range.high, highs[i])};
       }
       for (; first < end; ++first)
         range = {std::min(range.low, values[first]), std::max(range.high, values[first])};
@@ -100,11 +98,14 @@ struct RoundTrip {
       range.fit_to_levels(static_cast<T>(lowest), static_cast<T>(positive_levels - 1));
       if (!is_range_given) range.low = -(range.high = std::numeric_limits<T>::infinity());
     }
-    return map_by_channel<T>(
-        context, input, axis, ranges, [up = rounds_up](T x, const SteppedRange<T>& range) {
-          const T steps = clamped_to(x, range.low, range.high) * range.inverse_step;
-          return (up ? std::floor(steps + T(0.5)) : std::nearbyint(steps)) * range.step;
-        });
+    const auto rounded = [&](auto round) {
+      return map_by_channel<T>(
+          context, input, axis, ranges, [round](T x, const SteppedRange<T>& range) {
+            return round(clamped_to(x, range.low, range.high) * range.inverse_step) * range.step;
+          });
+    };
+    return rounds_up ? rounded([](T x) { return std::floor(x + T(0.5)); })
+                     : rounded([](T x) { return std::nearbyint(x); });
   }
 
   std::int64_t axis;

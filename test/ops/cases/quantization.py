@@ -45,9 +45,10 @@ def record_round_trips(x, gradient):
 
 
 def record_conversions(x):
+    """These avoid the cases in which TensorFlow gives other levels with oneDNN, or overflows."""
     for dtype in QUANTIZED:
         for mode in ("MIN_COMBINED", "MIN_FIRST", "SCALED"):
-            for low, high in ((-4.5, 5.0), (0.5, 3.25))[: 1 if dtype is tf.qint32 else 2]:
+            for low, high in ((-4.0, 3.96875), (0.5, 4.0 if dtype is tf.qint32 else 3.25)):
                 case("QuantizeV2", x, low, high, T=dtype, mode=mode)
                 levels = tf.quantization.quantize(x, low, high, dtype, mode).output
                 if dtype is not tf.qint32 or mode != "SCALED":  # which oneDNN lacks
@@ -61,7 +62,7 @@ def record_conversions(x):
     case("Dequantize", levels, LOWS[:2], HIGHS[:2], axis=1, fails=True)
     for mode in ("HALF_AWAY_FROM_ZERO", "HALF_TO_EVEN"):
         ties = np.float32([-2.5, -1.5, 0.5, 2.5])
-        case("QuantizeV2", ties, -128.0, 127.0, T=tf.qint8, mode="SCALED", round_mode=mode)
+        case("QuantizeV2", ties, -32768.0, 32767.0, T=tf.qint16, mode="SCALED", round_mode=mode)
     case("QuantizeV2", x, 0.0, 0.0, T=tf.quint8, ensure_minimum_range=0.5)
     case("QuantizeV2", x, 1.0, 0.0, T=tf.quint8, fails=True)
 
