@@ -11,7 +11,9 @@ def record_ctc():
     labels = [1, 1, 2, 0, 2, 1]
     for attrs in ({}, {"preprocess_collapse_repeated": True}, {"ctc_merge_repeated": False}):
         case("CTCLoss", logits, places, labels, [5, 3, 4], ulps=64, **attrs)
-    case("CTCLoss", logits.astype(np.float64), places, labels, [5, 1, 2], ulps=2**30)  # sums are floats
+    case(
+        "CTCLoss", logits.astype(np.float64), places, labels, [5, 1, 2], ulps=2**30
+    )  # sums are floats
     case("CTCLoss", logits, places, labels, [3, 3, 4], ulps=64)  # the repeat needs a fourth step
     case("CTCLoss", logits, places, [1, 3, 3, 0, 2, 3], [5, 3, 4], ulps=64)
     lenient = {"ignore_longer_outputs_than_inputs": True}
