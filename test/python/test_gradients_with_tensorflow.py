@@ -120,6 +120,7 @@ FUNCTIONS = {
         slope(lambda x: tf.nn.conv3d(x, x[:, :2, :2, :2] / 4, [1, 2, 1, 1, 1], "SAME")),
         VOLUMES,
     ),
+    "conv3d": (lambda x: tf.nn.conv3d(x, x[:, :3, :2, :2] / 4, [1] * 5, "VALID"), VOLUMES),
     "second of max_pool3d": (slope(lambda x: tf.nn.max_pool3d(x, 2, 2, "VALID")), VOLUMES),
     "avg_pool3d": (lambda x: tf.nn.avg_pool3d(x, 3, 2, "SAME"), VOLUMES),
     "lstm": (lambda x: lstm(tf.raw_ops.BlockLSTM, x, use_peephole=True), SEQUENCES),
@@ -209,6 +210,22 @@ def test_volumes_may_have_their_channels_first(op):
     traced = tf.function(turned).get_concrete_function(tf.TensorSpec(VOLUMES, name="x"))
     got = hr.Session(hr.load(traced)).run_signature(x=x)["output_0"]
     assert_close(got, slope(lambda y: layer(y, "NDHWC", [1, 2, 1, 3, 1]))(tf.constant(x)))
+
+
+def test_the_filter_gradient_of_a_grouped_dilated_conv3d():
+    x, gradient = weights(2, 5, 4, 3, 4), weights(2, 5, 4, 3, 6)
+    graph = hr.Graph()
+    operands = graph.placeholder("x", "float32"), np.int32([2, 3, 2, 2, 6]), gradient
+    attrs = {"strides": [1] * 5, "padding": "SAME", "dilations": [1, 2, 1, 1, 1]}
+    result = hr.op("Conv3DBackpropFilterV2", *operands, **attrs)
+    kernel = tf.zeros([2, 3, 2, 2, 6])
+    with tf.GradientTape() as tape:
+        tape.watch(kernel)
+        groups = zip(tf.split(x, 2, -1), tf.split(kernel, 2, -1), strict=True)
+        y = tf.concat([tf.nn.convolution(*pair, 1, "SAME", None, [2, 1, 1]) for pair in groups], -1)
+    assert_close(
+        hr.Session(graph).run(result, {"x": x}), tape.gradient(y, kernel, tf.constant(gradient))
+    )
 
 
 @pytest.mark.parametrize("size", [2, 40])

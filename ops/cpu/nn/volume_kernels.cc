@@ -104,6 +104,38 @@ Kernel make_volume_input_gradient(const KernelSetup& setup) {
   };
 }
 
+/// One image for each plane of the output, in which each group has its channels for every tap along
+/// the depth. The filter's gradient is then one product, large enough to share among threads.
+template <class T>
+Tensor with_taps_as_channels(const KernelContext& context, const VolumeSweep& sweep,
+                             std::int64_t group_channels, const Tensor& volumes) {
+  const Sweep& depth = sweep.depth;
+  const std::int64_t planes = sweep.planes.batch * depth.output;
+  const std::int64_t size = extent(volumes.shape(), 2, 5);
+  Tensor result(volumes.dtype(), {planes, depth.taps, size});
+  const auto stack = [&, out = result.mutable_values<T>().data()](std::int64_t begin,
+                                                                  std::int64_t end) {
+    const std::int64_t length = group_channels;
+    const std::int64_t taps = depth.taps;
+    for (std::int64_t plane = begin; plane < end; ++plane) {
+      T* const image = out + plane * taps * size;
+      std::fill_n(image, taps * size, T(0));
+      for (std::int64_t tap = 0; tap < taps; ++tap) {
+        const std::int64_t at = depth.position(plane % depth.output, tap);
+        if (at < 0 || at >= depth.input) continue;
+        const T* const from =
+            volumes.values<T>().data() + (plane / depth.output * depth.input + at) * size;
+        T* __restrict const to = image + tap * length;
+        for (std::int64_t first = 0; first < size; first += length) {
+          for (std::int64_t c = 0; c < length; ++c) to[first * taps + c] = from[first + c];
+        }
+      }
+    }
+  };
+  context.parallel_for(planes, 0.5 * static_cast<double>(depth.taps * size), stack);
+  return result;
+}
+
 Kernel make_volume_filter_gradient(const KernelSetup& setup) {
   return [window = VolumeWindow(setup.node)](KernelContext& context) {
     const Shape shape = stated_volume_shape(context.input(1));
@@ -113,14 +145,18 @@ Kernel make_volume_filter_gradient(const KernelSetup& setup) {
     const Tensor gradient = widened_tensor(volume_input(context, window, 2));
     const DType dtype = volumes.dtype();
     if (!contains(kFloats, dtype)) fail_unsupported(dtype);
-    Tensor result = Tensor::zeros(dtype, shape);
-    for (std::int64_t tap = 0; tap < shape[0] && result.size() > 0 && gradient.size() > 0; ++tap) {
-      const Tensor part = weight_gradient(context, over_output_planes(sweep), shape[3],
-                                          planes_under(sweep, tap, volumes), gradient);
-      copy_elements(dtype, part.data(), element_at(result.mutable_data(), dtype, tap * part.size()),
-                    part.size());
-      context.cancellation().check(gradient.size());
-    }
+    if (shape.num_elements() == 0 || gradient.size() == 0)
+      return context.set_output(0, Tensor::zeros(context.input(0).dtype(), shape));
+    ImageSweep planes = over_output_planes(sweep);
+    planes.channels = dim_product(planes.channels, shape[0]);
+    const Tensor stacked = dispatch(kFloats, dtype, [&]<class T>() {
+      return with_taps_as_channels<T>(context, sweep, shape[3], volumes);
+    });
+    const Tensor by_plane =
+        weight_gradient(context, planes, shape[0] * shape[3], stacked, gradient);
+    const Tensor result =
+        transposed(context, by_plane.reshaped({shape[1], shape[2], shape[0], shape[3], shape[4]}),
+                   {2, 0, 1, 3, 4});
     context.set_output(0, cast(result, context.input(0).dtype()));
   };
 }
