@@ -42,6 +42,7 @@ set_source_files_properties(workbench/prove/bit_patterns.cc PROPERTIES SKIP_UNIT
 
 # These take long and seldom change, so they are compiled apart from their folders.
 set_source_files_properties(ops/elementwise/formula.cc ops/cpu/gemm/gemm_panel.cc ops/cpu/elementwise/loops.cc
+                            ops/cpu/linalg/eigen_kernels.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # These declare what the other files of their folders define.
 set_source_files_properties(ops/registry.cc ops/cpu/registry.cc ops/image/image_ops.cc ops/cpu/image/image_kernels.cc

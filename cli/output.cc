@@ -46,8 +46,9 @@ Json type_json(const Type& type) {
 Json values_json(const Tensor& tensor) {
   if (is_handle(tensor.dtype())) return nullptr;
   Json values = Json::array();
-  dispatch(kElementTypes, tensor.dtype(), [&]<class T>() {
-    for (const T& value : tensor.values<T>()) values.push_back(element_json(value));
+  const Tensor plain = cast(tensor, unquantized(tensor.dtype()));
+  dispatch(kElementTypes, plain.dtype(), [&]<class T>() {
+    for (const T& value : plain.values<T>()) values.push_back(element_json(value));
   });
   return values;
 }

@@ -5,6 +5,7 @@
 #include "datasets/kernels.h"
 #include "datasets/root_iterator.h"
 #include "ops/runtime/function_runtime.h"
+#include "ops/runtime/optional_value.h"
 #include "ops/runtime/resources.h"
 
 namespace headrace {
@@ -80,7 +81,8 @@ void start_iterator(KernelContext& context) {
 }
 
 Kernel make_get_next(const KernelSetup& setup) {
-  return [declared = DeclaredElement(setup.node)](KernelContext& context) {
+  return [declared = DeclaredElement(setup.node),
+          is_optional = setup.node.op.ends_with("AsOptional")](KernelContext& context) {
     auto& resource = resource_of<IteratorResource>(context.input(0));
     const auto lock = resource.lock(context.cancellation());
     if (!resource.iterator) {
@@ -89,9 +91,12 @@ Kernel make_get_next(const KernelSetup& setup) {
     }
     check_stack_room(resource.depth);  // a stage's function may read another iterator
     if (!resource.iterator->next(resource.element, context.cancellation())) {
+      if (is_optional) return context.set_output(0, OptionalValue::none());
       fail(ErrorCode::kOutOfRange, "end of sequence");
     }
     declared.check(resource.element);
+    if (is_optional)
+      return context.set_output(0, OptionalValue::holding(std::exchange(resource.element, {})));
     for (int i = 0; i < std::ssize(resource.element); ++i)
       context.set_output(i, std::move(resource.element[i]));
   };
@@ -103,7 +108,7 @@ void add_iterator_kernels(Device& device) {
   for (const char* op : {"Iterator", "IteratorV2"}) device.add(op, make_iterator_handle);
   device.add("OneShotIterator", make_one_shot);
   device.add_simple("MakeIterator", start_iterator);
-  for (const char* op : {"IteratorGetNext", "IteratorGetNextSync"}) device.add(op, make_get_next);
+  for (const char* op : {"IteratorGetNext", "IteratorGetNextSync", "IteratorGetNextAsOptional"}) device.add(op, make_get_next);
 }
 
 }  // namespace headrace

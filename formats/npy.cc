@@ -201,8 +201,8 @@ std::string serialize_npy(const Tensor& tensor) {
       bytes.append(text).append(width - text.size(), '\0');
     return bytes;
   }
-  const auto* code =
-      std::ranges::find(kCodes, tensor.dtype(), [](const auto& entry) { return entry.second; });
+  const auto* code = std::ranges::find(kCodes, unquantized(tensor.dtype()),
+                                       [](const auto& entry) { return entry.second; });
   if (code == kCodes.end())
     reject("a {} tensor cannot be kept in an .npy file", to_string(tensor.dtype()));
   const std::string descr = (size_of(tensor.dtype()) == 1 ? "|" : "<") + std::string(code->first);

@@ -6,7 +6,7 @@ namespace headrace {
 namespace {
 
 bool is_readable(const proto::Tensor& tensor) {
-  return contains(kElementTypes, read_dtype(tensor.dtype()));
+  return contains(kElementTypes, unquantized(read_dtype(tensor.dtype())));
 }
 
 Attrs read_nested_attrs(const AttrEntries& entries, Allowance& allowance, int depth);

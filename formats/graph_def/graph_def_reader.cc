@@ -141,6 +141,35 @@ LooseGraphDef::Function read_function(const proto::FunctionDef& message, const O
   return {message.signature().name(), std::move(nodes), read_attrs(message.attr(), allowance)};
 }
 
+/// An old function may call another by using its name as an op, as the loops of `ctc_loss` do.
+void make_calls_explicit(std::vector<LooseNode>& nodes, const OpRegistry& ops,
+                         const std::map<std::string_view, const proto::FunctionDef*>& library) {
+  const auto dtypes = [](const auto& arguments) {
+    Attr::List list;
+    for (const auto& argument : arguments) list.emplace_back(argument_dtype(argument));
+    return list;
+  };
+  std::map<std::pair<std::string, std::string>, int> ports;  // by node and name of the result
+  for (LooseNode& node : nodes) {
+    const auto callee = library.find(node.spec.op);
+    if (callee == library.end() || (ops.find(node.spec.op).traits & kUnknownOp) == 0) continue;
+    const auto& signature = callee->second->signature();
+    node.spec.op = "StatefulPartitionedCall";
+    node.spec.attrs = {{"f", FunctionRef{signature.name()}},
+                       {"Tin", dtypes(signature.input_arg())},
+                       {"Tout", dtypes(signature.output_arg())}};
+    for (int port = 0; const auto& result : signature.output_arg())
+      ports[{node.spec.name, result.name()}] = port++;
+  }
+  if (ports.empty()) return;
+  for (LooseNode& node : nodes) {
+    for (LooseNode::Input& input : node.inputs) {
+      const auto port = ports.find({input.node, input.output});
+      if (port != ports.end() && input.port == 0) input = {input.node, port->second};
+    }
+  }
+}
+
 void note_gradients(const proto::GraphDef::Library& library, LooseGraphDef& loose) {
   std::map<std::string_view, Attrs*> attrs;
   for (LooseGraphDef::Function& function : loose.functions) attrs[function.name] = &function.attrs;
@@ -186,6 +215,7 @@ LooseGraphDef read_contents(proto::GraphDef& message, const OpRegistry& ops, All
       rethrow_in(fmt::format("function '{}'", name));
     }
   }
+  for (auto& function : loose.functions) make_calls_explicit(function.nodes, ops, firsts);
   note_gradients(message.library(), loose);
   return loose;
 }

@@ -100,11 +100,11 @@ Tensor read_tensor(const proto::Tensor& message, Allowance& allowance) {
     return cast(view, dtype).owned();
   }
   Tensor given;
-  dispatch(kElementTypes, dtype, [&]<class T>() {
+  dispatch(kElementTypes, unquantized(dtype), [&]<class T>() {
     // Getting at a repeated field for writing changes nothing, and saves listing them twice.
     given = read_field<T>(field_for<T>(const_cast<proto::Tensor&>(message)));
   });
-  return allowance.fill(given, shape);
+  return allowance.fill(cast(given, dtype), shape);
 }
 
 void write_tensor(const Tensor& tensor, proto::Tensor& message, Allowance& allowance) {
@@ -112,8 +112,9 @@ void write_tensor(const Tensor& tensor, proto::Tensor& message, Allowance& allow
   message.set_dtype(static_cast<proto::DataType>(tensor.dtype()));
   write_shape(tensor.shape(), *message.mutable_tensor_shape());
   const std::int64_t count = allowance.try_to_shorten(tensor) ? 1 : tensor.size();
-  dispatch(kElementTypes, tensor.dtype(), [&]<class T>() {
-    const std::span<const T> values = tensor.values<T>().first(count);
+  const Tensor plain = cast(tensor, unquantized(tensor.dtype()));
+  dispatch(kElementTypes, plain.dtype(), [&]<class T>() {
+    const std::span<const T> values = plain.values<T>().first(count);
     bool has_nan = false;  // whose sign and payload the text form would lose
     if constexpr (!kIsHalf<T>)
       has_nan = std::ranges::any_of(values, [](const T& value) { return value != value; });

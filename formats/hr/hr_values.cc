@@ -59,10 +59,10 @@ Tensor scan_tensor(Scanner& scanner, DType dtype, Allowance& allowance) {
   const Shape shape = scan_shape(scanner);
   scanner.expect('[');
   Tensor given;
-  dispatch(kElementTypes, dtype, [&]<class T>() {
+  dispatch(kElementTypes, unquantized(dtype), [&]<class T>() {
     std::vector<T> values;
     scanner.items_until(']', [&] { values.push_back(read_element<T>(scanner)); });
-    given = Tensor::of(values);
+    given = cast(Tensor::of(values), dtype);
   });
   if (shape.num_elements() == 0 && given.size() == 1) return {dtype, shape};
   if (given.size() != 1 && given.size() < shape.num_elements())

@@ -71,8 +71,9 @@ struct AttrPrinter {
   std::string operator()(const Tensor& tensor) const {
     std::string text = to_string(tensor.dtype()) + shape_text(tensor.shape()) + "[";
     const std::int64_t count = allowance.try_to_shorten(tensor) ? 1 : tensor.size();
-    dispatch(kElementTypes, tensor.dtype(), [&]<class T>() {
-      for (const T& value : tensor.values<T>().first(std::min(count, most_values))) {
+    const Tensor plain = cast(tensor, unquantized(tensor.dtype()));
+    dispatch(kElementTypes, plain.dtype(), [&]<class T>() {
+      for (const T& value : plain.values<T>().first(std::min(count, most_values))) {
         text += text.ends_with('[') ? "" : ",";
         text += element_text(value);
       }

@@ -4,10 +4,8 @@
 // Ops whose result is zero but for a regular part.
 namespace headrace {
 
-void add_slice_update_ops(OpRegistry& ops);
 
 void add_masking_ops(OpRegistry& ops) {
-  add_slice_update_ops(ops);
   ops.add(OpDef("StridedSliceGrad",
                 "shape: Index, begin: Index, end: Index, strides: Index, dy: T -> output: T")
               .attr("begin_mask", 0)

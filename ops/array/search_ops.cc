@@ -7,7 +7,6 @@
 // Ops that look for values, so that the sizes of their results depend on what they find.
 namespace headrace {
 
-void add_position_ops(OpRegistry& ops);
 
 namespace {
 
@@ -58,7 +57,6 @@ int unique_axis(const Shape& input, const Dims& axes) {
 }
 
 void add_search_ops(OpRegistry& ops) {
-  add_position_ops(ops);
   ops.add(OpDef("Where", "input: T -> index: int64").shape(where_rule));
   ops.add(OpDef("Unique", "x: T -> y: T, idx: out_idx")
               .attr("out_idx", DType::kInt32)

@@ -195,6 +195,9 @@ void add_dataset_ops(OpRegistry& ops) {
     ops.add(OpDef(name, "iterator: resource -> components: *output_types", kStateful | kUnbounded)
                 .shapes(output_shapes_attr));
   }
+  ops.add(OpDef("IteratorGetNextAsOptional", "iterator: resource -> optional: variant",
+                kStateful | kUnbounded)
+              .shape(scalar_shape));
 }
 
 }  // namespace headrace

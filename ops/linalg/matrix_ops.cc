@@ -8,7 +8,6 @@
 // Solvers and decompositions of dense matrices.
 namespace headrace {
 
-void add_diagonal_ops(OpRegistry& ops);
 
 namespace {
 
@@ -164,7 +163,6 @@ double matrix_work_ns(std::string_view op, const MatrixShape& matrix, std::int64
 }
 
 void add_matrix_ops(OpRegistry& ops) {
-  add_diagonal_ops(ops);
   constexpr const char* kFunction = "input: T -> output: T";
   constexpr const char* kSolver = "matrix: T, rhs: T -> output: T";
   ops.add(matrix_op("MatrixDeterminant", kFunction));

@@ -3,7 +3,6 @@
 
 namespace headrace {
 
-void add_special_function_ops(OpRegistry& ops);
 
 namespace {
 
@@ -18,7 +17,6 @@ Shape conjugate_transpose_shape(const Node& node) {
 }  // namespace
 
 void add_complex_ops(OpRegistry& ops) {
-  add_special_function_ops(ops);
   ops.add(OpDef("Complex", "real: T, imag: T -> out: Tout", kElementwise)
               .attr("Tout", DType::kComplex64)
               .shape([](const Node& node) {

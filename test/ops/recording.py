@@ -30,7 +30,8 @@ def element_text(value):
 
 def tensor_text(tensor):
     shape = ",".join(map(str, tensor.shape))
-    values = np.asarray(tensor.numpy(), dtype=tensor.dtype.as_numpy_dtype).flat
+    dtype = tensor.dtype.name[1:] if tensor.dtype.is_quantized else tensor.dtype.as_numpy_dtype
+    values = np.asarray(tensor.numpy(), dtype=dtype).flat
     return f"{tensor.dtype.name}<{shape}>[{','.join(map(element_text, values))}]"
 
 

@@ -7,7 +7,6 @@
 
 namespace headrace::cpu {
 
-void add_slice_update_kernels(Device& device);
 
 namespace {
 
@@ -65,7 +64,6 @@ void matrix_band_part(KernelContext& context) {
 }  // namespace
 
 void add_masking_kernels(Device& device) {
-  add_slice_update_kernels(device);
   device.add("StridedSliceGrad", make_strided_slice_grad);
   device.add_simple("MatrixBandPart", matrix_band_part);
 }

@@ -12,7 +12,6 @@
 
 namespace headrace::cpu {
 
-void add_position_kernels(Device& device);
 
 namespace {
 
@@ -202,7 +201,6 @@ Kernel make_set_operation(const KernelSetup& setup) {
 }  // namespace
 
 void add_search_kernels(Device& device) {
-  add_position_kernels(device);
   device.add_simple("Where", where_nonzero);
   for (const char* op : {"Unique", "UniqueWithCounts", "UniqueV2", "UniqueWithCountsV2"})
     device.add(op, make_unique_values);

@@ -12,9 +12,6 @@
 
 namespace headrace::cpu {
 
-void add_diagonal_kernels(Device& device);
-void add_eigen_kernels(Device& device);
-void add_band_solver_kernels(Device& device);
 
 namespace {
 
@@ -163,9 +160,6 @@ KernelFactory for_each_matrix(MatrixRoutines routines) {
 }
 
 void add_matrix_kernels(Device& device) {
-  add_diagonal_kernels(device);
-  add_eigen_kernels(device);
-  add_band_solver_kernels(device);
   device.add_simple("Cross", cross_products);
 }
 

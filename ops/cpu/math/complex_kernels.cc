@@ -8,7 +8,6 @@
 
 namespace headrace::cpu {
 
-void add_special_function_kernels(Device& device);
 
 namespace {
 
@@ -44,7 +43,6 @@ void conjugate_transpose(KernelContext& context) {
 }  // namespace
 
 void add_complex_kernels(Device& device) {
-  add_special_function_kernels(device);
   for (const char* op : {"Complex", "Real", "Imag", "Angle", "ComplexAbs"})
     device.add(op, make_complex_conversion);
   device.add_simple("ConjugateTranspose", conjugate_transpose);

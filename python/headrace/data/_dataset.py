@@ -30,7 +30,8 @@ from ._building import (
     zero_of,
 )
 from ._callbacks import SOURCE_OP, collecting, keep
-from ._elements import Elements, check_shard
+from ._cluster import ClusterElements
+from ._elements import Elements, ShardBy, check_shard
 from ._forms import components_of, describe, fill, form_of, per_component
 from ._functions import values_of
 from ._history import History, Lineage, random_seeds
@@ -351,6 +352,12 @@ class Dataset:
         """As `Elements.to_torch`."""
         elements = self._own_elements()
         return elements.to_torch(rank=rank, world_size=world_size, drop_remainder=drop_remainder)
+
+    def on_dask(
+        self, client: Any, num_shards: int | None = None, *, by: ShardBy = "elements"
+    ) -> ClusterElements:
+        """As `Elements.on_dask`."""
+        return self._own_elements().on_dask(client, num_shards, by=by)
 
     def __reduce__(self) -> tuple[Any, ...]:
         lineage = self._lineage.for_copy(random_caches(self.graph, self._handle.node))
