@@ -32,7 +32,7 @@ def write_photos(folder: Path) -> list[str]:
     grain = random.uniform(0, 15, (*PHOTO, 3)).astype(np.float32)
 
     def encode(image: Any) -> Any:
-        pixels = hr.op("ResizeBilinear", image, np.int32(PHOTO))[0] + grain
+        pixels = hr.op("ResizeBilinear", image, np.array(PHOTO, np.int32))[0] + grain
         return hr.op("EncodeJpeg", hr.op("Cast", pixels, DstT="uint8"))
 
     names = [str(folder / f"{index}.jpg") for index in range(FILES)]
@@ -43,7 +43,7 @@ def write_photos(folder: Path) -> list[str]:
 
 def load_photo(name: Any) -> Any:
     pixels = hr.op("DecodeJpeg", hr.op("ReadFile", name), channels=3)
-    resized = hr.op("ResizeBilinear", pixels[None], np.int32([SIDE, SIDE]))[0]
+    resized = hr.op("ResizeBilinear", pixels[None], np.full(2, SIDE, np.int32))[0]
     light = hr.op("RandomUniform", hr.op("Shape", name), dtype="float32") * 0.2 + 0.8
     return hr.op("Cast", resized * light, DstT="uint8")
 

@@ -44,7 +44,8 @@ Kernel make_dataset_reduction(const KernelSetup& setup) {
 }
 
 void output_cardinality(KernelContext& context) {
-  context.set_output(0, Tensor::scalar(dataset_of(context.input(0))->facts().reported_cardinality()));
+  context.set_output(0,
+                     Tensor::scalar(dataset_of(context.input(0))->facts().reported_cardinality()));
 }
 
 }  // namespace

@@ -108,7 +108,8 @@ void add_iterator_kernels(Device& device) {
   for (const char* op : {"Iterator", "IteratorV2"}) device.add(op, make_iterator_handle);
   device.add("OneShotIterator", make_one_shot);
   device.add_simple("MakeIterator", start_iterator);
-  for (const char* op : {"IteratorGetNext", "IteratorGetNextSync", "IteratorGetNextAsOptional"}) device.add(op, make_get_next);
+  for (const char* op : {"IteratorGetNext", "IteratorGetNextSync", "IteratorGetNextAsOptional"})
+    device.add(op, make_get_next);
 }
 
 }  // namespace headrace

@@ -59,7 +59,8 @@ class Fingerprinter {
       Hash hash = fed == feeds.end() ? hash_of_node(*node) : hash_of_tensor(fed->second);
       // A variable's value is state, and so is the one with which it came from TensorFlow.
       const bool starts_variable = &graph == &module_.graph && node->op == "AssignVariableOp";
-      for (const Value& input : std::span(node->inputs).first(starts_variable ? 1 : node->inputs.size()))
+      for (const Value& input :
+           std::span(node->inputs).first(starts_variable ? 1 : node->inputs.size()))
         hash = derived_seed(derived_seed(hash, hashes[input.node->id]), input.port);
       for (const Node* control : control_inputs_by_id(graph, *node))
         hash += scrambled_bits(hashes[control->id]);  // in any order

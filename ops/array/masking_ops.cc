@@ -4,7 +4,6 @@
 // Ops whose result is zero but for a regular part.
 namespace headrace {
 
-
 void add_masking_ops(OpRegistry& ops) {
   ops.add(OpDef("StridedSliceGrad",
                 "shape: Index, begin: Index, end: Index, strides: Index, dy: T -> output: T")

@@ -7,7 +7,6 @@
 // Ops that look for values, so that the sizes of their results depend on what they find.
 namespace headrace {
 
-
 namespace {
 
 Shape where_rule(const Node& node) {

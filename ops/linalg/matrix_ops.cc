@@ -8,7 +8,6 @@
 // Solvers and decompositions of dense matrices.
 namespace headrace {
 
-
 namespace {
 
 using MatrixOutputs = std::vector<Shape>;

@@ -3,7 +3,6 @@
 
 namespace headrace {
 
-
 namespace {
 
 Shape conjugate_transpose_shape(const Node& node) {

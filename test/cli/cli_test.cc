@@ -10,7 +10,7 @@ namespace {
 class Cli : public testing::Test {
  protected:
   static std::string output_of(const std::vector<std::string>& arguments) {
-    const Outcome outcome = run_headrace(arguments);
+    const ProgramRun outcome = run_headrace(arguments);
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     return outcome.out;
   }
@@ -92,7 +92,7 @@ TEST_F(Cli, BadInputExitsWithTwoAndWritesNothing) {
            {{"opt", cut, "-o", folder / "out.hr"}, "cut.pb: not a binary GraphDef: it is cut off"},
            {{"opt", model, "-o", folder / "out.json"}, "the extension must be"},
            {{"opt", model, "-o", folder / "absent/out.hr"}, "cannot write it"}}) {
-    const Outcome outcome = run_headrace(arguments);
+    const ProgramRun outcome = run_headrace(arguments);
     EXPECT_EQ(outcome.status, 2) << message;
     EXPECT_THAT(outcome.err, HasSubstr(message));
     EXPECT_EQ(outcome.out, "");

@@ -55,7 +55,7 @@ TEST_P(Corpus, MatchesTensorFlow) {
       arguments.insert(arguments.end(), {"--tags", tag.get<std::string>()});
     for (const auto& fetch : spec["fetches"].items())
       arguments.insert(arguments.end(), {"--fetch", fetch.key()});
-    const Outcome outcome = run_headrace(arguments);
+    const ProgramRun outcome = run_headrace(arguments);
     ASSERT_EQ(outcome.status, 0) << outcome.err;
     int index = 0;
     for (const CaseFile& wanted : spec["fetches"]) {

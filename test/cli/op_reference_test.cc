@@ -8,7 +8,7 @@ namespace headrace {
 namespace {
 
 TEST(OpReference, IsUpToDate) {
-  const Outcome outcome = run_headrace({"ops", "--markdown"});
+  const ProgramRun outcome = run_headrace({"ops", "--markdown"});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_TRUE(read_file(source_path("docs/ops.md")) == outcome.out)
       << "docs/ops.md is stale; run `make op-docs`";

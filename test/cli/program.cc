@@ -10,7 +10,7 @@
 
 namespace headrace {
 
-Outcome run_headrace(const std::vector<std::string>& arguments) {
+ProgramRun run_headrace(const std::vector<std::string>& arguments) {
   const ScratchFolder folder;
   const std::string out = folder.write("out", "");
   const std::string err = folder.write("err", "");

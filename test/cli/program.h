@@ -5,13 +5,13 @@
 
 namespace headrace {
 
-struct Outcome {
+struct ProgramRun {
   int status;
   std::string out;
   std::string err;
 };
 
 /// Runs the built `headrace` program.
-Outcome run_headrace(const std::vector<std::string>& arguments);
+ProgramRun run_headrace(const std::vector<std::string>& arguments);
 
 }  // namespace headrace

@@ -24,7 +24,7 @@ def built():
 
 
 def from_tensorflow():
-    return hr.data.from_graph(hr.load(FOLDER.parent / "stages" / "sample.pb"))
+    return hr.data.from_graph(hr.load(FOLDER.parent / "stages" / "sample_to_an_end.pb"))
 
 
 PIPELINES = {
@@ -37,7 +37,7 @@ if __name__ == "__main__":
     FOLDER.mkdir()
     for name, make in PIPELINES.items():
         iterator = iter(make())
-        list(islice(iterator, 10))
+        list(islice(iterator, 5 if name == "from_tensorflow" else 10))
         state = iterator.get_state()
         rest = [np.asarray(element).tolist() for element in iterator]
         (FOLDER / f"{name}.pickle").write_bytes(pickle.dumps((state, rest), protocol=4))

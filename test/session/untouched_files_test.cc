@@ -41,7 +41,7 @@ class NamedFiles : public testing::Test {
   void describe_and_optimize(const std::string& graph) const {
     for (const auto& command : std::vector<std::vector<std::string>>{
              {"info", graph}, {"opt", graph}, {"opt", graph, "--passes", "freeze,fast"}}) {
-      const Outcome outcome = run_headrace(command);
+      const ProgramRun outcome = run_headrace(command);
       EXPECT_EQ(outcome.status, 0) << outcome.err;
     }
   }

@@ -7,7 +7,6 @@
 
 namespace headrace::cpu {
 
-
 namespace {
 
 Kernel make_strided_slice_grad(const KernelSetup& setup) {

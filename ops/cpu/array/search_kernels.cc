@@ -12,7 +12,6 @@
 
 namespace headrace::cpu {
 
-
 namespace {
 
 /// Steps `position` to the next one in row-major order.

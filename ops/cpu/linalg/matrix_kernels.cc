@@ -12,7 +12,6 @@
 
 namespace headrace::cpu {
 
-
 namespace {
 
 DType dtype_for_routines(DType dtype) {
@@ -159,8 +158,6 @@ KernelFactory for_each_matrix(MatrixRoutines routines) {
   return [routines](const KernelSetup& setup) { return MatrixKernel(setup.node, routines); };
 }
 
-void add_matrix_kernels(Device& device) {
-  device.add_simple("Cross", cross_products);
-}
+void add_matrix_kernels(Device& device) { device.add_simple("Cross", cross_products); }
 
 }  // namespace headrace::cpu

@@ -8,7 +8,6 @@
 
 namespace headrace::cpu {
 
-
 namespace {
 
 /// For Complex, and for the ops that give a real number for each complex one.

@@ -10,6 +10,8 @@ from dataclasses import replace
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
+import cloudpickle
+
 from .._errors import InvalidArgumentError
 from ._shard_reader import Chunk, Place, ShardReader
 
@@ -61,7 +63,9 @@ class _Feed:
 class ClusterElements:
     """A pipeline that runs on a cluster. Each iteration is an epoch, with new random orders."""
 
-    def __init__(self, elements: Elements, client: Any, num_shards: int | None, by: ShardBy) -> None:
+    def __init__(
+        self, elements: Elements, client: Any, num_shards: int | None, by: ShardBy
+    ) -> None:
         if not hasattr(client, "nthreads"):
             raise TypeError(f"expected a distributed.Client, not {type(client).__name__}")
         if num_shards is None:
@@ -73,10 +77,8 @@ class ClusterElements:
         self._num_shards = num_shards
         self._by = by
         self._epochs = count()
-        from distributed.protocol.pickle import dumps  # which takes lambdas too
-
         # A task and not scattered data, so that Dask can make it again for a new worker.
-        self._whole = client.submit(pickle.loads, dumps(elements), pure=False)
+        self._whole = client.submit(pickle.loads, cloudpickle.dumps(elements), pure=False)
 
     def __iter__(self) -> Iterator[Any]:
         return self.epoch(next(self._epochs))

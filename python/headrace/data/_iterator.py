@@ -74,7 +74,7 @@ class ElementIterator(_native.ElementIterator):
         self._elements = elements
 
     def get_state(self) -> State:
-        """Where it stands, as a value that pickles. This changes nothing that it goes on to give."""
+        """Where it stands, as a value that pickles. This changes none of its later elements."""
         elements, lineage = self._elements, self._elements._lineage
         pipeline, stages = _fingerprints_of(elements)
         course, snapshot = self._state()

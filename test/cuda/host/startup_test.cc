@@ -13,7 +13,7 @@ std::string error_on_cuda(const std::string& module) {
   const std::string graph =
       folder.write("graph.hr", "headrace 1\ny = Const() value=float32<>[1]\n");
   EXPECT_EQ(run_headrace({"run", graph, "--fetch", "y"}).status, 0);
-  const Outcome outcome = run_headrace({"run", graph, "--fetch", "y", "--device", "cuda"});
+  const ProgramRun outcome = run_headrace({"run", graph, "--fetch", "y", "--device", "cuda"});
   EXPECT_GT(outcome.status, 0);
   return outcome.err;
 }

@@ -47,7 +47,9 @@ def test_an_error_names_the_onnx_node():
 
 def test_a_graph_def_of_it_has_names_that_tensorflow_takes():
     graph = hr.load(hr.load(model_of(ODD_NAMES)).to_graph_def())
-    assert hr.Session(graph).run("_out", {"in_0": [[1.0, 2.0]], "in_1": [1.0, -3.0]}).sum() == -2
+    assert (
+        hr.Session(graph).run("node_out", {"in_0": [[1.0, 2.0]], "in_1": [1.0, -3.0]}).sum() == -2
+    )
 
 
 def test_an_initializer_that_is_an_input_can_be_fed_and_is_otherwise_folded():

@@ -20,7 +20,9 @@ def flipped_twice():
 
 
 def keras_layers():
-    layers = tf.keras.Sequential([tf.keras.layers.RandomFlip(), tf.keras.layers.RandomRotation(0.2)])
+    layers = tf.keras.Sequential(
+        [tf.keras.layers.RandomFlip(), tf.keras.layers.RandomRotation(0.2)]
+    )
     images = Dataset.from_tensor_slices(IMAGES).batch(4)
     return images.map(lambda x: layers(x, training=True)).prefetch(2)
 
@@ -53,7 +55,15 @@ def from_generator():
 @pytest.mark.parametrize("passes", ["none", "default"])
 @pytest.mark.parametrize(
     "make",
-    [flipped_twice, keras_layers, generator_in_a_flat_map, shuffled_windows, mixture, from_generator, datasets_as_elements],
+    [
+        flipped_twice,
+        keras_layers,
+        generator_in_a_flat_map,
+        shuffled_windows,
+        mixture,
+        from_generator,
+        datasets_as_elements,
+    ],
 )
 def test_a_pipeline_that_is_traced_again_goes_on(make, passes):
     tf.random.set_seed(None)

@@ -106,7 +106,9 @@ def test_shards_by_files_have_each_record_once_in_each_epoch(files, read, count)
     shards = [pickle.loads(pickle.dumps(whole.shard(count, i, by="files"))) for i in range(count)]
     for _ in range(2):
         parts = [np.concatenate(list(shard)).tolist() for shard in shards]
-        assert sorted(x for part in parts for x in part) == [x // 2 for x in range(200) if x // 2 % 3]
+        assert sorted(x for part in parts for x in part) == [
+            x // 2 for x in range(200) if x // 2 % 3
+        ]
         if count <= len(files):
             assert sum(len({x // 20 for x in part}) for part in parts) == len(files)
 

@@ -11,8 +11,9 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.data.ops.from_generator_op import _GeneratorDataset
 
-from .._elements import ElementIterator, Elements
+from .._elements import Elements
 from .._forms import components_of, fill
+from .._iterator import ElementIterator
 from .._parts import in_parts, types_of_parts
 from .._specs import RaggedTensorSpec, SparseTensorSpec, Spec, layout_of
 from .from_tf import from_tf
