@@ -1,6 +1,7 @@
 """The processor time of one epoch on a local Dask cluster, as its workers grow in number."""
 
 import argparse
+import logging
 import tempfile
 import time
 from collections.abc import Iterable
@@ -65,7 +66,11 @@ def cost_of(client: Any, elements: hr.data.Elements) -> Cost:
 
 def measure(workers: int, elements: hr.data.Elements) -> Cost:
     settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(n_workers=workers, **settings) as cluster, Client(cluster) as client:
+    quiet = logging.CRITICAL  # workers complain as the cluster closes
+    with (
+        LocalCluster(n_workers=workers, silence_logs=quiet, **settings) as cluster,
+        Client(cluster) as client,
+    ):
         drain(Dataset.range(workers).batch(1).elements().on_dask(client))  # imports
         return cost_of(client, elements)
 

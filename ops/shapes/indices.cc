@@ -16,7 +16,7 @@ Tensor as_int64(const Tensor& indices) {
 std::int64_t scalar_index(const Tensor& index, std::string_view what) {
   require_rank(index.shape(), 0, what);
   if (index.dtype() == DType::kInt32) return index.item<std::int32_t>();
-  return index.item<std::int64_t>();
+  return as_int64(index).item<std::int64_t>();
 }
 
 Tensor index_vector(DType dtype, const Dims& values) {

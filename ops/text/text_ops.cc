@@ -74,9 +74,9 @@ Shape encoded_text_shape(const Node& node) {
 Shape joined_segments_shape(const Node& node) {
   const Shape& ids = node.inputs[1].shape();
   if (!ids.has_rank()) return Shape::unknown();
-  const auto count = constant_dims(node, 2);
-  const bool is_known = count && count->size() == 1 && (*count)[0] >= 0;
-  return chained_shape({is_known ? (*count)[0] : kUnknownDim},
+  const Tensor* given = node.inputs[2].constant();
+  const std::int64_t count = given ? scalar_index(*given, "num_segments") : kUnknownDim;
+  return chained_shape({std::max(count, kUnknownDim)},
                        shape_after(node.inputs[0].shape(), ids, "the inputs"));
 }
 

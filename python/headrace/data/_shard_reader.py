@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # A chunk is long enough for Dask's cost of a task not to matter, and no longer.
 _CHUNK_BYTES = 8 << 20
 _CHUNK_SECONDS = 0.25
+_MOST_CHUNKS_PER_SECOND = 40  # of all shards, unless their bytes call for more
 _OBJECT_BYTES = 128
 # States take about this share of a worker's time, sending included.
 _STATE_SHARE = 0.02
@@ -73,6 +74,7 @@ class ShardReader:
         self._lock = threading.Lock()
         self._iterator: ElementIterator | None = None
         self._count = 0
+        self._chunk_seconds = max(_CHUNK_SECONDS, shard[0] / _MOST_CHUNKS_PER_SECOND)
         self._seconds_to_state = 0.0
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -106,7 +108,7 @@ class ShardReader:
             for element in iterator:
                 chunk.elements.append(element)
                 size += _bytes_in(element)
-                if size >= _CHUNK_BYTES or time.perf_counter() - start >= _CHUNK_SECONDS:
+                if size >= _CHUNK_BYTES or time.perf_counter() - start >= self._chunk_seconds:
                     break
             else:
                 chunk.is_last = True
