@@ -166,7 +166,8 @@ std::shared_ptr<const Plan> Planner::plan_main(std::span<const Node* const> para
                     did_you_mean(op, module_.graph.ops().names(), op.size() < 8 ? 1 : 2)));
   }
   if (!lines.empty()) fail(ErrorCode::kUnimplemented, "{}", fmt::join(lines, "\n"));
-  return plan(module_.graph, parameters, others);
+  others_ = others;
+  return plan(module_.graph, parameters);
 }
 
 std::shared_ptr<const PreparedFunction> Planner::prepare(const FunctionRef& function) {
@@ -219,12 +220,11 @@ bool Planner::may_never_end(const Node& node) {
                              [&](const std::string& name) { return unbounded_->contains(name); });
 }
 
-std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* const> parameters,
-                                    const OtherKernels& others) {
+std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* const> parameters) {
   constexpr int kNone = -1;
   auto plan = std::make_shared<Plan>();
   plan->threads = threads_;
-  plan->is_serial = others != nullptr;
+  plan->is_serial = others_ != nullptr && &graph == &module_.graph;
   if (trace_ && &graph == &module_.graph) {
     plan->trace = trace_;
     plan->first_traced_step = static_cast<int>(trace_->steps().size());
@@ -292,7 +292,7 @@ std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* co
     first_slot[node.id] = static_cast<int>(plan->use_counts.size());
     plan->use_counts.resize(plan->use_counts.size() + node.outputs.size());
     const KernelSetup setup{node, resources_, *this};
-    Kernel other = others ? others(setup) : nullptr;
+    Kernel other = others_ ? others_(setup) : nullptr;
     if (other) info.label.clear();
     plan->steps.push_back({other ? std::move(other) : device_.make_kernel(setup),
                            std::span(plan->input_slots).last(node.inputs.size()),

@@ -21,7 +21,8 @@ class Planner final : public FunctionRuntime {
         threads_(std::move(threads)),
         trace_(std::move(trace)) {}
 
-  /// Makes the kernel of a node that runs elsewhere and names itself in errors; empty for others.
+  /// Makes the kernel of a node, in any graph, that runs elsewhere and names itself in errors.
+  /// Empty for the others.
   using OtherKernels = std::function<Kernel(const KernelSetup&)>;
 
   /// Plans the main graph, whose `parameters` are given for each run. Throws, naming them all, if
@@ -35,8 +36,7 @@ class Planner final : public FunctionRuntime {
   }
 
  private:
-  std::shared_ptr<Plan> plan(const Graph& graph, std::span<const Node* const> parameters,
-                             const OtherKernels& others = {});
+  std::shared_ptr<Plan> plan(const Graph& graph, std::span<const Node* const> parameters);
   /// Those in which `first_effect` finds something.
   const std::set<std::string>& impure_functions();
   /// Those that reach a node for which `draws_in_order` holds.
@@ -49,6 +49,7 @@ class Planner final : public FunctionRuntime {
   ResourceManager& resources_;
   std::shared_ptr<ThreadPool> threads_;
   std::shared_ptr<Trace> trace_;
+  OtherKernels others_;
   std::map<std::string, std::shared_ptr<const PreparedFunction>>
       functions_;  // null while being made
   int nesting_ = 0;

@@ -26,9 +26,9 @@ inline constexpr std::array<Preset, 3> kPresets = {{
      "invariant_hoisting,filter_fusion,map_fusion,map_filter_fusion),"
      "last(composite_expansion,crop_pushdown,resize_fusion,vectorize,map_batch_fusion,"
      "attention_fusion,reduction_fusion,epilogue_fusion,elementwise_fusion)",
-     // A function runs on the CPU, and what left it would get the GPU's rounding. cuDNN
+     // A stage's function runs on the CPU, and what left it would get the GPU's rounding. cuDNN
      // may sum in another order for other padding.
-     "-epilogue_fusion,-invariant_hoisting,-branch_folding,-padding_folding,-transpose_folding"},
+     "-epilogue_fusion,-invariant_hoisting,-padding_folding,-transpose_folding"},
     {"fast",
      "last(composite_expansion,attention_fusion,winograd,subnormal_flushing,fma_contraction),"
      "repeat(default,batch_norm_folding,constant_regrouping)",

@@ -163,13 +163,13 @@ struct Session::Impl {
     inline_for_placement(binding.module);
     const Placement placement = place(binding.module, *accelerator);
     const auto on_device = [&](const KernelSetup& setup) {
-      const std::optional<DeviceStep>& step = placement.steps[setup.node.id];
+      const DeviceStep* step = placement.step_of(setup.node);
       return step ? accelerator->make_kernel(setup, cpu_device(), *step, trace != nullptr)
                   : nullptr;
     };
-    return Callable(std::make_shared<Callable::Impl>(planner.plan_main(binding.feeds, on_device),
-                                                     std::move(report),
-                                                     accelerator->make_runner(placement.facts)));
+    return Callable(std::make_shared<Callable::Impl>(
+        planner.plan_main(binding.feeds, on_device), std::move(report),
+        accelerator->make_runner(placement.facts, *resources)));
   }
 
   const Module module;

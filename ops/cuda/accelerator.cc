@@ -8,6 +8,10 @@
 namespace headrace::cuda {
 namespace {
 
+constexpr auto kCallingOps = std::to_array<std::string_view>(
+    {"If", "StatelessIf", "Case", "StatelessCase", "While", "StatelessWhile", "PartitionedCall",
+     "StatefulPartitionedCall"});
+
 class Cuda final : public Accelerator {
  public:
   Cuda() {
@@ -22,7 +26,9 @@ class Cuda final : public Accelerator {
     add_image_kernels(table_);
   }
 
-  bool has_kernel(std::string_view op) const override { return table_.find(op) != nullptr; }
+  bool has_kernel(std::string_view op) const override {
+    return table_.find(op) != nullptr || std::ranges::count(kCallingOps, op) > 0;
+  }
   std::string obstacle(const Module& module, const Node& node) const override {
     return table_.obstacle(module, node);
   }
@@ -56,10 +62,7 @@ class Cuda final : public Accelerator {
     return Tensor::on_device(dtype, shape, data, foreign_memory(std::move(owner)));
   }
   Tensor to_device(const Tensor& tensor) override {
-    {
-      const std::lock_guard lock(Context::get().run_mutex);
-      free_retired_tensors();
-    }
+    free_retired_tensors();
     return tensor.is_on_device() ? tensor : resident_copy(tensor);
   }
   void retire(Tensor lent) override { retire_tensor(std::move(lent)); }
@@ -67,7 +70,10 @@ class Cuda final : public Accelerator {
   Kernel make_kernel(const KernelSetup& setup, const Device& host, const DeviceStep& step,
                      bool is_timed) override {
     const DeviceScope scope;
-    return [kernel = table_.find(setup.node.op)->make({setup, host, table_}),
+    // The CPU's kernel of a branch or a loop only hands tensors to its functions.
+    const bool is_call = std::ranges::count(kCallingOps, setup.node.op) > 0;
+    return [kernel = is_call ? host.make_kernel(setup)
+                             : table_.find(setup.node.op)->make({setup, host, table_}),
             label = setup.node.describe(), step, is_timed](KernelContext& context) {
       naming_errors(label, [&] {
         Gpu& gpu = Gpu::current();
@@ -78,8 +84,9 @@ class Cuda final : public Accelerator {
     };
   }
 
-  std::unique_ptr<DeviceRunner> make_runner(const DevicePlanFacts& facts) override {
-    return make_gpu_runner(facts);
+  std::unique_ptr<DeviceRunner> make_runner(const DevicePlanFacts& facts,
+                                            ResourceManager& session) override {
+    return make_gpu_runner(facts, session);
   }
 
  private:

@@ -28,7 +28,7 @@ struct DevicePlanFacts {
   bool has_effects = false;
 };
 
-/// Runs one plan. Runs on a device take turns, and each returns when its work there is done.
+/// Runs one plan. The runs of a session take turns, and each returns when its work is done.
 class DeviceRunner {
  public:
   using Steps = std::function<void(std::span<const Tensor> feeds, std::vector<Tensor>& results)>;
@@ -66,7 +66,8 @@ class Accelerator {
   /// `host` has the kernels for what the device's leave to the host.
   virtual Kernel make_kernel(const KernelSetup& setup, const Device& host, const DeviceStep& step,
                              bool is_timed) = 0;
-  virtual std::unique_ptr<DeviceRunner> make_runner(const DevicePlanFacts& facts) = 0;
+  virtual std::unique_ptr<DeviceRunner> make_runner(const DevicePlanFacts& facts,
+                                                    ResourceManager& session) = 0;
 };
 
 }  // namespace headrace

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include <fmt/format.h>
+
 #include "ops/runtime/product_marks.h"
 #include "passes/pipeline.h"
 #include "session/binding.h"
@@ -39,7 +41,7 @@ class FakeAccelerator final : public Accelerator {
   Kernel make_kernel(const KernelSetup&, const Device&, const DeviceStep&, bool) override {
     throw std::logic_error(kNeedsNoDevice);
   }
-  std::unique_ptr<DeviceRunner> make_runner(const DevicePlanFacts&) override {
+  std::unique_ptr<DeviceRunner> make_runner(const DevicePlanFacts&, ResourceManager&) override {
     throw std::logic_error(kNeedsNoDevice);
   }
 
@@ -59,8 +61,8 @@ struct Placed {
     verify(module);
   }
 
-  const std::optional<DeviceStep>& step(const std::string& name) const {
-    return placement.steps[module.graph.node(name).id];
+  const DeviceStep* step(const std::string& name) const {
+    return placement.step_of(module.graph.node(name));
   }
   /// The names of the values that an op copies.
   std::multiset<std::string> copied_by(const char* op) const {
@@ -145,6 +147,55 @@ TEST(Placement, KeepsEffectsOnStreamZero) {
   const Placed on_host(
       variable + "c = Const() value=float32<>[1]\nset = AssignVariableOp(v, c)\ny = Neg(a, ^set)");
   EXPECT_FALSE(on_host.placement.facts.is_replayable);
+}
+
+/// Doubles `x` while a counter is under the bound, or by `test` of the sum.
+std::string doubling_loop(const std::string& bound, const std::string& test = "Less(i, n)") {
+  const std::string arguments = R"(
+  i = _Arg() T=int32 index=0
+  n = _Arg() T=int32 index=1
+  v = _Arg() T=float32 index=2
+  w = _Arg() T=float32 index=3
+  )";
+  return fmt::format(R"(
+n = {0}
+zero = Const() value=int32<>[0]
+weights = Const() value=float32<99>[2]
+loop = While(zero, n, x, weights) cond=@test body=@step
+y = Neg(loop:2)
+function test {{{1}go = {2}
+  verdict = _Retval(go) index=0
+}}
+function step {{{1}one = Const() value=int32<>[1]
+  next = AddV2(i, one)
+  doubled = Mul(v, w)
+  same = Identity(w)
+  r0 = _Retval(next) index=0
+  r1 = _Retval(n) index=1
+  r2 = _Retval(doubled) index=2
+  r3 = _Retval(same) index=3
+}})",
+                     bound, arguments, test);
+}
+
+TEST(Placement, PutsALoopsWorkOnTheDeviceAndItsCounterOnTheHost) {
+  const Placed placed(doubling_loop("Const() value=int32<>[3]"));
+  EXPECT_EQ(placed.reasons.at("doubled"), "the GPU, stream 0");
+  EXPECT_THAT(placed.reasons.at("next"), HasSubstr("shape arithmetic"));
+  EXPECT_THAT(placed.copied_by(kToDeviceOp), ElementsAre("loop", "weights", "x"));
+  EXPECT_TRUE(placed.placement.facts.is_replayable);
+}
+
+TEST(Placement, ReadsALoopsFedBoundOnce) {
+  const Placed placed(doubling_loop("Placeholder() dtype=int32 shape=<>"), {"x", "n"});
+  EXPECT_THAT(placed.copied_by(kToHostOp), ElementsAre("n"));
+  EXPECT_THAT(placed.reasons.at("go"), HasSubstr("shape arithmetic"));
+}
+
+TEST(Placement, FetchesAConditionThatTheDeviceComputes) {
+  const Placed placed(doubling_loop("Const() value=int32<>[3]", "Cast(v) DstT=bool"));
+  EXPECT_EQ(placed.reasons.at("go/to_host"), "a copy from the GPU, stream 0");
+  EXPECT_FALSE(placed.placement.facts.is_replayable);
 }
 
 std::vector<std::string> names_of_passes(const std::vector<Pipeline::Item>& items) {

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "core/dispatch.h"
+#include "ops/cuda/codegen/architecture.h"
 
 namespace headrace::cuda {
 namespace {
@@ -95,7 +96,7 @@ class CachedCubin {
   fs::path path_;
 };
 
-std::string run_nvrtc(const std::string& text, std::span<const char* const> options) {
+std::string run_nvrtc(const std::string& text, std::span<const char* const> options, bool is_ptx) {
   nvrtcProgram program = nullptr;
   nvrtcResult status =
       nvrtcCreateProgram(&program, text.c_str(), "headrace.cu", 0, nullptr, nullptr);
@@ -104,9 +105,11 @@ std::string run_nvrtc(const std::string& text, std::span<const char* const> opti
   status = nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
   const bool is_built = status == NVRTC_SUCCESS;
   std::size_t size = 0;
-  (is_built ? nvrtcGetCUBINSize : nvrtcGetProgramLogSize)(program, &size);
+  (!is_built ? nvrtcGetProgramLogSize
+   : is_ptx  ? nvrtcGetPTXSize
+             : nvrtcGetCUBINSize)(program, &size);
   std::string output(size, '\0');
-  (is_built ? nvrtcGetCUBIN : nvrtcGetProgramLog)(program, output.data());
+  (!is_built ? nvrtcGetProgramLog : is_ptx ? nvrtcGetPTX : nvrtcGetCUBIN)(program, output.data());
   nvrtcDestroyProgram(&program);
   if (!is_built)
     fail(ErrorCode::kInternal, "NVRTC failed: {}: {}", nvrtcGetErrorString(status), output.c_str());
@@ -122,9 +125,10 @@ std::string_view device_source(std::string_view name) {
   fail(ErrorCode::kInternal, "there is no device source '{}'", name);
 }
 
-std::string compile_to_cubin(const std::string& source, int architecture) {
+std::string compile_to_cubin(const std::string& source, int capability) {
+  const Architecture architecture = Architecture::for_card(capability);
   const std::string text = std::string(device_source("prelude")) + source;
-  const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
+  const std::string target = "--gpu-architecture=" + architecture.name();
   // Division and square roots are exact, and subnormals kept, unless an option says otherwise.
   const std::array options = {target.c_str(), "--std=c++17", "--fmad=false"};
   int major = 0;
@@ -133,7 +137,7 @@ std::string compile_to_cubin(const std::string& source, int architecture) {
   const CachedCubin cached(
       fmt::format("NVRTC {}.{} {}\n{}", major, minor, fmt::join(options, " "), text));
   if (auto cubin = cached.load()) return *std::move(cubin);
-  std::string cubin = run_nvrtc(text, options);
+  std::string cubin = run_nvrtc(text, options, architecture.is_ptx);
   cached.store(cubin);
   return cubin;
 }

@@ -12,7 +12,8 @@ std::string_view device_source(std::string_view name);
 
 /// Compiles CUDA C++ with NVRTC, after kernels/prelude.cuh, which needs no GPU. Results are kept in
 /// HEADRACE_CACHE_DIR, or in the user's cache folder, by source, options, architecture and version.
-std::string compile_to_cubin(const std::string& source, int architecture);
+/// For a card that NVRTC does not know, the result is PTX.
+std::string compile_to_cubin(const std::string& source, int capability);
 
 /// A kernel on the GPU, which stays loaded while this object lives.
 class Function {

@@ -38,9 +38,8 @@ cublasHandle_t blas_handle(const Cublas& cublas) {
     cublasHandle_t handle = nullptr;
     Tensor workspace;
   };
-  static auto& streams = *new std::array<PerStream, kStreamCount>;
   Gpu& gpu = Gpu::current();
-  auto& [handle, workspace] = streams[gpu.stream_index()];
+  auto& [handle, workspace] = gpu.tool<PerStream>();
   if (!workspace.has_value()) {
     if (!handle) cublas.check(cublas.cublasCreate_v2(&handle));
     cublas.check(

@@ -32,8 +32,7 @@ struct Cudnn {
 
   /// The current stream's own.
   cudnnHandle_t handle() const {
-    static std::array<cudnnHandle_t, kStreamCount> handles{};
-    cudnnHandle_t& own = handles[Gpu::current().stream_index()];
+    auto& own = Gpu::current().tool<cudnnHandle_t>();
     if (!own) check(cudnnCreate(&own));
     return own;
   }
@@ -145,11 +144,11 @@ bool for_each_slice(const DnnImages& images, const Tensor& input, const Tensor& 
 
 class Convolution {
  public:
-  /// Plans are shared by all nodes, and only the running kernel asks for one.
+  /// Plans are shared by all nodes on a stream.
   static const Convolution& find(const DnnImages& images, const BatchSlice& slice,
                                  std::int64_t group_channels, bool allows_tf32) {
     constexpr std::size_t kMostPlans = 4096;
-    static auto& plans = *new std::map<std::vector<std::int64_t>, Convolution>;
+    auto& plans = Gpu::current().tool<std::map<std::vector<std::int64_t>, Convolution>>();
     std::vector<std::int64_t> key = {
         static_cast<int>(images.dtype), images.channels_first,        allows_tf32,   slice.batch,
         images.sweep.channels,          images.sweep.output_channels, group_channels};

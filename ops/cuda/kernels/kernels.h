@@ -14,7 +14,7 @@ struct GpuSetup : KernelSetup {
   const KernelTable& table;
 };
 
-/// How an op runs on the GPU. Its kernel is called with its run's turn, so it needs no lock for
+/// How an op runs on the GPU. Its kernel is called with its session's turn, so it needs no lock for
 /// what it keeps; it gets the device from `Gpu::current()`, and sets each output to a tensor there.
 struct GpuOp {
   std::function<Kernel(const GpuSetup&)> make;

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "core/fail.h"
+#include "ops/cuda/codegen/architecture.h"
 
 namespace headrace::cuda {
 namespace {
@@ -44,6 +45,7 @@ Context::Context() {
   check(cudaGetDeviceProperties(&properties, device), kDoing);
   name = properties.name;
   architecture = 10 * properties.major + properties.minor;
+  Architecture::for_card(architecture);  // refuses a card that is too old
   multiprocessors = properties.multiProcessorCount;
   memory_bytes = properties.totalGlobalMem;
 
@@ -56,18 +58,8 @@ Context::Context() {
   std::uint64_t everything = std::numeric_limits<std::uint64_t>::max();
   check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &everything), kDoing);
 
-  for (cudaStream_t& stream : streams)
-    check(cudaStreamCreateWithFlags(&stream, cudaStreamDefault), kDoing);
-  for (cudaStream_t& stream : capture_streams)
-    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), kDoing);
+  check(cudaStreamCreateWithFlags(&copy_stream, cudaStreamDefault), kDoing);
   check(cudaStreamCreateWithFlags(&free_stream, cudaStreamNonBlocking), kDoing);
-
-  constexpr std::size_t kArrivalBytes = kStreamCount * sizeof(*arrivals);
-  void* counters = nullptr;
-  check(cudaMallocFromPoolAsync(&counters, kArrivalBytes, pool, streams[0]), kDoing);
-  check(cudaMemsetAsync(counters, 0, kArrivalBytes, streams[0]), kDoing);
-  check(cudaStreamSynchronize(streams[0]), kDoing);
-  arrivals = static_cast<std::uint32_t*>(counters);
 }
 
 DeviceScope::DeviceScope() noexcept {

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <array>
-#include <atomic>
-#include <mutex>
+#include <shared_mutex>
 #include <string>
 
 #include <cuda_runtime_api.h>
@@ -16,8 +14,6 @@ void check(cudaError_t status, const char* doing);
 
 /// The process's one GPU, which is the current device of the thread that first asks for it.
 struct Context {
-  using Streams = std::array<cudaStream_t, kStreamCount>;
-
   /// Throws, saying what is missing, if there is no GPU to use.
   static Context& get();
 
@@ -27,15 +23,11 @@ struct Context {
   int multiprocessors = 0;
   std::size_t memory_bytes = 0;
   cudaMemPool_t pool = nullptr;
-  /// These keep order with the legacy default stream, on which other libraries hand tensors over.
-  Streams streams{};
-  /// Those above may get frees and copies from any thread, which must not end up in a graph.
-  Streams capture_streams{};
+  /// For memory that belongs to no run. It keeps order with the legacy default stream.
+  cudaStream_t copy_stream = nullptr;
   cudaStream_t free_stream = nullptr;
-  std::uint32_t* arrivals = nullptr;  // on the device, one for each stream
-  std::mutex run_mutex;
-  /// Counts runs. All work of earlier ones is done.
-  std::atomic<std::uint64_t> epoch = 1;
+  /// Each capture shares it. Waiting for the whole device would spoil them, so that takes it alone.
+  std::shared_mutex capture_mutex;
 
  private:
   Context();

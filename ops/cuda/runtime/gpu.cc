@@ -4,49 +4,27 @@
 #include <bit>
 
 #include "core/ownership.h"
-#include "ops/cuda/runtime/staging.h"
 
 namespace headrace::cuda {
 namespace {
 
 thread_local Gpu* running_gpu = nullptr;
 
-constexpr std::size_t kErrorFlags = 1024;
 // The events for forking and joining streams come before those of a plan's signals.
 constexpr int kForkEvent = -2;
 constexpr int kJoinEvent = -1;
 
 }  // namespace
 
-/// What runs use in turn.
-struct Gpu::Shared {
-  static Shared& get() {
-    static Shared& shared = *new Shared;
-    return shared;
-  }
-
-  Shared() {
-    void* memory = nullptr;
-    check(cudaHostAlloc(&memory, kErrorFlags * sizeof(int), cudaHostAllocMapped),
-          "allocating pinned memory");
-    flags = static_cast<int*>(memory);
-    std::fill_n(flags, kErrorFlags, 0);
-  }
-
-  Staging staging;
-  int* flags;  // in the host's memory, at the same address on both sides
-  std::vector<cudaEvent_t> events;
-};
-
 Gpu& Gpu::current() {
   if (!running_gpu) fail(ErrorCode::kInternal, "a CUDA kernel was called outside of a run");
   return *running_gpu;
 }
 
-Gpu::Gpu(std::span<const Tensor> feeds, bool checks_each_step, Recording* recording)
-    : context_(Context::get()),
-      shared_(Shared::get()),
-      streams_(recording ? context_.capture_streams : context_.streams),
+Gpu::Gpu(Lane& lane, std::span<const Tensor> feeds, bool checks_each_step, Recording* recording)
+    : lane_(lane),
+      streams_(recording ? lane.capture_streams : lane.streams),
+      outer_(running_gpu),
       feeds_(feeds),
       checks_each_step_(checks_each_step),
       recording_(recording) {
@@ -59,19 +37,29 @@ Gpu::~Gpu() {
   for (unsigned busy = recording_ ? 0 : busy_streams_; busy != 0; busy &= busy - 1) {
     cudaStreamSynchronize(streams_[std::countr_zero(busy)]);
   }
-  shared_.staging.abandon();
-  std::fill_n(shared_.flags, errors_.size(), 0);
-  running_gpu = nullptr;
-  ++context_.epoch;
+  lane_.staging.abandon();
+  std::fill_n(lane_.error_flags, errors_.size(), 0);
+  running_gpu = outer_;
+  ++lane_.epoch;
+  lane_.borrowed.clear();
+}
+
+void Gpu::note_use(const Tensor& tensor) {
+  if (!tensor.is_on_device()) return;
+  if (Buffer* buffer = Buffer::of(tensor); buffer && buffer->lane() == &lane_)
+    return buffer->note_use(stream_);
+  // What a graph reads is held by its plan, or by its recording.
+  if (recording_) return;
+  lane_.borrowed.push_back(tensor);
 }
 
 cudaEvent_t Gpu::event(int signal) {
-  while (signal - kForkEvent >= std::ssize(shared_.events)) {
+  while (signal - kForkEvent >= std::ssize(lane_.events)) {
     cudaEvent_t added = nullptr;
     check(cudaEventCreateWithFlags(&added, cudaEventDisableTiming), "making an event");
-    shared_.events.push_back(added);
+    lane_.events.push_back(added);
   }
-  return shared_.events[signal - kForkEvent];
+  return lane_.events[signal - kForkEvent];
 }
 
 cudaStream_t Gpu::stream() {
@@ -92,8 +80,9 @@ cudaStream_t Gpu::stream_for_launch() {
 Tensor Gpu::allocate(DType dtype, const Shape& shape) {
   const std::size_t bytes = Tensor::view(dtype, shape, nullptr).byte_size();
   stream();
-  const std::shared_ptr<Buffer> buffer = recording_ ? recording_->memory->lend(bytes, stream_)
-                                                    : std::make_shared<Buffer>(bytes, stream_);
+  const std::shared_ptr<Buffer> buffer = recording_
+                                             ? recording_->memory->lend(bytes, stream_)
+                                             : std::make_shared<Buffer>(bytes, &lane_, stream_);
   return Tensor::on_device(dtype, shape, buffer->data(), buffer);
 }
 
@@ -118,21 +107,21 @@ void Gpu::zero(void* to, std::size_t bytes) {
 
 Tensor Gpu::duplicate(const Tensor& tensor) {
   Tensor result = allocate(tensor.dtype(), tensor.shape());
-  if (Buffer* source = Buffer::of(tensor)) source->note_use(stream_);
+  note_use(tensor);
   copy(address(result), tensor.data(), tensor.byte_size());
   return result;
 }
 
 void Gpu::upload(void* to, const Tensor& from) {
-  shared_.staging.upload(to, from.data(), from.byte_size(), stream(), [this] {
+  lane_.staging.upload(to, from.data(), from.byte_size(), stream(), [this] {
     synchronize();
     stream();
   });
 }
 
 void Gpu::download(Tensor& to, const Tensor& from) {
-  if (Buffer* source = Buffer::of(from)) source->note_use(stream_);
-  shared_.staging.download(to.mutable_data(), from.data(), from.byte_size(), stream(), [this] {
+  note_use(from);
+  lane_.staging.download(to.mutable_data(), from.data(), from.byte_size(), stream(), [this] {
     synchronize();
     stream();
   });
@@ -166,7 +155,7 @@ Tensor Gpu::to_host(const Tensor& tensor) {
 
 void* Gpu::keep_for_replays(const Tensor& tensor) {
   if (recording_) recording_->memory->keep(tensor);
-  if (Buffer* buffer = Buffer::of(tensor)) buffer->note_use(stream_);
+  note_use(tensor);
   return address(tensor);
 }
 
@@ -175,10 +164,10 @@ bool Gpu::is_fed(const Tensor& tensor) const {
 }
 
 int* Gpu::error_flag(std::string_view message) {
-  if (errors_.size() == kErrorFlags) wait();
+  if (errors_.size() == Lane::kErrorFlags) wait();
   errors_.push_back(fmt::format("{}: {}", *label_, message));
   if (recording_) recording_->errors = errors_;
-  return shared_.flags + errors_.size() - 1;
+  return lane_.error_flags + errors_.size() - 1;
 }
 
 Tensor& Gpu::value_of(Variable& variable) {
@@ -186,7 +175,7 @@ Tensor& Gpu::value_of(Variable& variable) {
     if (variable.value.has_value() && !variable.value.is_on_device())
       variable.value = to_device(variable.value);
     // It is no step's input, but must not be freed before this stream has read it.
-    if (Buffer* buffer = Buffer::of(variable.value)) buffer->note_use(stream_);
+    note_use(variable.value);
     return variable.value;
   }
   auto& uses = recording_->variables;
@@ -199,7 +188,8 @@ Tensor& Gpu::value_of(Variable& variable) {
 
 bool Gpu::may_overwrite(const Tensor& tensor) const {
   const Buffer* buffer = Buffer::of(tensor);
-  return buffer && Ownership::is_sole(tensor) && (buffer->streams_in_use() & ~(1U << stream_)) == 0;
+  return buffer && buffer->lane() == &lane_ && Ownership::is_sole(tensor) &&
+         (buffer->streams_in_use() & ~(1U << stream_)) == 0;
 }
 
 void Gpu::begin_step(const DeviceStep& step, const std::string& label,
@@ -208,12 +198,15 @@ void Gpu::begin_step(const DeviceStep& step, const std::string& label,
   label_ = &label;
   for (const int signal : step.waits)
     check(cudaStreamWaitEvent(stream(), event(signal), 0), "ordering streams");
-  for (int i = 0; i < context.input_count(); ++i) {
-    if (Buffer* buffer = Buffer::of(context.input(i))) buffer->note_use(stream_);
-  }
+  for (int i = 0; i < context.input_count(); ++i) note_use(context.input(i));
 }
 
 void Gpu::end_step(const DeviceStep& step, bool is_timed) {
+  constexpr std::size_t kMostBorrowed = 1 << 16;  // which only a long loop reaches
+  if (lane_.borrowed.size() >= kMostBorrowed) {
+    wait();
+    lane_.borrowed.clear();
+  }
   if (step.signal >= 0) check(cudaEventRecord(event(step.signal), stream()), "ordering streams");
   if (is_timed || (checks_each_step_ && !errors_.empty())) wait();
 }
@@ -243,8 +236,8 @@ void Gpu::synchronize() {
 void Gpu::wait() {
   synchronize();
   has_waited_ = true;
-  shared_.staging.complete();
-  const std::span flags(shared_.flags, errors_.size());
+  lane_.staging.complete();
+  const std::span flags(lane_.error_flags, errors_.size());
   const auto failed = std::ranges::find(flags, 1);
   if (failed != flags.end())
     throw NodeError(ErrorCode::kInvalidArgument, errors_[failed - flags.begin()]);

@@ -42,7 +42,9 @@ struct Recording {
     Tensor current;  // takes the variable's place while the run is captured
   };
 
-  std::shared_ptr<GraphMemory> memory = std::make_shared<GraphMemory>();
+  explicit Recording(Lane& lane) : memory(std::make_shared<GraphMemory>(lane)) {}
+
+  std::shared_ptr<GraphMemory> memory;
   std::deque<VariableUse> variables;
   std::vector<std::shared_ptr<const Function>> functions;
   std::vector<std::string> errors;  // by flag
@@ -55,8 +57,8 @@ class Gpu {
   /// Of the run on this thread.
   static Gpu& current();
 
-  /// The context's run mutex must be held. With a `recording`, the run is captured.
-  Gpu(std::span<const Tensor> feeds, bool checks_each_step, Recording* recording);
+  /// The run must have its session's turn. With a `recording`, it is captured.
+  Gpu(Lane& lane, std::span<const Tensor> feeds, bool checks_each_step, Recording* recording);
   Gpu(const Gpu&) = delete;
   Gpu& operator=(const Gpu&) = delete;
   /// Waits for whatever was started.
@@ -66,7 +68,13 @@ class Gpu {
 
   /// For a library call, which counts as a launch.
   cudaStream_t stream_for_launch();
-  int stream_index() const { return stream_; }
+  /// The current stream's own T, such as a library's handle. It is made on first use, and kept.
+  template <class T>
+  T& tool() {
+    std::shared_ptr<void>& tool = lane_.tools[stream_][typeid(T)];
+    if (!tool) tool = std::make_shared<T>();
+    return *static_cast<T*>(tool.get());
+  }
 
   /// Uninitialized, and aligned to 256 bytes. It may be dropped as soon as its last use is
   /// launched.
@@ -102,7 +110,7 @@ class Gpu {
   bool is_fed(const Tensor& tensor) const;
 
   /// The counter for `is_last_block`. A stream's kernels run one after the other, and so share one.
-  std::uint32_t* arrivals() const { return context_.arrivals + stream_; }
+  std::uint32_t* arrivals() const { return lane_.arrivals + stream_; }
   /// A flag for a kernel to set to 1, which then fails the node with this message.
   int* error_flag(std::string_view message);
 
@@ -129,15 +137,15 @@ class Gpu {
   bool has_waited() const { return has_waited_; }
 
  private:
-  struct Shared;
-
+  /// Keeps the tensor's memory from being reused before the current stream is done with it.
+  void note_use(const Tensor& tensor);
   cudaStream_t stream();
   cudaEvent_t event(int signal);
   void synchronize();
 
-  Context& context_;
-  Shared& shared_;
-  const Context::Streams& streams_;
+  Lane& lane_;
+  const Lane::Streams& streams_;
+  Gpu* outer_;  // a kernel on the host may run another session
   std::span<const Tensor> feeds_;
   bool checks_each_step_;
   Recording* recording_;

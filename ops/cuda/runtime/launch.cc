@@ -11,7 +11,7 @@ std::string kernel_file_source(std::string_view file, std::string_view definitio
 
 const std::shared_ptr<const Function>& find_kernel(std::string_view file, std::string_view name,
                                                    std::string_view definitions) {
-  static auto& known = *new std::map<std::string, std::shared_ptr<const Function>>;
+  thread_local std::map<std::string, std::shared_ptr<const Function>> known;
   auto& function = known[fmt::format("{} {} {}", file, name, definitions)];
   if (!function)
     function = Function::find(kernel_file_source(file, definitions), std::string(name));

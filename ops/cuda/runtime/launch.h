@@ -10,8 +10,8 @@ namespace headrace::cuda {
 /// A file's text, after `definitions` and kernels/common.cuh.
 std::string kernel_file_source(std::string_view file, std::string_view definitions);
 
-/// The kernel of this name in such a text. It is kept for good, so the definitions must not depend
-/// on sizes. Only for the running kernel.
+/// The kernel of this name in such a text. It is kept as long as the thread lasts, so the
+/// definitions must not depend on sizes. Only for the running kernel.
 const std::shared_ptr<const Function>& find_kernel(std::string_view file, std::string_view name,
                                                    std::string_view definitions);
 

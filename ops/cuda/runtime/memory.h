@@ -4,16 +4,18 @@
 
 #include <headrace/tensor.h>
 
-#include "ops/cuda/runtime/context.h"
+#include "ops/cuda/runtime/lane.h"
 
 namespace headrace::cuda {
 
 class GraphMemory;
 
-/// Memory from the pool, freed in the order of the streams that have used it.
+/// Memory from the pool, freed in the order of the streams that have used it. Only the runs of its
+/// own lane write to it, and note their uses. Any other run holds it until its work is done.
 class Buffer final : public DeviceMemory {
  public:
-  Buffer(std::size_t bytes, int stream);
+  /// Without a lane, it is for a copy on the context's stream, after which it is only read.
+  Buffer(std::size_t bytes, Lane* lane, int stream = 0);
   /// On loan from a graph that is being captured.
   Buffer(void* data, std::size_t bytes, int stream, std::shared_ptr<GraphMemory> lender);
   Buffer(const Buffer&) = delete;
@@ -24,19 +26,25 @@ class Buffer final : public DeviceMemory {
   static Buffer* of(const Tensor& tensor) { return dynamic_cast<Buffer*>(tensor.device_memory()); }
 
   void* data() const { return data_; }
+  const Lane* lane() const { return lane_; }
   void note_use(int stream) {
     streams_ = streams_in_use() | (1U << stream);
-    epoch_ = Context::get().epoch;
+    epoch_ = lane_->epoch;
   }
   /// One bit for each stream on which work with this buffer may be unfinished.
-  unsigned streams_in_use() const { return epoch_ == Context::get().epoch ? streams_ : 0; }
+  unsigned streams_in_use() const { return lane_ && epoch_ == lane_->epoch ? streams_ : 0; }
 
   int device() const override { return Context::get().device; }
   void copy_to_host(const void* from, void* to, std::size_t bytes) const override;
 
  private:
+  cudaStream_t stream(int index) const {
+    return lane_ ? lane_->streams[index] : Context::get().copy_stream;
+  }
+
   void* data_ = nullptr;
   std::size_t bytes_;
+  Lane* lane_;
   int first_stream_ = 0;
   std::shared_ptr<GraphMemory> lender_;
   unsigned streams_ = 0;
@@ -47,11 +55,15 @@ class Buffer final : public DeviceMemory {
 /// that stream again.
 class GraphMemory : public std::enable_shared_from_this<GraphMemory> {
  public:
+  explicit GraphMemory(Lane& lane) : lane_(lane) {}
+
+  Lane& lane() const { return lane_; }
   std::shared_ptr<Buffer> lend(std::size_t bytes, int stream);
   void take_back(void* data, std::size_t bytes, int stream) { idle_[stream].emplace(bytes, data); }
   void keep(Tensor tensor) { kept_.push_back(std::move(tensor)); }
 
  private:
+  Lane& lane_;
   std::vector<std::unique_ptr<Buffer>> blocks_;
   std::array<std::multimap<std::size_t, void*>, kStreamCount> idle_;
   std::vector<Tensor> kept_;

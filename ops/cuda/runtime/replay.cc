@@ -4,19 +4,21 @@
 
 namespace headrace::cuda {
 
-Replay::Replay(std::span<const Tensor> feeds, const DevicePlanFacts& facts,
-               const DeviceRunner::Steps& steps) {
+Replay::Replay(Lane& lane, std::span<const Tensor> feeds, const DevicePlanFacts& facts,
+               const DeviceRunner::Steps& steps)
+    : recording_(lane) {
   for (const Tensor& feed : feeds) {
-    const auto buffer = std::make_shared<Buffer>(feed.byte_size(), 0);
+    const auto buffer = std::make_shared<Buffer>(feed.byte_size(), &lane);
     feeds_.push_back(Tensor::on_device(feed.dtype(), feed.shape(), buffer->data(), buffer));
   }
   constexpr const char* kDoing = "capturing a graph";
-  cudaStream_t origin = Context::get().capture_streams[0];
+  const std::shared_lock lock(Context::get().capture_mutex);
+  cudaStream_t origin = lane.capture_streams[0];
   // Relaxed, since memory is allocated meanwhile, and other threads go on using CUDA.
   check(cudaStreamBeginCapture(origin, cudaStreamCaptureModeRelaxed), kDoing);
   std::exception_ptr error;
   try {
-    Gpu gpu(feeds_, facts.has_effects, &recording_);
+    Gpu gpu(lane, feeds_, facts.has_effects, &recording_);
     try {
       steps(feeds_, results_);
       gpu.join_streams();

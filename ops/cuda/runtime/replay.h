@@ -8,8 +8,8 @@ namespace headrace::cuda {
 class Replay {
  public:
   /// Captures `steps`, which computes nothing and changes no variable. Throws if that cannot be
-  /// done. The context's run mutex must be held, with no run under way.
-  Replay(std::span<const Tensor> feeds, const DevicePlanFacts& facts,
+  /// done. It can be launched only on that lane, which must have no run under way.
+  Replay(Lane& lane, std::span<const Tensor> feeds, const DevicePlanFacts& facts,
          const DeviceRunner::Steps& steps);
   Replay(const Replay&) = delete;
   Replay& operator=(const Replay&) = delete;

@@ -1,5 +1,6 @@
 #include "ops/cuda/runtime/retired_tensors.h"
 
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -33,6 +34,7 @@ void free_retired_tensors() {
   lock.unlock();
   if (tensors.empty()) return;
   const DeviceScope scope;
+  const std::lock_guard no_captures(Context::get().capture_mutex);
   check(cudaDeviceSynchronize(), "waiting for the readers of earlier results");
 }
 

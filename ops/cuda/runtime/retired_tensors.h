@@ -8,8 +8,7 @@ namespace headrace::cuda {
 
 void retire_tensor(Tensor lent);
 
-/// Waits for the device, if there are any. The run mutex must be held, since that wait would
-/// spoil another run's capture.
+/// Waits for the device, if there are any.
 void free_retired_tensors();
 
 }  // namespace headrace::cuda

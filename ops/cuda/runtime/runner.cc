@@ -20,6 +20,16 @@ constexpr std::size_t kMostShapes = 8;
 // launch, that costs more than the launches do.
 constexpr std::size_t kCopiedBytesPerLaunch = std::size_t{2} << 20;
 
+// A loop is captured unrolled, and a graph of more takes long to make.
+constexpr int kMostCapturedLaunches = 20'000;
+
+/// A session's runs take turns, which keeps its variables in order and spares its kernels locks.
+struct SessionTurn final : Object {
+  static constexpr std::string_view kKind = "a session's turn on the GPU";
+  std::mutex mutex;
+  const Lane* lane = nullptr;  // of the last run, where its variables and graphs are
+};
+
 /// Brings the results to the side that is asked for, as tensors that the caller may write to.
 void deliver(Gpu& gpu, std::vector<Tensor>& results, bool keeps_on_device) {
   gpu.join_streams();
@@ -38,21 +48,24 @@ void deliver(Gpu& gpu, std::vector<Tensor>& results, bool keeps_on_device) {
 
 class GpuRunner final : public DeviceRunner {
  public:
-  explicit GpuRunner(const DevicePlanFacts& facts) : facts_(facts) {}
+  GpuRunner(const DevicePlanFacts& facts, std::shared_ptr<SessionTurn> turn)
+      : facts_(facts), turn_(std::move(turn)) {}
 
   void run(std::span<const Tensor> feeds, std::vector<Tensor>& results, bool keeps_on_device,
            const Steps& steps) override {
-    const std::lock_guard lock(Context::get().run_mutex);
+    const std::lock_guard lock(turn_->mutex);
     const DeviceScope scope;
     free_retired_tensors();
+    const Lane::Loan lane = Lane::take(turn_->lane);
+    turn_->lane = lane.get();
     History* history = facts_.is_replayable ? &history_of(feeds, keeps_on_device) : nullptr;
     if (history && !history->replay && history->good_runs >= kRunsBeforeCapture &&
         history->captures < kMostCaptures) {
       ++history->captures;
-      succeeds([&] { history->replay = std::make_unique<Replay>(feeds, facts_, steps); });
+      succeeds([&] { history->replay = std::make_unique<Replay>(*lane, feeds, facts_, steps); });
     }
     std::vector<Tensor> held;
-    Gpu gpu(feeds, facts_.has_effects, nullptr);
+    Gpu gpu(*lane, feeds, facts_.has_effects, nullptr);
     if (history && history->replay) {
       if (history->replay->launch(gpu, feeds, results, held))
         return deliver(gpu, results, keeps_on_device);
@@ -75,6 +88,7 @@ class GpuRunner final : public DeviceRunner {
 
     std::vector<Feed> feeds;
     bool keeps_on_device;
+    const Lane* lane;
     int good_runs = 0;
     int captures = 0;
     std::unique_ptr<Replay> replay = {};
@@ -86,7 +100,7 @@ class GpuRunner final : public DeviceRunner {
              known.is_on_device == feed.is_on_device();
     };
     const auto found = std::ranges::find_if(histories_, [&](const History& history) {
-      return history.keeps_on_device == keeps_on_device &&
+      return history.keeps_on_device == keeps_on_device && history.lane == turn_->lane &&
              std::ranges::equal(history.feeds, feeds, is_alike);
     });
     if (found != histories_.end()) {
@@ -94,7 +108,7 @@ class GpuRunner final : public DeviceRunner {
       return histories_.front();
     }
     if (histories_.size() == kMostShapes) histories_.pop_back();
-    History& history = histories_.emplace_front(History{{}, keeps_on_device});
+    History& history = histories_.emplace_front(History{{}, keeps_on_device, turn_->lane});
     for (const Tensor& feed : feeds) history.feeds.push_back({Type::of(feed), feed.is_on_device()});
     return history;
   }
@@ -112,17 +126,19 @@ class GpuRunner final : public DeviceRunner {
       saved -= static_cast<int>(keeps_on_device);
       bytes += keeps_on_device ? result.byte_size() : 0;
     }
-    return saved > 0 && bytes < kCopiedBytesPerLaunch * saved;
+    return saved > 0 && launches <= kMostCapturedLaunches && bytes < kCopiedBytesPerLaunch * saved;
   }
 
   DevicePlanFacts facts_;
-  std::list<History> histories_;  // the latest first; guarded by the run mutex
+  std::shared_ptr<SessionTurn> turn_;
+  std::list<History> histories_;  // the latest first; guarded by the turn
 };
 
 }  // namespace
 
-std::unique_ptr<DeviceRunner> make_gpu_runner(const DevicePlanFacts& facts) {
-  return std::make_unique<GpuRunner>(facts);
+std::unique_ptr<DeviceRunner> make_gpu_runner(const DevicePlanFacts& facts,
+                                              ResourceManager& session) {
+  return std::make_unique<GpuRunner>(facts, session.only<SessionTurn>());
 }
 
 }  // namespace headrace::cuda

@@ -101,6 +101,7 @@ TEST_F(Runtime, CopiesMoreThanItsStagingBufferHolds) {
 TEST_F(Runtime, WaitsOnceInARunAndLaunchesOneGraphInAReplay) {
   if (!emulator()) GTEST_SKIP() << "it needs the emulator's counters";
   const Callable chain = Session(parse(kChain), on_gpu("none")).prepare({{"x"}, {"y"}});
+  Session(parse(kChain), on_gpu()).run({"y"}, {{"x", tensor("float32<>[1]")}});  // makes a lane
   for (int run = 0; run < kRunsToReplay; ++run) {
     emulator()->launches = emulator()->graph_launches = emulator()->synchronizations = 0;
     chain({random_tensor(DType::kFloat32, {100})});
@@ -355,6 +356,7 @@ table = AddV2(a, b))"),
 TEST_F(Runtime, GoesOnWithoutAGraphThatDoesNotFitAndFreesAllItsMemory) {
   if (!emulator()) GTEST_SKIP() << "it needs the emulator's limit";
   const Tensor x = random_tensor(DType::kFloat32, {1000});
+  Session(parse(kChain), on_gpu("none")).run({"y"}, {{"x", x}});  // its lane stays
   const std::size_t before = emulator()->allocated_bytes;
   const std::size_t usual = emulator()->memory_limit;
   // Room for the plain run only, and then for all.

@@ -10,6 +10,8 @@ struct Controls {
   std::atomic<long> launches = 0;  // of kernels, outside of graphs
   std::atomic<long> graph_launches = 0;
   std::atomic<long> synchronizations = 0;
+  std::atomic<std::size_t> downloaded_bytes = 0;
+  std::atomic<std::size_t> uploaded_bytes = 0;
   std::atomic<std::size_t> allocated_bytes = 0;
   std::atomic<std::size_t> memory_limit = std::size_t{4} << 30;
   /// Zeroed memory that both sides can use, and that costs nothing until it is touched.

@@ -96,6 +96,12 @@ nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char* cubin) {
   std::memcpy(cubin, program->source.c_str(), program->source.size() + 1);
   return NVRTC_SUCCESS;
 }
+nvrtcResult nvrtcGetNumSupportedArchs(int* numArchs) { return *numArchs = 1, NVRTC_SUCCESS; }
+nvrtcResult nvrtcGetSupportedArchs(int* supportedArchs) {
+  return *supportedArchs = 90, NVRTC_SUCCESS;
+}
+nvrtcResult nvrtcGetPTXSize(nvrtcProgram, std::size_t*) { fault("the emulated card needs no PTX"); }
+nvrtcResult nvrtcGetPTX(nvrtcProgram, char*) { fault("the emulated card needs no PTX"); }
 
 struct CUkern_st {
   std::string name;

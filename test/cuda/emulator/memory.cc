@@ -142,6 +142,8 @@ cudaError_t cudaMemcpyAsync(void* dst, const void* src, std::size_t count, cudaM
   const bool is_upload = kind == cudaMemcpyHostToDevice;
   const bool is_download = kind == cudaMemcpyDeviceToHost;
   if (!is_on(src, is_upload) || !is_on(dst, is_download)) return cudaErrorInvalidValue;
+  if (is_upload) headrace_emulated_gpu()->uploaded_bytes += count;
+  if (is_download) headrace_emulated_gpu()->downloaded_bytes += count;
   const bool is_pageable =
       (is_upload && !is_pinned_memory(src)) || (is_download && !is_pinned_memory(dst));
   if (is_pageable && is_capturing(stream)) fault("a copy of pageable memory was captured");

@@ -123,6 +123,7 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) 
 }
 
 cudaError_t cudaDeviceSynchronize() {
+  const auto lock = lock_device();
   for (cudaStream_t stream : all_streams()) {
     if (const cudaError_t status = cudaStreamSynchronize(stream); status != cudaSuccess)
       return status;

@@ -1,6 +1,7 @@
 #include "ops/cuda/codegen/compiler.h"
 
 #include "formats/files/files.h"
+#include "ops/cuda/codegen/architecture.h"
 #include "test/cuda/host/scoped_variable.h"
 #include "test/support/helpers.h"
 
@@ -32,6 +33,22 @@ TEST_F(CubinCache, KeepsOneFileForEachSourceAndArchitecture) {
   EXPECT_NE(compile_to_cubin(kTinyKernel, 80), cubin);
   compile_to_cubin(kTinyKernel + std::string("\n"), 90);
   EXPECT_EQ(folder_.names().size(), 3);
+}
+
+TEST_F(CubinCache, GivesPtxForACardThatIsNewerThanTheCompiler) {
+  const std::string code = compile_to_cubin(kTinyKernel, 990);
+  EXPECT_THAT(code, AllOf(HasSubstr(".target sm_"), HasSubstr(".entry set")));
+  EXPECT_EQ(code.back(), '\0');  // the driver finds its end by that
+  EXPECT_EQ(compile_to_cubin(kTinyKernel, 990), code);
+}
+
+TEST(Architecture, IsTheCardsOwnOrTheNearestOlderOne) {
+  constexpr std::array kKnown = {75, 80, 90, 120};
+  EXPECT_EQ(Architecture::for_card(80, kKnown).name(), "sm_80");
+  EXPECT_EQ(Architecture::for_card(103, kKnown).name(), "compute_90");
+  EXPECT_EQ(Architecture::for_card(130, kKnown).name(), "compute_120");
+  EXPECT_THAT(error_of([&] { Architecture::for_card(61, kKnown); }),
+              HasSubstr("capability 6.1, but the installed CUDA compiles only for 7.5 and later"));
 }
 
 TEST_F(CubinCache, ReplacesADamagedFile) {
