@@ -31,7 +31,8 @@ bool is_listed_for_cuda(const std::string& op) {
   constexpr std::string_view kOthers =
       " AddN ArgMax ArgMin Assign AssignAdd AssignAddVariableOp AssignSub AssignSubVariableOp "
       "AssignVariableOp AvgPool BatchMatMul BatchMatMulV2 BatchMatMulV3 BiasAdd BiasAddGrad "
-      "Bincount Cast ConcatV2 Conv2D EnsureShape ExpandDims Fill FusedBatchNorm "
+      "Case If PartitionedCall StatefulPartitionedCall StatelessCase StatelessIf StatelessWhile "
+      "While Bincount Cast ConcatV2 Conv2D EnsureShape ExpandDims Fill FusedBatchNorm "
       "FusedBatchNormV2 FusedBatchNormV3 Identity IdentityN MatMul MaxPool OnesLike Pack "
       "PlaceholderWithDefault ReadVariableOp Reshape Select Slice Snapshot Softmax Split "
       "Squeeze StopGradient StridedSlice Transpose ZerosLike _Fused _ToDevice _ToHost ";

@@ -37,7 +37,7 @@ void check_on_gpu(const RecordedCase& recorded) {
   const Node& node = module.graph.node("op");
   const bool is_generated = has_generated_kernel(node);
   if (!is_generated && (!gpu().obstacle(module, node).empty() || gpu().only_forwards(node))) return;
-  EXPECT_TRUE(place(module, gpu()).steps[node.id]) << gpu().obstacle(module, node);
+  EXPECT_TRUE(place(module, gpu()).step_of(node)) << gpu().obstacle(module, node);
 
   // A kernel may leave rare cases to the host, but not ordinary ones.
   const bool is_ordinary =
