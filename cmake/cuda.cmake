@@ -11,7 +11,7 @@ if(NOT HEADRACE_CUDA)
   return()
 endif()
 
-file(GLOB device_sources CONFIGURE_DEPENDS ops/cuda/kernels/*.cuh)
+file(GLOB_RECURSE device_sources CONFIGURE_DEPENDS ops/cuda/*.cuh)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${device_sources})
 set(embedded "")
 foreach(file IN LISTS device_sources)

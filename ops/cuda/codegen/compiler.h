@@ -7,7 +7,7 @@
 
 namespace headrace::cuda {
 
-/// The text of a file in kernels/, by its name without the extension.
+/// The text of a .cuh file of the back end, by its name without the extension.
 std::string_view device_source(std::string_view name);
 
 /// Compiles CUDA C++ with NVRTC, after kernels/prelude.cuh, which needs no GPU. Results are kept in
