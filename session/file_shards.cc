@@ -44,6 +44,15 @@ bool treats_records_apart(const Node& stage) {
                            "ConcatenateDataset", "AssertCardinalityDataset"});
 }
 
+/// Nothing for a stage that makes no batches, and 1 if the size is not known.
+std::optional<std::int64_t> batch_size_of(const Node& stage) {
+  if (!is_any_of(stage, {"BatchDataset", "BatchDatasetV2", "ParallelBatchDataset",
+                         "PaddedBatchDatasetV2"}))
+    return std::nullopt;
+  const Tensor* size = stage.inputs[1].constant();
+  return size ? std::max<std::int64_t>(size->item<std::int64_t>(), 1) : 1;
+}
+
 /// How many different elements a list of files has, if the graph shows that.
 std::optional<std::int64_t> listed_count(const Node* stage) {
   while (keeps_count(*stage) || stage->op == "FilterDataset") stage = stage->inputs[0].node;
@@ -60,56 +69,83 @@ std::optional<std::int64_t> listed_count(const Node* stage) {
 
 class FileSplitter {
  public:
-  FileSplitter(Graph& graph, const Node& shard)
-      : graph_(graph),
-        editor_(graph),
+  FileSplitter(Module& module, const Node& shard)
+      : module_(module),
+        graph_(module.graph),
+        editor_(graph_),
         shard_(shard),
         count_(shard.inputs[1].constant()->item<std::int64_t>()),
         index_(shard.inputs[2].constant()->item<std::int64_t>()) {}
 
   void run() {
-    for (std::vector<std::pair<const Node*, int>> pending = {{&shard_, 0}}; !pending.empty();) {
-      const auto [reader, port] = pending.back();
+    for (std::vector<Place> pending = {{&shard_, 0}}; !pending.empty();) {
+      Place place = pending.back();
       pending.pop_back();
-      const Node& stage = *reader->inputs[port].node;
+      const Node& stage = *place.reader->inputs[place.port].node;
       const bool is_own = graph_.use_count(stage) == 1;
-      if (is_own && split_names(stage)) continue;
-      if (!is_own || !can_pass(stage)) {
-        deal(*reader, port);
+      if (is_own && has_enough_names(stage)) {
+        split_names(stage);
+      } else if (!is_own || !can_pass(stage, place)) {
+        deal(place);
       } else if (stage.op == "AssertCardinalityDataset") {  // which counts the whole
-        set_input(*reader, port, stage.inputs[0]);
+        set_input(*place.reader, place.port, stage.inputs[0]);
         editor_.erase(stage);
-        pending.emplace_back(reader, port);
+        pending.push_back(place);
       } else {
         if (is_cache(stage)) editor_.annotate(stage, kHistoryAttr, "part of " + stage.name);
-        pending.emplace_back(&stage, 0);
-        if (stage.op == "ConcatenateDataset") pending.emplace_back(&stage, 1);
+        if (stage.op.starts_with("Shuffle") || opens_datasets(stage)) place.run = 1;
+        place.run = batch_size_of(stage).value_or(place.run);
+        place.is_batched |= batch_size_of(stage).has_value();
+        pending.push_back({&stage, 0, place.run, place.is_batched});
+        if (stage.op == "ConcatenateDataset")
+          pending.push_back({&stage, 1, place.run, place.is_batched});
       }
     }
   }
 
  private:
-  /// With too few files to go round, their records are dealt instead.
-  bool can_pass(const Node& stage) const {
-    if (!opens_datasets(stage)) return treats_records_apart(stage);
-    return listed_count(stage.inputs[0].node).value_or(count_) >= count_;
+  /// An input that the split has come to.
+  struct Place {
+    const Node* reader;
+    int port;
+    std::int64_t run = 1;  // how many neighbours there go into one batch
+    bool is_batched = false;
+  };
+
+  bool can_pass(const Node& stage, const Place& place) const {
+    // With too few files to go round, their records are dealt instead.
+    if (opens_datasets(stage)) return listed_count(stage.inputs[0].node).value_or(count_) >= count_;
+    // A batch inside a batch is a sequence, which dealing its tokens would scramble.
+    if (place.is_batched && batch_size_of(stage) && !leads_to_files(&stage)) return false;
+    return treats_records_apart(stage);
   }
 
-  bool split_names(const Node& stage) {
+  bool leads_to_files(const Node* stage) const {
+    while (treats_records_apart(*stage)) stage = stage->inputs[0].node;
+    if (!opens_datasets(*stage)) return has_enough_names(*stage);
+    const Function& opening = module_.function(stage->attr<FunctionRef>("f").name);
+    const auto reads_files = [](const Node* node) { return reads_listed_files(*node); };
+    return can_pass(*stage, {}) && std::ranges::any_of(opening.body.nodes(), reads_files);
+  }
+
+  bool has_enough_names(const Node& stage) const {
     const Tensor* names = reads_listed_files(stage) ? stage.inputs[0].constant() : nullptr;
-    if (!names || names->size() < count_) return false;
-    std::vector<std::string> own;
-    for (std::int64_t i = index_; i < names->size(); i += count_)
-      own.push_back(names->values<std::string>()[i]);
-    set_input(stage, 0, graph_.add({"Const", {}, {{"value", Tensor::of(own)}}}).output());
-    return true;
+    return names && names->size() >= count_;
   }
 
-  void deal(const Node& reader, int port) {
-    const Value input = reader.inputs[port];
-    NodeSpec spec = on_input(shard_, input);
+  void split_names(const Node& stage) {
+    const auto names = stage.inputs[0].constant()->values<std::string>();
+    std::vector<std::string> own;
+    for (std::int64_t i = index_; i < std::ssize(names); i += count_) own.push_back(names[i]);
+    set_input(stage, 0, graph_.add({"Const", {}, {{"value", Tensor::of(own)}}}).output());
+  }
+
+  void deal(const Place& place) {
+    NodeSpec spec = on_input(shard_, place.reader->inputs[place.port]);
     spec.attrs.erase(kByFilesAttr);
-    set_input(reader, port, graph_.add(std::move(spec)).output());
+    spec.attrs.erase(kDealsAttr);
+    spec.attrs.merge(Dealing{std::min(place.run, Dealing::kLongestRound / count_)}.attrs());
+    set_input(*place.reader, place.port, graph_.add(std::move(spec)).output());
   }
 
   void set_input(const Node& node, int port, Value value) {
@@ -118,6 +154,7 @@ class FileSplitter {
     editor_.set_inputs(node, inputs);
   }
 
+  const Module& module_;
   Graph& graph_;
   GraphEditor editor_;
   const Node& shard_;
@@ -134,7 +171,7 @@ void split_by_files(Module& module) {
                            dealing_of(*node) && node->inputs[1].constant() &&
                            node->inputs[2].constant();
     if (!is_wanted) continue;
-    FileSplitter(module.graph, *node).run();
+    FileSplitter(module, *node).run();
     Rewriter rewriter(module, module.graph);
     rewriter.replace(*node, node->inputs[0]);
     rewriter.finish();

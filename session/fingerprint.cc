@@ -124,7 +124,9 @@ void number_sites(Graph& graph, const Node& last) {
     pending.pop_back();
     if (is_seen[node.id] || node.op == "Const") continue;
     is_seen[node.id] = true;
-    GraphEditor(graph).annotate(node, kSiteAttr, count++);
+    // These do not count, so that a pipeline and its shards have the same numbers.
+    const bool is_around = node.op == "_Retval" || dealing_of(node);
+    GraphEditor(graph).annotate(node, kSiteAttr, is_around ? -1 : count++);
     for (const Value& input : node.inputs) pending.push_back(input.node);
   }
 }

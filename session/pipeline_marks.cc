@@ -85,7 +85,12 @@ void settle(Graph& graph, const Node& node) {
 /// Numbers that only change an element's value are left alone, so that their maps keep all threads.
 void settle_before_shards(Module& module) {
   Graph& graph = module.graph;
-  if (!has_op(graph, "ShardDataset")) return;
+  const auto is_shared_out = [](const Node* node) {
+    return node->op == "_Retval" && node->inputs[0].node->attrs.contains(kPartitionsAttr);
+  };
+  if (!has_op(graph, "ShardDataset") &&
+      std::ranges::none_of(Census::of(graph).anchors(), is_shared_out))
+    return;
   enum class Bearing : std::uint8_t { kNone, kByPlaces, kByValues };
   std::vector<Bearing> bearings(graph.id_limit());
   std::set<std::string> functions;

@@ -16,7 +16,8 @@ inline constexpr const char* kDisabledPassesAttr = "_disabled_passes";
 /// share a StageHistory, and a session keeps that from run to run. Empty if there is none.
 inline constexpr const char* kHistoryAttr = "_history";
 
-/// On a ShardDataset whose sibling shards may be read in other processes.
+/// On a ShardDataset whose sibling shards may be read in other processes, or on any stage that must
+/// have the order that such shards of it would.
 inline constexpr const char* kPartitionsAttr = "_partitions";
 
 /// TensorFlow's option for the fusion that kRepeatsShuffleAttr is about.

@@ -71,6 +71,7 @@ def pipeline_session(
     seed: int,
     own_seed: int,
     cores: int,
+    settles: bool,
     profile: StageProfile | None,
     /,
 ) -> Session: ...

@@ -40,10 +40,13 @@ std::string key_of_stage(const Node& node) {
 
 PythonSession pipeline_session(const NodeHandle& last, const std::string& passes,
                                const std::map<std::string, SharedHistory>& histories,
-                               std::uint64_t seed, std::uint64_t own_seed, int cores,
+                               std::uint64_t seed, std::uint64_t own_seed, int cores, bool settles,
                                std::shared_ptr<StageProfile> profile) {
   Module module = last.scope->whole_module();
-  number_sites(module.graph, *module.graph.find(last.get().name));
+  const Node* stage = module.graph.find(last.get().name);
+  number_sites(module.graph, *stage);
+  if (stage->op == "_Retval") stage = stage->inputs[0].node;
+  if (settles) GraphEditor(module.graph).annotate(*stage, kPartitionsAttr, true);
   for (const Node* node : module.graph.nodes()) {
     if (const std::string key = key_of_stage(*node); histories.contains(key))
       GraphEditor(module.graph).annotate(*node, kHistoryAttr, key);
@@ -149,7 +152,7 @@ void bind_histories(nb::module_& module) {
       .def("to_json",
            [](const StageProfile& self) { return workbench::stage_shares(self).dump(); });
   module.def("pipeline_session", pipeline_session, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-             nb::arg(), nb::arg(), nb::arg().none());
+             nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("pipeline_fingerprints", pipeline_fingerprints);
 }
 

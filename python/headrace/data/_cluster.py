@@ -10,9 +10,8 @@ from dataclasses import replace
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
-import cloudpickle
-
 from .._errors import InvalidArgumentError
+from ._cardinality import length_of
 from ._shard_reader import Chunk, Place, ShardReader
 
 if TYPE_CHECKING:
@@ -64,24 +63,59 @@ class ClusterElements:
     """A pipeline that runs on a cluster. Each iteration is an epoch, with new random orders."""
 
     def __init__(
-        self, elements: Elements, client: Any, num_shards: int | None, by: ShardBy
+        self, elements: Elements, client: Any, num_shards: int | None, by: ShardBy | None
     ) -> None:
         if not hasattr(client, "nthreads"):
             raise TypeError(f"expected a distributed.Client, not {type(client).__name__}")
         if num_shards is None:
             client.wait_for_workers(1)
             num_shards = len(client.nthreads())
+        # Each shard by elements would make every call, and would count on getting the same results.
+        by = by or ("files" if elements._lineage.callbacks else "elements")
         elements.shard(num_shards, 0, by=by)  # refuses here what the workers would
         self._elements = elements
         self._client = client
         self._num_shards = num_shards
         self._by = by
         self._epochs = count()
+        import cloudpickle
+
         # A task and not scattered data, so that Dask can make it again for a new worker.
         self._whole = client.submit(pickle.loads, cloudpickle.dumps(elements), pure=False)
 
     def __iter__(self) -> Iterator[Any]:
         return self.epoch(next(self._epochs))
+
+    def __len__(self) -> int:
+        return length_of(self.cardinality())
+
+    def __bool__(self) -> bool:
+        return True
+
+    def cardinality(self) -> int:
+        """As `Elements.cardinality`."""
+        if self._by == "elements":
+            return self._elements.cardinality()
+        shards = (
+            self._elements.shard(self._num_shards, i, by=self._by) for i in range(self._num_shards)
+        )
+        counts = [shard.cardinality() for shard in shards]
+        return sum(counts) if min(counts) >= 0 else min(counts)
+
+    @property
+    def element_spec(self) -> Any:
+        return self._elements.element_spec
+
+    def to_keras(self) -> Any:
+        """As `Elements.to_keras`."""
+        from ._keras import to_keras
+
+        def spread(elements: Elements) -> ClusterElements:
+            if elements is self._elements:
+                return self
+            return ClusterElements(elements, self._client, self._num_shards, self._by)
+
+        return to_keras(self._elements, spread)
 
     def epoch(self, epoch: int) -> Iterator[Any]:
         """The elements of that epoch, which are those of `for_epoch` on the pipeline itself."""

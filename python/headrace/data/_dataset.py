@@ -354,7 +354,7 @@ class Dataset:
         return elements.to_torch(rank=rank, world_size=world_size, drop_remainder=drop_remainder)
 
     def on_dask(
-        self, client: Any, num_shards: int | None = None, *, by: ShardBy = "elements"
+        self, client: Any, num_shards: int | None = None, *, by: ShardBy | None = None
     ) -> ClusterElements:
         """As `Elements.on_dask`."""
         return self._own_elements().on_dask(client, num_shards, by=by)

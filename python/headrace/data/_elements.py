@@ -26,6 +26,7 @@ from ._specs import element_spec_of
 from ._stages import (
     draws_orders,
     is_unseeded,
+    only_change_values,
     random_caches,
     repeats_for_ever,
     reshuffles,
@@ -104,7 +105,7 @@ class Elements:
         """`own_seed` is for the unseeded ops that run once, outside of any stage's function."""
         lineage, self._own_seed = self._lineage, own_seed
         histories = {key: history.native for key, history in lineage.histories.items()}
-        settings = lineage.seed, own_seed, lineage.cores, profile
+        settings = lineage.seed, own_seed, lineage.cores, lineage.has_fixed_epoch, profile
         self._session = _native.pipeline_session(
             self._last._handle, self._passes, histories, *settings
         )
@@ -204,15 +205,17 @@ class Elements:
         whole = node.inputs[0] if node.op == "_Retval" else graph.value(self._name)
         counts = np.int64(num_shards), np.int64(index)
         part = graph.op("ShardDataset", whole, *counts, _partitions=True, **_SHARD_ATTRS[by])
-        lineage = self._lineage.of_shard((num_shards, index, by))
+        own_variables = only_change_values(self._last) if by == "files" else ()
+        lineage = self._lineage.of_shard((num_shards, index, by), own_variables)
         return Elements(graph, part.name, self._feeds, self._passes, self._form, lineage)
 
     def on_dask(
-        self, client: Any, num_shards: int | None = None, *, by: ShardBy = "elements"
+        self, client: Any, num_shards: int | None = None, *, by: ShardBy | None = None
     ) -> ClusterElements:
         """The same elements, made by the workers of a `distributed.Client`.
 
-        There is by default a shard for each worker. `by` is as for `shard`.
+        There is by default a shard for each worker. `by` is as for `shard`, and by default is
+        "files" only if the pipeline calls Python.
         """
         return ClusterElements(self, client, num_shards, by)
 

@@ -109,6 +109,8 @@ class Lineage:
     cores: int = field(default_factory=_native.core_count)
     #: Whether feeds say which shard this is, so that each set of them makes a shard of its own.
     has_fed_shard: bool = False
+    #: Whether it is a copy for one epoch, which has the order that its shards would have.
+    has_fixed_epoch: bool = False
     #: What it reaches outside of its graph.
     callbacks: tuple[Callback, ...] = ()
     variables: tuple[VariableLink, ...] = ()
@@ -147,7 +149,8 @@ class Lineage:
         now = {key: history.native.orders_drawn for key, history in self.histories.items()}
         return replace(self, starts={**now, **self.starts})
 
-    def of_shard(self, shard: Shard) -> Lineage:
+    def of_shard(self, shard: Shard, own_variables: Collection[str] = ()) -> Lineage:
+        """Of the random variables, it need not agree with its siblings on `own_variables`."""
         for callback in self.callbacks:
             if callback.is_random:
                 raise UnimplementedError(
@@ -157,7 +160,11 @@ class Lineage:
         starts = {key: self.starts.get(key, 0) for key in self.histories}
         histories = {key: item.of_shard(shard, starts[key]) for key, item in self.histories.items()}
         clock = self.clock.of_shard(shard, 0)
-        return replace(self, histories=histories, starts=starts, clock=clock)
+        variables = tuple(
+            link.forked(part=repr(shard) if link.node in own_variables else "")
+            for link in self.variables
+        )
+        return replace(self, histories=histories, starts=starts, clock=clock, variables=variables)
 
     def for_copy(self, random_caches: Collection[str]) -> Lineage:
         """A copy fills its other caches again, since it is sure to get the same elements."""
@@ -172,8 +179,14 @@ class Lineage:
         starts = {
             key: self.starts.get(key, 0) + epoch * _ORDERS_PER_EPOCH for key in self.histories
         }
-        clock = History(is_shards=self.clock.is_shards)
-        return replace(self, starts=starts, seed=self.seed + epoch, clock=clock).for_copy(starts)
+        return replace(
+            self,
+            starts=starts,
+            seed=self.seed + epoch,
+            clock=History(is_shards=True),
+            has_fixed_epoch=True,
+            variables=tuple(link.forked(epoch) for link in self.variables),
+        ).for_copy(starts)
 
     def follow(self, progress: _native.IterationProgress) -> None:
         """`progress` is that of the epoch that has just begun."""
@@ -186,4 +199,7 @@ class Lineage:
             history.refresh()
             history.begin_epoch(is_endless)
         self.clock.begin_epoch(is_endless)
-        return self.seed + self.clock.epochs
+        earlier = max(self.clock.epochs - 1, 0)
+        for link in self.variables:
+            link.begin_epoch(earlier)
+        return self.seed + earlier

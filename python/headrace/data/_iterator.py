@@ -100,7 +100,9 @@ class ElementIterator(_native.ElementIterator):
         counters = _epoch_counters(elements)
         if state["pipeline"] != pipeline or len(state["epochs"]) != len(counters):
             raise InvalidArgumentError(
-                "the state is of another pipeline: a stage, a function, a seed or the data differs"
+                "the state is of another pipeline: a stage, a function, a seed or the data "
+                "differs. Keras's loaders make up a seed unless they are given one, and so does "
+                "each op that is built after tf.random.set_seed"
             )
         seed, own_seed, cores = state["settings"]
         if (seed, own_seed, cores) != (lineage.seed, elements._own_seed, lineage.cores):

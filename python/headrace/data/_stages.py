@@ -1,10 +1,15 @@
 """Questions about the stages that lead to a dataset."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from .. import _native
 from .._graph import Graph
 from .._nodes import Node
+
+_KEEPS_PLACES = re.compile(
+    "^(Parallel|Padded)?(Map|Batch|Shuffle|Cache|Prefetch|Options|Repeat|Take|Skip|Shard|Zip)Dataset"
+)
 
 
 def upstream(last: Node) -> Iterator[Node]:
@@ -48,6 +53,15 @@ def repeats_for_ever(last: Node) -> bool:
         if node.op.startswith(("RepeatDataset", "ShuffleAndRepeat"))
     )
     return any(count is None or count < 0 for count in counts)
+
+
+def only_change_values(last: Node) -> set[str]:
+    """The names of the nodes that have no bearing on which element comes where."""
+    stages = [node for node in upstream(last) if "Dataset" in node.op]
+    choosing = (node for node in stages if node.inputs and not _KEEPS_PLACES.search(node.op))
+    return {node.name for node in upstream(last)} - {
+        node.name for stage in choosing for node in upstream(stage)
+    }
 
 
 def with_callees(nodes: Iterable[Node], functions: dict[str, list[Node]]) -> Iterator[Node]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import random
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -29,18 +31,48 @@ class Snapshot:
         self._value = value
 
 
+@dataclass(frozen=True)
 class VariableLink:
     """Names the nodes of a graph that assign to the copy, and that read it if it may be written."""
 
-    def __init__(self, original: Original, feed: str, assign: str, fetch: str | None) -> None:
-        self.original = original
-        self.feed, self.assign, self.fetch = feed, assign, fetch
+    original: Original
+    node: str
+    feed: str
+    assign: str
+    fetch: str | None
+    #: Whether it is the state of a `tf.random.Generator`, or the seed of a Keras layer.
+    is_random: bool = False
+    #: For such a one in a shard or an epoch's copy: its first value, from which that of each epoch
+    #: follows, and the number of the copy's first epoch.
+    first: Any = None
+    epoch: int = 0
+    #: Tells apart the shards that need not draw alike.
+    part: str = ""
 
     def untied(self) -> VariableLink:
-        return VariableLink(Snapshot(self.original.read()), self.feed, self.assign, self.fetch)
+        return replace(self, original=Snapshot(self.original.read()))
+
+    def forked(self, later_epochs: int = 0, part: str = "") -> VariableLink:
+        """For a copy that must neither move its siblings' numbers on, nor repeat an epoch's."""
+        if not self.is_random:
+            return self
+        first = self.original.read() if self.first is None else self.first
+        epoch, part = self.epoch + later_epochs, self.part + part
+        return replace(self, original=Snapshot(first), first=first, epoch=epoch, part=part)
+
+    def begin_epoch(self, count: int) -> None:
+        """`count` epochs of this copy have gone before."""
+        if self.first is None:
+            return
+        value, epoch = np.array(self.first), self.epoch + count
+        if epoch > 0 or self.part:
+            # Keras has a seed and then a counter, and a Generator ends with its key.
+            key = 0 if len(value) == 2 else -1
+            value[key] ^= random.Random(f"{epoch} {self.part}").getrandbits(31)
+        self.original.write(value)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return VariableLink, (self.untied().original, self.feed, self.assign, self.fetch)
+        return VariableLink, tuple(vars(self.untied()).values())
 
 
 class VariableCopy:

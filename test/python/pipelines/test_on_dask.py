@@ -39,6 +39,7 @@ def test_each_epoch_has_the_pipelines_own_order(client):
     epochs = [[batch["x"].tolist() for batch in spread] for _ in range(2)]
     assert epochs == [[batch["x"].tolist() for batch in rows.for_epoch(i)] for i in range(2)]
     assert epochs[0] != epochs[1]
+    assert len(spread) == len(epochs[0])
     assert [batch["x"].tolist() for batch in spread.epoch(1)] == epochs[1]
 
 
@@ -59,9 +60,16 @@ def test_python_functions_reach_the_workers(client):
     scalar = hr.TensorSpec("int64", [])
     rows = Dataset.from_generator(lambda: range(9), scalar)
     rows = rows.map(lambda x: (x, hr.data.numpy_function(lambda _: os.getpid(), [x], scalar)))
-    numbers, processes = zip(*rows.elements().on_dask(client, by="files"), strict=True)
+    numbers, processes = zip(*rows.elements().on_dask(client), strict=True)
     assert numbers == tuple(range(9))
     assert set(processes) <= set(client.run(os.getpid).values())
+
+
+def test_a_python_function_that_orders_at_random_loses_nothing(client):
+    row = hr.TensorSpec("int64", [None])
+    rows = Dataset.range(50).batch(10)
+    rows = rows.map(lambda x: hr.data.numpy_function(np.random.permutation, [x], row)).unbatch()
+    assert sorted(rows.on_dask(client)) == list(range(50))
 
 
 def test_a_killed_worker_costs_only_a_retry(client):

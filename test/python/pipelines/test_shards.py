@@ -124,3 +124,19 @@ def test_shards_by_files_keep_a_split_and_a_cache_file_whole(files, tmp_path):
 def test_an_unknown_way_to_shard_is_refused():
     with pytest.raises(hr.InvalidArgumentError, match="'elements' or by 'files', not 'rows'"):
         Dataset.range(3).elements().shard(2, 0, by="rows")
+
+
+@pytest.mark.parametrize("outer", [lambda d: d, lambda d: d.shuffle(5).batch(2).unbatch()])
+def test_shards_by_files_keep_sequences_whole(outer):
+    sequences = outer(Dataset.range(55).batch(5, drop_remainder=True).map(load)).elements()
+    found = [row.tolist() for i in range(3) for row in sequences.shard(3, i, by="files")]
+    assert sorted(found) == np.arange(55).reshape(11, 5).tolist()
+
+
+def test_an_epochs_copy_has_the_order_of_its_shards_also_inside_functions():
+    rows = Dataset.range(3).interleave(lambda i: Dataset.range(i * 9, i * 9 + 9).shuffle(9), 2)
+    whole = rows.filter(lambda x: noise(x) > 300).elements()
+    epochs = [list(whole.for_epoch(epoch)) for epoch in range(2)]
+    assert epochs[0] != epochs[1] == list(whole.for_epoch(1))
+    shard = whole.shard(2, 1)
+    assert [list(shard), list(shard)] == [epoch[1::2] for epoch in epochs]

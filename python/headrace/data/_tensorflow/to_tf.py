@@ -69,7 +69,7 @@ def _on_a_key(function: Callable[[Any], Any]) -> Any:
     return _as_written(lambda key: tf.numpy_function(function, [key], tf.int64))
 
 
-def to_tf(elements: Elements) -> Any:
+def to_tf(elements: Elements, spread: Callable[[Elements], Any]) -> Any:
     form, specs = layout_of(elements._last, *(elements._form or ()))
     types = [types_of_parts(spec) for spec in specs]
     flat_types = [item for parts in types for item in parts]
@@ -78,7 +78,7 @@ def to_tf(elements: Elements) -> Any:
     )
     if elements not in _tickets:
         _tickets[elements] = _Tickets()
-    tickets, source = _tickets[elements], in_parts(elements, specs)
+    tickets, source = _tickets[elements], spread(in_parts(elements, specs))
     iterators: dict[int, ElementIterator] = {}
 
     def start(ticket: Any) -> Any:
@@ -108,6 +108,6 @@ def to_tf(elements: Elements) -> Any:
 
     dataset = tickets.dataset.flat_map(_as_written(read))
     # Keras takes infinite for unknown, and a mixture that is called infinite may yet end.
-    if (count := elements.cardinality()) < 0:
+    if (count := source.cardinality()) < 0:
         return dataset
     return dataset.apply(tf.data.experimental.assert_cardinality(count))

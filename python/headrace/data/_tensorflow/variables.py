@@ -1,5 +1,6 @@
 """Finds TensorFlow's variables behind the copies that it serializes with a pipeline."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ from .._variables import VariableLink
 from .definition import OUTPUT, Definition, functions_named_by, producer_of
 from .module import ancestors, captures_of, tensorflow
 
+_RANDOM_NAME = re.compile(r'name="[^"]*(seed_generator_state|StateVar)')
 _READING_OPS = ("ReadVariableOp", "ResourceGather", "ResourceGatherNd")
 
 
@@ -40,7 +42,10 @@ class TensorFlowVariable:
         feed = graph.placeholder(f"{self.node}/value", self._dtype.name)
         assign = graph.op("AssignVariableOp", handle, feed)
         fetch = graph.op("ReadVariableOp", handle, dtype=self._dtype.name)
-        return VariableLink(self, feed.name, assign.name, fetch.name if self.is_written else None)
+        if not self.is_written:
+            return VariableLink(self, self.node, feed.name, assign.name, None)
+        is_random = _RANDOM_NAME.search(repr(self._handle)) is not None and self._dtype.is_integer
+        return VariableLink(self, self.node, feed.name, assign.name, fetch.name, is_random)
 
 
 def _is_variable(tensor: Any) -> bool:
