@@ -152,7 +152,7 @@ configure-python: configure $(DEV_ENV)
 		cmake --preset release -DHEADRACE_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(DEV_ENV))/bin/python
 
 configure-bundle: $(BUNDLE_ENV)
-	@scripts/install-packages $(filter-out llvm-dev,$(PACKAGES)) patchelf
+	@scripts/install-packages $(filter-out llvm-dev,$(PACKAGES)) patchelf icu-devtools
 	cmake --preset bundle -DPython_EXECUTABLE=$(abspath $(BUNDLE_ENV))/bin/python
 	@grep -q libheadrace_cuda.so build-bundle/build.ninja || \
 		{ echo "The bundle needs the CUDA toolkit, and CMake did not find it." >&2; exit 1; }

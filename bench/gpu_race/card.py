@@ -3,7 +3,7 @@
 import json
 import statistics
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ import torch
 
 from bench.race.timing import Step
 
-from .timeline import NoDeviceTime, busy_seconds
+from .launches import Launch, launches_per_run
+from .timeline import NoDeviceTime, busy_seconds, work_of_blocks
 
 PROFILED_BLOCKS = 5
 RUNS_PER_BLOCK = 4
@@ -45,7 +46,7 @@ def describe_card() -> dict[str, Any]:
     }
 
 
-def _trace(steps: Sequence[Step]) -> Any:
+def make_marker() -> Callable[[], None]:
     flag = torch.zeros(1, dtype=torch.uint8, device="cuda")
 
     def mark() -> None:
@@ -53,6 +54,11 @@ def _trace(steps: Sequence[Step]) -> Any:
         torch.cuda.synchronize()
 
     mark()
+    return mark
+
+
+def _trace(steps: Sequence[Step]) -> Any:
+    mark = make_marker()
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         mark()
         for _ in range(PROFILED_BLOCKS):
@@ -66,11 +72,18 @@ def _trace(steps: Sequence[Step]) -> Any:
         return json.loads(path.read_text())
 
 
-def device_seconds(steps: Sequence[Step]) -> list[float]:
-    """For each step, the median over alternating blocks of the device's time on one run."""
+def device_work(steps: Sequence[Step]) -> list[tuple[float, list[Launch]]]:
+    """For each step, the device's time on one run and what it ran, in the median block."""
     try:
         trace = _trace(steps)
     except (RuntimeError, OSError) as error:
         raise NoDeviceTime(f"profiling failed: {error}") from error
-    busy = busy_seconds(trace, PROFILED_BLOCKS * len(steps))
-    return [statistics.median(busy[i :: len(steps)]) / RUNS_PER_BLOCK for i in range(len(steps))]
+    blocks = work_of_blocks(trace, PROFILED_BLOCKS * len(steps))
+    medians = [
+        sorted(blocks[i :: len(steps)], key=busy_seconds)[PROFILED_BLOCKS // 2]
+        for i in range(len(steps))
+    ]
+    return [
+        (busy_seconds(block) / RUNS_PER_BLOCK, launches_per_run(block, RUNS_PER_BLOCK))
+        for block in medians
+    ]

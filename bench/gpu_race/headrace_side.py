@@ -1,4 +1,4 @@
-"""Our side, with the default passes."""
+"""Our side, with the default passes, or `fast` where TF32 is allowed."""
 
 from functools import partial
 
@@ -6,6 +6,8 @@ import numpy as np
 
 import headrace as hr
 from bench.race.fusable import Fusable, Library
+from bench.seeded_models.graph_layers import add_model, placeholders
+from bench.seeded_models.layers import Model
 
 from .rows import Problem
 from .side import Side
@@ -23,8 +25,10 @@ HEADRACE = Library(
 )
 
 
-def _outputs(problem: Problem, feeds: list[hr.Value]) -> list[hr.Value]:
+def _outputs(problem: Problem, graph: hr.Graph, feeds: list[hr.Value]) -> list[hr.Value]:
     work = problem.work
+    if isinstance(work, Model):
+        return add_model(graph, work, feeds)
     if isinstance(work, Fusable):
         return work.formula(HEADRACE, *feeds)
     constants = [problem.bins, np.zeros(0, np.int32)] if work.op == "Bincount" else []
@@ -33,9 +37,9 @@ def _outputs(problem: Problem, feeds: list[hr.Value]) -> list[hr.Value]:
 
 def headrace_side(problem: Problem, device: str) -> Side:
     graph = hr.Graph()
-    feeds = [graph.placeholder(f"in{i}", x.dtype, x.shape) for i, x in enumerate(problem.inputs)]
-    outputs = _outputs(problem, feeds)
-    session = hr.Session(graph, device=device)
+    feeds = placeholders(graph, problem.inputs)
+    outputs = _outputs(problem, graph, feeds)
+    session = hr.Session(graph, "fast" if problem.precision == "tf32" else "default", device=device)
     if device == "cpu":
         return Side(partial(session.make_callable(outputs, feeds), *problem.inputs), np.asarray)
     run = session.make_callable(outputs, feeds, on_device=True)

@@ -8,7 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from bench.race.fusable import Fusable, Library
+from bench.seeded_models.layers import Model
 
+from .jax_layers import JaxLayers
 from .rows import Problem
 from .side import Side
 
@@ -37,6 +39,8 @@ _OPS = {
 
 def _function(problem: Problem) -> Callable[..., list[Any]]:
     work, bins = problem.work, problem.bins
+    if isinstance(work, Model):
+        return work.on(JaxLayers())
     if isinstance(work, Fusable):
         return lambda *inputs: work.formula(JAX, *inputs)
     if work.op == "Bincount":
@@ -49,7 +53,10 @@ def _function(problem: Problem) -> Callable[..., list[Any]]:
 def jax_side(problem: Problem, device: str) -> Side:
     place = jax.devices(device)[0]  # raises, where JAX by itself would fall back to the CPU
     inputs = [jax.device_put(x, place) for x in problem.inputs]
-    function = jax.jit(_function(problem))
+    allows_tf32 = problem.precision == "tf32"
+    jax.config.update("jax_default_matmul_precision", "default" if allows_tf32 else "highest")
+    with jax.default_device(place):
+        function = jax.jit(_function(problem))
 
     def step() -> list[Any]:
         outputs: list[Any] = function(*inputs)

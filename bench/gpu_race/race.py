@@ -12,14 +12,13 @@ import torch
 import headrace as hr
 from bench.race.timing import STREAMING_BYTES, median_seconds, memory_bandwidth, warm_up
 
-from .card import describe_card, device_seconds
-from .entrants import ENTRANTS, compile_ahead
-from .report import MEASURES, Report, Result
-from .rows import Row
+from .card import describe_card, device_work
+from .entrants import compile_ahead, entrants_of, warm_side
+from .report import DEVICE_TIME, LATENCY, MEASURES, Report, Result
+from .rows import MODEL_GROUPS, ModelSettings, Row
 from .side import OURS, Side
 from .timeline import NoDeviceTime
 
-LATENCY, DEVICE_TIME = MEASURES
 WARM_UP_SECONDS = 0.02
 # The shares of the time allowed by which compiling ahead, and then the latencies, must end.
 COMPILING_SHARE = 0.35
@@ -50,10 +49,9 @@ def _checked_sides(row: Row, device: str, result: Result) -> dict[str, Side]:
     problem = row.make_problem()
     check = problem.make_check()
     sides = {}
-    for name, make_side in ENTRANTS.items():
+    for name, make_side in entrants_of(problem).items():
         try:
-            side = make_side(problem, device)
-            side.step()  # compiles
+            side = warm_side(make_side, problem, device)
             warm_up(side.step, WARM_UP_SECONDS)
             outputs = side.results()  # of a warm run, which may be the replay of a captured one
             check(outputs)
@@ -64,32 +62,40 @@ def _checked_sides(row: Row, device: str, result: Result) -> dict[str, Side]:
                 return {}
         else:
             sides[name] = side
-            result.bytes_moved = sum(x.nbytes for x in [*problem.inputs, *outputs])
+            if row.group not in MODEL_GROUPS:  # which also move weights, and much between layers
+                result.bytes_moved = sum(x.nbytes for x in [*problem.inputs, *outputs])
     return sides
 
 
 def _time_on_device(sides: dict[str, Side], result: Result) -> None:
     for _ in range(2):  # a trace can miss its first moments
         try:
-            seconds = device_seconds([side.step for side in sides.values()])
+            work = device_work([side.step for side in sides.values()])
         except NoDeviceTime as error:
             why = str(error)
         else:
-            result.seconds[DEVICE_TIME] = dict(zip(sides, seconds, strict=True))
+            result.seconds[DEVICE_TIME] = {}
+            for name, (seconds, launches) in zip(sides, work, strict=True):
+                result.seconds[DEVICE_TIME][name], result.launches[name] = seconds, launches
             return
     result.skipped[DEVICE_TIME] = why
 
 
-def race(rows: list[Row], device: str, blocks: int, deadline: float, out: Path) -> Report:
+def race(
+    rows: list[Row], models: ModelSettings, device: str, blocks: int, deadline: float, out: Path
+) -> Report:
     """Writes the report after each row, so that a crash loses little."""
     allowed = deadline - time.monotonic()
     latency_deadline = deadline - (1 - LATENCY_SHARE) * allowed
-    compile_ahead([row.title for row in rows], device, COMPILING_SHARE * allowed)
-    report = Report(_describe_machine(device), [Result(row.group, row.name) for row in rows])
+    compile_ahead(rows, device, COMPILING_SHARE * allowed)
+    results = [Result(row.group, row.name) for row in rows]
+    report = Report(_describe_machine(device), results, models)
 
     timed = []
+    longest_row = 0.0  # a model can take a minute to compile, and cannot be stopped
     for row, result in zip(rows, report.results, strict=True):
-        if time.monotonic() > latency_deadline:
+        start = time.monotonic()
+        if start + longest_row > latency_deadline:
             result.skipped = dict.fromkeys(MEASURES, OUT_OF_TIME)
         elif sides := _checked_sides(row, device, result):
             seconds = median_seconds([side.step for side in sides.values()], blocks)
@@ -97,6 +103,7 @@ def race(rows: list[Row], device: str, blocks: int, deadline: float, out: Path) 
             timed.append((sides, result))
             times = (f"{side} {t * 1e6:,.1f} us" for side, t in result.seconds[LATENCY].items())
             print(f"{row.title}: {', '.join(times)}", flush=True)
+        longest_row = max(longest_row, time.monotonic() - start)
         report.write(out)
 
     # Last, because every launch is slower in a process that has once been profiled.

@@ -6,9 +6,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from .launches import Launch
+from .rows import MODEL_GROUPS, ModelSettings
 from .side import OURS
 
-MEASURES = ("latency", "device time")
+MEASURES = LATENCY, DEVICE_TIME = ("latency", "device time")
+SKIPPED_STATUS = 77
 
 
 @dataclass
@@ -19,6 +22,7 @@ class Result:
     seconds: dict[str, dict[str, float]] = field(default_factory=dict)  # by measure, then side
     skipped: dict[str, str] = field(default_factory=dict)  # why, by measure
     errors: dict[str, str] = field(default_factory=dict)  # by side, which is then not timed
+    launches: dict[str, list[Launch]] = field(default_factory=dict)  # of one run, by side
 
     def fastest_peer(self, measure: str) -> str | None:
         times = self.seconds.get(measure, {})
@@ -33,6 +37,7 @@ class Result:
 class Report:
     machine: dict[str, Any]
     results: list[Result]
+    models: ModelSettings = field(default_factory=ModelSettings)
 
     def bandwidth_share(self, result: Result, measure: str) -> float | None:
         """Ours, of the measured copy bandwidth. None for a row that may fit in the cache."""
@@ -86,7 +91,7 @@ class Report:
             "|---|---|--:|--:|--:|---|--:|",
         ]
         lines += [
-            _line(
+            table_line(
                 summary["measure"],
                 summary["group"],
                 f"{summary['timed_rows']} of {summary['rows']}",
@@ -107,23 +112,26 @@ class Report:
             for result in self.results
             for side, error in result.errors.items()
         ]
+        if any(result.group in MODEL_GROUPS for result in self.results):
+            notes[f"- On every side, the models multiply in {self.models.precision}."] = None
         return "\n".join([*lines, "", *notes, *errors])
 
     def _full_table(self, measure: str) -> str:
         rows = [result for result in self.results if measure in result.seconds]
         sides = list(dict.fromkeys(side for row in rows for side in row.seconds[measure]))
         lines = [
-            _line(f"{measure.capitalize()}, µs", *sides, "Speedup", "Share of bandwidth"),
+            table_line(f"{measure.capitalize()}, µs", *sides, "Speedup", "Share of bandwidth"),
             "|---|" + "--:|" * (len(sides) + 2),
         ]
         for row in rows:
             times = {side: seconds * 1e6 for side, seconds in row.seconds[measure].items()}
             cells = [_cell(times.get(side), ",.1f") for side in sides]
             share = _cell(self.bandwidth_share(row, measure), ".0%")
-            lines.append(_line(row.name, *cells, _cell(row.speedup(measure), ".2f"), share))
+            lines.append(table_line(row.name, *cells, _cell(row.speedup(measure), ".2f"), share))
         return "\n".join(lines) if rows else f"{measure.capitalize()}: skipped"
 
-    def write(self, folder: Path) -> None:
+    def write(self, stem: Path) -> None:
+        """As JSON and as Markdown, by adding their extensions."""
         rows = [
             asdict(result)
             | {
@@ -134,16 +142,17 @@ class Report:
             }
             for result in self.results
         ]
-        data = {"machine": self.machine, "summaries": self.summaries(), "rows": rows}
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "race.json").write_text(json.dumps(data, indent=1) + "\n")
+        data = {"machine": self.machine, "models": asdict(self.models)}
+        text = json.dumps(data | {"summaries": self.summaries(), "rows": rows}, indent=1)
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        Path(f"{stem}.json").write_text(text + "\n")
         tables = [self.summary_table(), *map(self._full_table, MEASURES)]
-        (folder / "race.md").write_text("\n\n".join(tables) + "\n", "utf-8")
+        Path(f"{stem}.md").write_text("\n\n".join(tables) + "\n", "utf-8")
 
 
 def _cell(value: float | None, spec: str) -> str:
     return "" if value is None else format(value, spec)
 
 
-def _line(*cells: str) -> str:
+def table_line(*cells: str) -> str:
     return f"| {' | '.join(cells)} |"

@@ -6,13 +6,20 @@ from types import FunctionType
 from typing import Any
 
 import torch
+from torch._inductor import config as inductor
 
 from bench.race.fusable import Fusable, Library
+from bench.seeded_models.layers import Model
 
 from .rows import Problem
 from .side import Side
+from .torch_layers import TorchLayers
 
 Function = Callable[..., list[Any]]
+
+torch.set_grad_enabled(False)
+torch.backends.cudnn.benchmark = True
+inductor.freezing = True  # folds constant weights, as our passes do
 
 TORCH = Library(
     tanh=torch.tanh,
@@ -48,6 +55,8 @@ def _bincount(bins: int, device: str, is_compiled: bool) -> Function:
 
 def _function(problem: Problem, device: str, is_compiled: bool) -> Function:
     work = problem.work
+    if isinstance(work, Model):
+        return work.on(TorchLayers(device))
     if isinstance(work, Fusable):
         formula = work.formula
         return lambda *inputs: formula(TORCH, *inputs)
@@ -67,6 +76,8 @@ def _with_own_code(function: Any) -> Function:
 
 
 def _side(function: Function, problem: Problem, device: str) -> Side:
+    allows_tf32 = problem.precision == "tf32"
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allows_tf32
     inputs = [torch.from_numpy(x).to(device) for x in problem.inputs]
     # Cheaper than torch.cuda.synchronize, which also switches devices.
     wait = torch.cuda.current_stream().synchronize if device == "cuda" else lambda: None
@@ -83,6 +94,7 @@ def eager_side(problem: Problem, device: str) -> Side:
     return _side(_function(problem, device, is_compiled=False), problem, device)
 
 
-def compiled_side(problem: Problem, device: str) -> Side:
+def compiled_side(problem: Problem, device: str, mode: str = "default") -> Side:
     function = _with_own_code(_function(problem, device, is_compiled=True))
-    return _side(torch.compile(function, fullgraph=True, dynamic=False), problem, device)
+    compiled = torch.compile(function, fullgraph=True, dynamic=False, mode=mode)
+    return _side(compiled, problem, device)

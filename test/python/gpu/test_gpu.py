@@ -1,17 +1,9 @@
 """Each test runs on a GPU, where there is one, and on the stand-in for one that the build makes."""
 
 import json
-import os
-import subprocess
-import sys
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
-
-import headrace as hr
-
-EMULATED = Path(hr.__file__).parents[2] / "lib" / "libheadrace_cuda_emulated.so"
 
 PREAMBLE = """
 import numpy as np, pytest, headrace as hr
@@ -31,30 +23,6 @@ class Foreign:
         self.streams.append(stream)
         return self.tensor.__dlpack__(stream=stream)
 """
-
-
-@pytest.fixture(params=["gpu", "emulated"])
-def python(request, root):
-    """Runs Python in a process of its own, since the back end is chosen once."""
-    environment = dict(os.environ)
-    if request.param == "emulated":
-        if not EMULATED.exists():
-            pytest.skip("this build has no stand-in for a GPU")
-        environment["HEADRACE_CUDA_MODULE"] = str(EMULATED)
-    else:
-        try:
-            hr.Session(hr.Graph(), device="cuda")
-        except hr.Error as error:
-            pytest.skip(str(error))
-
-    def run(*arguments):
-        done = subprocess.run(
-            [sys.executable, *arguments], env=environment, cwd=root, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    return run
 
 
 def test_tensors_go_in_and_out_through_dlpack(python):

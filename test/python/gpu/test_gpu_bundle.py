@@ -5,13 +5,14 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 import time
 from pathlib import Path
 
 import pytest
 
 TEST_PARTS = ["op-table", "random-graphs", "kernels", "runtime", "memcheck", "racecheck"]
-PARTS = [*TEST_PARTS, "python", "benchmarks", "race"]
+PARTS = [*TEST_PARTS, "python", "benchmarks", "race", "models", "models-32", "profile", "cores"]
 OK = "echo '[       OK ] All/OpTable.Case/1 (3 ms)'"
 SKIP = "printf 'a.cc:1: Skipped\\nno card\\n[  SKIPPED ] OpTable.Case (0 ms)\\n'"
 
@@ -30,6 +31,8 @@ class Bundle:
         self.benchmarks('{"name": "cuda/a"}')
         self.python_test("assert True")
         self.race("latency: geomean 2.00x", 0)
+        self.module("gpu_race/profile", "kernels of 2 rows", 0)
+        self.module("cores/__main__", "efficiency on 2 cores", 0)
 
     def write(self, name, text):
         path = self.folder / name
@@ -50,8 +53,15 @@ class Bundle:
         report = f"""echo '{{"benchmarks": [{rows}]}}' > "${{3#*=}}" """
         self.program("bin/headrace_bench", f'echo cuda/a; [ -z "$3" ] || {report}')
 
+    def module(self, name, verdict, status):
+        body = f"import sys; print(*sys.argv[1:]); print({verdict!r}); exit({status})"
+        self.write(f"python/bench/{name}.py", body)
+
     def race(self, verdict, status):
-        self.write("python/bench/gpu_race/__main__.py", f"print({verdict!r}); exit({status})")
+        self.module("gpu_race/__main__", verdict, status)
+
+    def log(self, name):
+        return (self.out / f"{name}.log").read_text()
 
     def check(self, *arguments, status, **variables):
         """The table, as (result, detail) by part."""
@@ -86,9 +96,34 @@ def test_runs_every_part_and_keeps_the_table(bundle):
     assert bundle.done.stdout.endswith((bundle.out / "summary.txt").read_text())
 
 
-def test_skips_every_part_without_a_gpu(bundle):
-    table = bundle.check(status=77, HEADRACE_CUDA_MODULE="", CUDA_VISIBLE_DEVICES="")
-    assert results(table) == dict.fromkeys(PARTS, "skipped")
+def test_only_the_cores_are_timed_without_a_gpu(bundle):
+    table = bundle.check(status=0, HEADRACE_CUDA_MODULE="", CUDA_VISIBLE_DEVICES="")
+    assert results(table) == dict.fromkeys(PARTS, "skipped") | {"cores": "passed"}
+
+
+def test_one_word_names_all_the_tests_and_one_file_holds_the_logs(bundle):
+    archive = bundle.folder / "logs.tar.gz"
+    assert set(bundle.check("tests", "--archive", archive, status=0)) == {*TEST_PARTS, "python"}
+    with tarfile.open(archive) as packed:
+        assert {"logs/summary.txt", "logs/python.log"} <= set(packed.getnames())
+
+
+def test_a_race_has_its_own_rows_options_and_limit_however_long_is_allowed(bundle):
+    bundle.check("models-32", "--seconds=9000", "--race=--tokens 128", status=0)
+    assert "--name=models-32 --groups models-32 --tokens 128" in bundle.log("models-32")
+    assert 240 < int(re.search(r"--seconds=(\d+)", bundle.log("models-32"))[1]) < 480
+
+
+def test_the_profile_races_only_if_it_must(bundle):
+    bundle.check("profile", status=0)
+    assert "--groups fusion kernels\n" in bundle.log("profile-race")
+    assert "profile-race.json" in bundle.log("profile")
+    earlier = bundle.write("logs/models.json", "")
+    bundle.race("latency: 1 errors", 1)
+    bundle.check("profile", status=0)
+    assert str(earlier) in bundle.log("profile")
+    bundle.check("profile", "--only=ResNet", status=1)
+    assert "--groups fusion kernels models models-32" in bundle.log("profile-race")
 
 
 def test_a_part_that_only_skipped_has_not_passed(bundle):
@@ -96,6 +131,7 @@ def test_a_part_that_only_skipped_has_not_passed(bundle):
     bundle.benchmarks('{"name": "a", "error_occurred": true, "error_message": "skipped: no card"}')
     bundle.python_test("pytest.skip()")
     bundle.race("no card", 77)
+    bundle.module("cores/__main__", "no card", 77)
     table = bundle.check(status=77)
     assert results(table) == dict.fromkeys(PARTS, "skipped")
     assert table.pop("python")[1].startswith("1 skipped")
