@@ -29,7 +29,7 @@ class Workload:
         return f"{self.name}, by {self.axis}"
 
     def sweep(self, counts: list[int]) -> dict[str, Any]:
-        grid = {"threads": [1], "clients": [1]} | {self.axis: counts}
+        grid: dict[str, Any] = {"threads": [1], "clients": [1]} | {self.axis: counts}
         return hr.sweep(**self.make_arguments(), **grid)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from .card import make_marker
-from .entrants import entrants_of, warm_side
+from .entrants import entrants_of, set_up_peers, warm_side
 from .rows import ModelSettings, all_rows
 
 
@@ -22,8 +22,9 @@ def main(job_file: str) -> None:
     for title, name in job["runs"]:
         if time.monotonic() > deadline:
             return
-        rows = all_rows(ModelSettings(**job["settings"][title]))
-        [problem] = [row.make_problem() for row in rows if row.title == title]
+        models = ModelSettings(**job["settings"][title])
+        set_up_peers(models)
+        [problem] = [row.make_problem() for row in all_rows(models) if row.title == title]
         try:
             step = warm_side(entrants_of(problem)[name], problem, "cuda").step
         except Exception:  # each runtime has its own kinds

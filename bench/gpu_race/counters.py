@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -82,8 +83,13 @@ def read_counters(
         job.write_text(json.dumps(orders))
         log.touch()
         program = [sys.executable, "-P", "-m", "bench.gpu_race.counted_runs", str(job)]
+        command = [ncu, *_OPTIONS, "--log-file", str(log), *program]
+        # The race has filled the caches, and ncu would attach to each compiler of a pool.
+        environment = os.environ | {"TORCHINDUCTOR_COMPILE_THREADS": "1"}
         try:
-            subprocess.run([ncu, *_OPTIONS, "--log-file", log, *program], timeout=seconds)
+            subprocess.run(command, env=environment, timeout=seconds, check=False)
         except subprocess.TimeoutExpired as error:
             raise NoCounters("ncu ran out of time") from error
+        except OSError as error:
+            raise NoCounters(f"ncu does not start: {error}") from error
         return dict(zip(runs, kernels_between_markers(log.read_text()), strict=False))

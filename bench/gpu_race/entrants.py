@@ -10,10 +10,10 @@ from functools import partial
 from bench.seeded_models.layers import Model
 
 from .headrace_side import headrace_side
-from .jax_side import jax_side
+from .jax_side import jax_side, set_up_jax
 from .rows import MODEL_GROUPS, ModelSettings, Problem, Row, all_rows
 from .side import OURS, Side
-from .torch_sides import compiled_side, eager_side
+from .torch_sides import compiled_side, eager_side, set_up_torch
 
 MakeSide = Callable[[Problem, str], Side]
 
@@ -22,6 +22,12 @@ MODES_FOR_MODELS = ("reduce-overhead", "max-autotune")
 RUNS_TO_SETTLE = 5  # the first compiles, and a later one captures a CUDA graph
 MOST_COMPILERS = 12  # each holds a context on the card
 FEWEST_ROWS_PER_COMPILER = 4  # for a process to earn back its start
+
+
+def set_up_peers(models: ModelSettings) -> None:
+    """For the whole process: after a change, they would compile every row again."""
+    set_up_torch(models.precision == "tf32")
+    set_up_jax(models.precision == "tf32")
 
 
 def entrants_of(problem: Problem) -> dict[str, MakeSide]:
@@ -40,8 +46,9 @@ def warm_side(make_side: MakeSide, problem: Problem, device: str) -> Side:
     return side
 
 
-def _compile_rows(titles: list[str], device: str) -> None:
-    for row in all_rows(ModelSettings()):
+def _compile_rows(titles: list[str], models: ModelSettings, device: str) -> None:
+    set_up_peers(models)
+    for row in all_rows(models):
         if row.title in titles:
             problem = row.make_problem()
             for make_side in entrants_of(problem).values():
@@ -49,7 +56,7 @@ def _compile_rows(titles: list[str], device: str) -> None:
                     make_side(problem, device).step()
 
 
-def compile_ahead(rows: list[Row], device: str, seconds: float) -> None:
+def compile_ahead(rows: list[Row], models: ModelSettings, device: str, seconds: float) -> None:
     """Fills each side's disk cache on all cores. On one, torch.compile alone takes minutes.
 
     Models are left out, since the peers choose their kernels by timing and need the card for that.
@@ -61,7 +68,8 @@ def compile_ahead(rows: list[Row], device: str, seconds: float) -> None:
         return
     spawn = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
     workers = [
-        spawn.Process(target=_compile_rows, args=(titles[i::count], device)) for i in range(count)
+        spawn.Process(target=_compile_rows, args=(titles[i::count], models, device))
+        for i in range(count)
     ]
     deadline = time.monotonic() + seconds
     for worker in workers:

@@ -14,8 +14,6 @@ from .jax_layers import JaxLayers
 from .rows import Problem
 from .side import Side
 
-jax.config.update("jax_enable_x64", True)  # or the float64 rows would run in float32
-
 JAX = Library(
     tanh=jnp.tanh,
     sigmoid=jax.nn.sigmoid,
@@ -37,6 +35,11 @@ _OPS = {
 }
 
 
+def set_up_jax(allows_tf32: bool) -> None:
+    jax.config.update("jax_enable_x64", True)  # or the float64 rows would run in float32
+    jax.config.update("jax_default_matmul_precision", "default" if allows_tf32 else "highest")
+
+
 def _function(problem: Problem) -> Callable[..., list[Any]]:
     work, bins = problem.work, problem.bins
     if isinstance(work, Model):
@@ -53,8 +56,6 @@ def _function(problem: Problem) -> Callable[..., list[Any]]:
 def jax_side(problem: Problem, device: str) -> Side:
     place = jax.devices(device)[0]  # raises, where JAX by itself would fall back to the CPU
     inputs = [jax.device_put(x, place) for x in problem.inputs]
-    allows_tf32 = problem.precision == "tf32"
-    jax.config.update("jax_default_matmul_precision", "default" if allows_tf32 else "highest")
     with jax.default_device(place):
         function = jax.jit(_function(problem))
 

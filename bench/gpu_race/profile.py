@@ -29,7 +29,7 @@ def _chosen_rows(reports: list[dict[str, Any]], only: str) -> list[RowReport]:
         for row in report["rows"]
         if row["speedup"][DEVICE_TIME]
     }
-    chosen = [
+    chosen: list[RowReport] = [
         {"title": title, "speedup": row["speedup"][DEVICE_TIME], "models": row["models"]}
         | {"seconds": row["seconds"][DEVICE_TIME], "launches": row["launches"], "counters": {}}
         for title, row in rows.items()

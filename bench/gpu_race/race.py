@@ -13,7 +13,7 @@ import headrace as hr
 from bench.race.timing import STREAMING_BYTES, median_seconds, memory_bandwidth, warm_up
 
 from .card import describe_card, device_work
-from .entrants import compile_ahead, entrants_of, warm_side
+from .entrants import compile_ahead, entrants_of, set_up_peers, warm_side
 from .report import DEVICE_TIME, LATENCY, MEASURES, Report, Result
 from .rows import MODEL_GROUPS, ModelSettings, Row
 from .side import OURS, Side
@@ -87,7 +87,8 @@ def race(
     """Writes the report after each row, so that a crash loses little."""
     allowed = deadline - time.monotonic()
     latency_deadline = deadline - (1 - LATENCY_SHARE) * allowed
-    compile_ahead(rows, device, COMPILING_SHARE * allowed)
+    set_up_peers(models)
+    compile_ahead(rows, models, device, COMPILING_SHARE * allowed)
     results = [Result(row.group, row.name) for row in rows]
     report = Report(_describe_machine(device), results, models)
 

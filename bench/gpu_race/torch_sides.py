@@ -17,10 +17,6 @@ from .torch_layers import TorchLayers
 
 Function = Callable[..., list[Any]]
 
-torch.set_grad_enabled(False)
-torch.backends.cudnn.benchmark = True
-inductor.freezing = True  # folds constant weights, as our passes do
-
 TORCH = Library(
     tanh=torch.tanh,
     sigmoid=torch.sigmoid,
@@ -41,6 +37,12 @@ _OPS = {
     "BiasAdd": torch.add,
 }
 _serial_numbers = itertools.count()
+
+
+def set_up_torch(allows_tf32: bool) -> None:
+    torch.set_grad_enabled(False)
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allows_tf32
 
 
 def _bincount(bins: int, device: str, is_compiled: bool) -> Function:
@@ -76,8 +78,6 @@ def _with_own_code(function: Any) -> Function:
 
 
 def _side(function: Function, problem: Problem, device: str) -> Side:
-    allows_tf32 = problem.precision == "tf32"
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allows_tf32
     inputs = [torch.from_numpy(x).to(device) for x in problem.inputs]
     # Cheaper than torch.cuda.synchronize, which also switches devices.
     wait = torch.cuda.current_stream().synchronize if device == "cuda" else lambda: None
@@ -95,6 +95,7 @@ def eager_side(problem: Problem, device: str) -> Side:
 
 
 def compiled_side(problem: Problem, device: str, mode: str = "default") -> Side:
+    inductor.freezing = isinstance(problem.work, Model)  # folds weights, as our passes do
     function = _with_own_code(_function(problem, device, is_compiled=True))
     compiled = torch.compile(function, fullgraph=True, dynamic=False, mode=mode)
     return _side(compiled, problem, device)
