@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from bench.race.fusable import Fusable, Library
+from bench.seeded_models.layers import Model
 
+from .jax_layers import JaxLayers
 from .rows import Problem
 from .side import Side
-
-jax.config.update("jax_enable_x64", True)  # or the float64 rows would run in float32
 
 JAX = Library(
     tanh=jnp.tanh,
@@ -35,8 +35,15 @@ _OPS = {
 }
 
 
+def set_up_jax(allows_tf32: bool) -> None:
+    jax.config.update("jax_enable_x64", True)  # or the float64 rows would run in float32
+    jax.config.update("jax_default_matmul_precision", "default" if allows_tf32 else "highest")
+
+
 def _function(problem: Problem) -> Callable[..., list[Any]]:
     work, bins = problem.work, problem.bins
+    if isinstance(work, Model):
+        return work.on(JaxLayers())
     if isinstance(work, Fusable):
         return lambda *inputs: work.formula(JAX, *inputs)
     if work.op == "Bincount":
@@ -49,7 +56,8 @@ def _function(problem: Problem) -> Callable[..., list[Any]]:
 def jax_side(problem: Problem, device: str) -> Side:
     place = jax.devices(device)[0]  # raises, where JAX by itself would fall back to the CPU
     inputs = [jax.device_put(x, place) for x in problem.inputs]
-    function = jax.jit(_function(problem))
+    with jax.default_device(place):
+        function = jax.jit(_function(problem))
 
     def step() -> list[Any]:
         outputs: list[Any] = function(*inputs)

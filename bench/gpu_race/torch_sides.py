@@ -6,11 +6,14 @@ from types import FunctionType
 from typing import Any
 
 import torch
+from torch._inductor import config as inductor
 
 from bench.race.fusable import Fusable, Library
+from bench.seeded_models.layers import Model
 
 from .rows import Problem
 from .side import Side
+from .torch_layers import TorchLayers
 
 Function = Callable[..., list[Any]]
 
@@ -36,6 +39,12 @@ _OPS = {
 _serial_numbers = itertools.count()
 
 
+def set_up_torch(allows_tf32: bool) -> None:
+    torch.set_grad_enabled(False)
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allows_tf32
+
+
 def _bincount(bins: int, device: str, is_compiled: bool) -> Function:
     """torch.bincount would make a bin for every value up to the largest, and waits to learn it."""
     if is_compiled:
@@ -48,6 +57,8 @@ def _bincount(bins: int, device: str, is_compiled: bool) -> Function:
 
 def _function(problem: Problem, device: str, is_compiled: bool) -> Function:
     work = problem.work
+    if isinstance(work, Model):
+        return work.on(TorchLayers(device))
     if isinstance(work, Fusable):
         formula = work.formula
         return lambda *inputs: formula(TORCH, *inputs)
@@ -83,6 +94,8 @@ def eager_side(problem: Problem, device: str) -> Side:
     return _side(_function(problem, device, is_compiled=False), problem, device)
 
 
-def compiled_side(problem: Problem, device: str) -> Side:
+def compiled_side(problem: Problem, device: str, mode: str = "default") -> Side:
+    inductor.freezing = isinstance(problem.work, Model)  # folds weights, as our passes do
     function = _with_own_code(_function(problem, device, is_compiled=True))
-    return _side(torch.compile(function, fullgraph=True, dynamic=False), problem, device)
+    compiled = torch.compile(function, fullgraph=True, dynamic=False, mode=mode)
+    return _side(compiled, problem, device)
