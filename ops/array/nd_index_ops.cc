@@ -33,6 +33,13 @@ Shape nd_slices_shape(const Shape& tensor, const Shape& indices) {
                        sub_shape(tensor, static_cast<int>(indices.back()), tensor.rank()));
 }
 
+bool ignores_bad_indices(const Node& node) {
+  const auto& policy = node.attr<std::string>("bad_indices_policy");
+  if (!policy.empty() && policy != "DEFAULT" && policy != "ERROR" && policy != "IGNORE")
+    reject("bad_indices_policy must be DEFAULT, ERROR or IGNORE, not '{}'", policy);
+  return policy == "IGNORE";
+}
+
 void add_nd_index_ops(OpRegistry& ops) {
   ops.add(with_index_policy("GatherNd", "params: Tparams, indices: Tindices -> output: Tparams")
               .shape(gather_nd_rule)

@@ -1,3 +1,4 @@
+#include "core/elements.h"
 #include "core/fail.h"
 #include "ops/array/slice_updates.h"
 #include "ops/shapes/indices.h"
@@ -42,6 +43,23 @@ void check_dynamic_block(const Shape& whole, const Shape& block, const Shape& st
   for (int axis = 0; fits && axis < whole.rank(); ++axis)
     fits = whole[axis] == kUnknownDim || block[axis] <= whole[axis];
   if (!fits) reject("a slice of {} does not fit in {}", to_string(block), to_string(whole));
+}
+
+SliceAssignment::SliceAssignment(const KernelContext& context, const Slicer& slicer,
+                                 const Shape& whole) {
+  for (int i = 1; i <= 3; ++i) require_rank(context.input(i).shape(), 1, "each list of indices");
+  const std::array indices{to_dims(context.input(1)), to_dims(context.input(2)),
+                           to_dims(context.input(3))};
+  target = slicer.view(whole, indices, 0);
+  // As in NumPy, the value may have further axes of length 1 in front.
+  Shape value = context.input(4).shape();
+  while (value.rank() > target.shape.rank() && value[0] == 1) value.erase(0);
+  if (Shape both;
+      !succeeds([&] { both = broadcast_shape(value, target.shape); }) || both != target.shape) {
+    reject("a value of shape {} cannot be broadcast to a slice of shape {}",
+           to_string(context.input(4).shape()), to_string(target.shape));
+  }
+  source = {target.shape, View::whole(value).broadcast_strides(target.shape.rank())};
 }
 
 void add_slice_update_ops(OpRegistry& ops) {

@@ -1,3 +1,4 @@
+#include "core/elements.h"
 #include "core/fail.h"
 #include "ops/array/space_blocks.h"
 #include "ops/shapes/array_shapes.h"
@@ -98,6 +99,20 @@ Shape DepthBlocks::output_shape(const Shape& input) const {
   shape[depth_axis] = to_space ? divided_into_blocks(shape[depth_axis], area, "the depth")
                                : dim_product(shape[depth_axis], area);
   return shape;
+}
+
+View DepthBlocks::in_spatial_order(const Shape& deep) const {
+  const Dims strides = row_major_strides(deep);
+  const std::int64_t depth = deep[depth_axis] / (size * size);
+  const std::int64_t channel = strides[depth_axis];
+  const int height = height_axis;
+  View view{
+      {deep[0], deep[height], size, deep[height + 1], size},
+      {strides[0], strides[height], size * depth * channel, strides[height + 1], depth * channel}};
+  const int depth_position = depth_axis == 1 ? 1 : view.shape.rank();
+  view.shape.insert(depth_position, depth);
+  view.strides.insert(depth_position, channel);
+  return view;
 }
 
 void add_space_block_ops(OpRegistry& ops) {

@@ -3,6 +3,7 @@
 #include <headrace/node.h>
 
 #include "ops/array/padding.h"
+#include "ops/shapes/slices.h"
 
 // Ops that move blocks of the spatial axes to the batch or the depth, and back.
 namespace headrace {
@@ -17,6 +18,8 @@ Shape batch_to_space_shape(const Shape& input, const Dims& block, const Margins&
 struct DepthBlocks {
   explicit DepthBlocks(const Node& node);
   Shape output_shape(const Shape& input) const;
+  /// The deep form's elements, in the order that they have in the spatial form.
+  View in_spatial_order(const Shape& deep) const;
 
   std::int64_t size;
   bool to_space;

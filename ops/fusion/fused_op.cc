@@ -7,6 +7,7 @@
 
 #include "core/dispatch.h"
 #include "ops/elementwise/formula.h"
+#include "ops/fusion/indexing.h"
 #include "ops/shapes/nn_shapes.h"
 #include "ops/shapes/reductions.h"
 #include "ops/shapes/schemas.h"
@@ -113,7 +114,7 @@ Fusability fusability(const Node& node) {
 
 bool may_compute_input(const Node& node, int input) {
   if (node.def->composite) return true;
-  if (Slicer::handles(node) || is_product(node)) return false;
+  if (Slicer::handles(node) || is_product(node) || find_indexing_op(node.op)) return false;
   return input == 0 ||
          (!reduction_of(node.op) && !(node.op == "BiasAdd" && is_channels_first(node)));
 }

@@ -53,9 +53,10 @@ ShapeRule product_shape(const Node& node) {
   };
 }
 
-class Lowering {
+class Lowering final : IndexingSteps {
  public:
-  explicit Lowering(const Graph& body) : values_(body.id_limit()) {
+  Lowering(const Graph& body, bool takes_indexing)
+      : values_(body.id_limit()), takes_indexing_(takes_indexing) {
     for (const Node* argument : body.arguments()) {
       const Type& type = argument->outputs[0];
       const auto as_declared = [declared = type.shape](Shapes given) {
@@ -95,19 +96,19 @@ class Lowering {
     return values_[node.inputs[input].node->id].at(node.inputs[input].port);
   }
 
-  int stored_operand(const Node& node, int input) const {
+  int stored_operand(const Node& node, int input) const override {
     const int value = operand(node, input);
     if (at(value).kind > Kind::kConstant) reject("an input of the region is needed");
     return value;
   }
 
-  int constant(const Tensor& value) {
+  int constant(const Tensor& value) override {
     return add({.kind = Kind::kConstant, .dtype = value.dtype(), .constant = value});
   }
 
   int copied(int value) { return add({Kind::kCast, at(value).dtype, {value}}); }
 
-  int converted(int value, DType dtype) {
+  int converted(int value, DType dtype) override {
     const DType from = at(value).dtype;
     if (from == dtype) return value;
     if (at(value).kind == Kind::kConstant) return constant(cast(at(value).constant, dtype));
@@ -130,8 +131,19 @@ class Lowering {
                      dtype);
   }
 
+  int compute(const char* op, int a, int b) override { return apply(op, at(a).dtype, {a, b}); }
+
+  int read(DType dtype, std::vector<int> operands, IndexRule rule, const Node* checker) override {
+    return add({.kind = Kind::kIndexed,
+                .dtype = dtype,
+                .operands = std::move(operands),
+                .shape_rule = [rule](Shapes shapes) { return View::whole(rule(shapes).shape); },
+                .index_rule = rule,
+                .checker = checker ? checker->describe() : ""});
+  }
+
   int reduce(Reduction reduction, int value, const Dims& axes, bool keep_dims) {
-    if (at(value).kind == Kind::kView) value = copied(value);
+    if (at(value).kind == Kind::kView || at(value).kind == Kind::kIndexed) value = copied(value);
     const auto shape_rule = [axes, keep_dims](Shapes shapes) {
       return View::whole(reduced_shape(shapes[0], axis_mask(axes, shapes[0].rank()), keep_dims));
     };
@@ -204,9 +216,18 @@ class Lowering {
     return parts;
   }
 
+  std::vector<int> lower_indexing(const Node& node, const IndexingOp& op) {
+    std::vector<int> results(node.outputs.size());
+    for (int port = 0; port < std::ssize(results); ++port)
+      results[port] = op.formula(node, port, *this);
+    return results;
+  }
+
   std::vector<int> lower(const Node& node) {
     if (node.op == "Const") return {constant(node.attr<Tensor>("value"))};
     if (node.def->composite) reject("a composite is fused as its formula");
+    if (const IndexingOp* op = takes_indexing_ ? find_indexing_op(node.op) : nullptr)
+      return lower_indexing(node, *op);
     const FusionRole role = fusability(node).role;
     if (role == FusionRole::kElementwise) return {lower_elementwise(node)};
     if (role == FusionRole::kReduction) return {lower_reduction(node)};
@@ -220,14 +241,15 @@ class Lowering {
   }
 
   std::vector<std::vector<int>> values_;  // by node id and port
-  bool may_skip_work_ = false;            // a value may be needed only for its shape
+  bool takes_indexing_;
+  bool may_skip_work_ = false;  // a value may be needed only for its shape
 };
 
 }  // namespace
 
-std::optional<FusedProgram> FusedProgram::lower(const Graph& body) {
+std::optional<FusedProgram> FusedProgram::lower(const Graph& body, bool takes_indexing) {
   std::optional<FusedProgram> program;
-  succeeds([&] { program = Lowering(body).program; });
+  succeeds([&] { program = Lowering(body, takes_indexing).program; });
   if (program && program->product && program->has(Kind::kReduce)) return std::nullopt;
   return program;
 }
@@ -237,9 +259,14 @@ bool FusedProgram::has(Kind kind) const {
 }
 
 bool FusedProgram::may_fail() const {
-  return std::ranges::any_of(instructions, [](const Instruction& instruction) {
-    return instruction.rule != IntegerRule::kAny;
-  });
+  return checks_indices() || std::ranges::any_of(instructions, [](const Instruction& instruction) {
+           return instruction.rule != IntegerRule::kAny;
+         });
+}
+
+bool FusedProgram::checks_indices() const {
+  return std::ranges::any_of(
+      instructions, [](const Instruction& instruction) { return !instruction.checker.empty(); });
 }
 
 }  // namespace headrace

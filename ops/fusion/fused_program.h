@@ -6,6 +6,7 @@
 #include <headrace/graph.h>
 
 #include "ops/elementwise/elementwise_op.h"
+#include "ops/fusion/indexing.h"
 #include "ops/shapes/reductions.h"
 #include "ops/shapes/slices.h"
 
@@ -22,6 +23,7 @@ struct FusedProgram {
     kCount,    // of the elements that a reduction of operand 0 would combine into one
     kView,     // of operand 0, an input or a constant
     kProduct,  // of two such
+    kIndexed,  // read from any number of such, as `index_rule` says
     // These are computed, an element at a time.
     kOp,
     kCast,
@@ -44,13 +46,17 @@ struct FusedProgram {
     Tensor constant = {};
     Reduction reduction = {};
     Dims axes = {};
+    IndexRule index_rule = {};
+    std::string checker = {};  // describes the node, if an index may be out of range
   };
 
-  /// Nothing if the body has a node that does not belong in a fused region.
-  static std::optional<FusedProgram> lower(const Graph& body);
+  /// Nothing if the body has a node that does not belong in a fused region. Indexing ops
+  /// belong only in a GPU's.
+  static std::optional<FusedProgram> lower(const Graph& body, bool takes_indexing = false);
 
   bool has(Kind kind) const;
   bool may_fail() const;
+  bool checks_indices() const;
 
   std::vector<Instruction> instructions;
   std::vector<int> outputs;       // all different, and computed

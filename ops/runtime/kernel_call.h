@@ -33,6 +33,12 @@ struct Contexts {
   static KernelContext under(Cancellation& other, const KernelContext& call) {
     return {call.slots_, call.inputs_, call.outputs_, call.workers_, other};
   }
+
+  /// Whether the run owns the input, and no other node will read it.
+  static bool is_last_use(const KernelContext& call, int input) {
+    const Slot& slot = call.slots_[call.inputs_[input]];
+    return slot.value == &slot.owned && slot.uses_left.load(std::memory_order_acquire) == 1;
+  }
 };
 
 }  // namespace headrace

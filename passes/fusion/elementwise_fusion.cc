@@ -1,14 +1,16 @@
 #include <headrace/fusion.h>
 
 #include "passes/builtin_passes.h"
+#include "passes/support/region_heads.h"
 
 namespace headrace {
 namespace {
 
 void fuse_elementwise(Rewriter& rewriter, const PassContext& context) {
   explain_obstacles(rewriter, [](const Node& node) { return node.has(kElementwise); });
+  const IndexingHeads heads(rewriter, context);
   for_each_region(rewriter, context, false,
-                  [&](Region region) { fuse_region(rewriter, std::move(region)); });
+                  [&](Region region) { fuse_region(rewriter, heads.added_to(std::move(region))); });
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <headrace/fusion.h>
 
 #include "passes/builtin_passes.h"
+#include "passes/support/region_heads.h"
 
 namespace headrace {
 namespace {
@@ -30,11 +31,12 @@ void fuse_reductions(Rewriter& rewriter, const PassContext& context) {
   const auto reduces = [](const Node* node) {
     return fusability(*node).role == FusionRole::kReduction;
   };
+  const IndexingHeads heads(rewriter, context);
   for_each_region(rewriter, context, true, [&](Region region) {
     if (!std::ranges::any_of(region, reduces)) return;
     if (context.device == "cpu" && is_pooled_epilogue(rewriter, region))
       return rewriter.decline(*region.back(), "its input is stored anyway, and is an epilogue");
-    fuse_region(rewriter, std::move(region));
+    fuse_region(rewriter, heads.added_to(std::move(region)));
   });
 }
 

@@ -12,6 +12,14 @@
 namespace headrace {
 namespace {
 
+/// Whether lowering needs the input's value.
+bool is_parameter_in_region(const Node& node, int input) {
+  if (Slicer::handles(node)) return input != Slicer::data_input(node);
+  if (reduction_of(node.op)) return input == 1;
+  const IndexingOp* op = find_indexing_op(node.op);
+  return op && std::ranges::count(op->parameters, input) > 0;
+}
+
 /// A region's nodes, copied into a function.
 class Outline {
  public:
@@ -62,9 +70,7 @@ class Outline {
     std::vector<Value> arguments;
     arguments.reserve(node.inputs.size());
     for (int i = 0; i < std::ssize(node.inputs); ++i) {
-      const bool is_index =
-          Slicer::handles(node) ? i != Slicer::data_input(node) : reduction_of(node.op) && i == 1;
-      arguments.push_back(inner(node.inputs[i], is_index));
+      arguments.push_back(inner(node.inputs[i], is_parameter_in_region(node, i)));
     }
     std::vector<Value>& results = copies_of_members_.emplace_back();
     const auto adder = [&](NodeSpec spec) -> const Node& { return add(std::move(spec)); };

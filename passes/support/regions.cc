@@ -14,6 +14,7 @@
 #include "graph/storage/prefetch.h"
 #include "ops/fusion/fused_op.h"
 #include "ops/shapes/reductions.h"
+#include "passes/support/region_heads.h"
 #include "passes/support/sensitivities.h"
 
 namespace headrace {
@@ -234,6 +235,12 @@ void for_each_region(Rewriter& rewriter, const PassContext& context, bool takes_
 
 std::vector<const Node*> leaders_of(const Rewriter& rewriter, const Region& region,
                                     FusionRole role) {
+  return leaders_that(rewriter, region,
+                      [role](const Node& node) { return fusability(node).role == role; });
+}
+
+std::vector<const Node*> leaders_that(const Rewriter& rewriter, const Region& region,
+                                      const std::function<bool(const Node&)>& may_lead) {
   const Graph& graph = rewriter.graph();
   const NodePlaces members(region);
   const auto is_inside = [&](const Use& use) {
@@ -250,7 +257,7 @@ std::vector<const Node*> leaders_of(const Rewriter& rewriter, const Region& regi
       if (producer.inputs.empty() || members.contains(producer) ||
           graph.use_count(producer) > edges)
         continue;
-      if (fusability(producer).role == role && !is_kept_unfused(producer) &&
+      if (may_lead(producer) && !is_kept_unfused(producer) &&
           std::ranges::count(leaders, &producer) == 0 &&
           std::ranges::all_of(graph.uses(producer), is_inside)) {
         leaders.push_back(&producer);

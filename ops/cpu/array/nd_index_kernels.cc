@@ -11,13 +11,6 @@
 namespace headrace::cpu {
 namespace {
 
-bool ignores_bad_indices(const Node& node) {
-  const auto& policy = node.attr<std::string>("bad_indices_policy");
-  if (!policy.empty() && policy != "DEFAULT" && policy != "ERROR" && policy != "IGNORE")
-    reject("bad_indices_policy must be DEFAULT, ERROR or IGNORE, not '{}'", policy);
-  return policy == "IGNORE";
-}
-
 /// Where each slice starts, in elements, or -1 for one that is out of range and ignored.
 Tensor nd_slice_starts(const Shape& shape, const Tensor& given, bool ignores_bad) {
   const Tensor indices = as_int64(given);

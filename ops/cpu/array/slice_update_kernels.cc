@@ -10,28 +10,6 @@
 namespace headrace::cpu {
 namespace {
 
-/// Where input 4 goes in a tensor that inputs 1 to 3 slice, and how it is read to fill that.
-struct SliceAssignment {
-  SliceAssignment(const KernelContext& context, const Slicer& slicer, const Shape& whole) {
-    for (int i = 1; i <= 3; ++i) require_rank(context.input(i).shape(), 1, "each list of indices");
-    const std::array indices{to_dims(context.input(1)), to_dims(context.input(2)),
-                             to_dims(context.input(3))};
-    target = slicer.view(whole, indices, 0);
-    // As in NumPy, the value may have further axes of length 1 in front.
-    Shape value = context.input(4).shape();
-    while (value.rank() > target.shape.rank() && value[0] == 1) value.erase(0);
-    if (Shape both;
-        !succeeds([&] { both = broadcast_shape(value, target.shape); }) || both != target.shape) {
-      reject("a value of shape {} cannot be broadcast to a slice of shape {}",
-             to_string(context.input(4).shape()), to_string(target.shape));
-    }
-    source = {target.shape, View::whole(value).broadcast_strides(target.shape.rank())};
-  }
-
-  View source;
-  View target;
-};
-
 Kernel make_strided_slice_update(const KernelSetup& setup) {
   return [slicer = Slicer(setup.node)](KernelContext& context) {
     const SliceAssignment slice(context, slicer, context.input(0).shape());

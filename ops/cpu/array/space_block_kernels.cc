@@ -80,27 +80,12 @@ Kernel make_batch_to_space(const KernelSetup& setup) {
   };
 }
 
-/// The deep form's elements, in the order that they have in the spatial form.
-View in_spatial_order(const Shape& deep, const DepthBlocks& blocks) {
-  const Dims strides = row_major_strides(deep);
-  const std::int64_t depth = deep[blocks.depth_axis] / (blocks.size * blocks.size);
-  const std::int64_t channel = strides[blocks.depth_axis];
-  const int height = blocks.height_axis;
-  View view{{deep[0], deep[height], blocks.size, deep[height + 1], blocks.size},
-            {strides[0], strides[height], blocks.size * depth * channel, strides[height + 1],
-             depth * channel}};
-  const int depth_position = blocks.depth_axis == 1 ? 1 : view.shape.rank();
-  view.shape.insert(depth_position, depth);
-  view.strides.insert(depth_position, channel);
-  return view;
-}
-
 Kernel make_depth_blocks(const KernelSetup& setup) {
   return [blocks = DepthBlocks(setup.node)](KernelContext& context) {
     const Tensor& input = context.input(0);
     Tensor& output = context.allocate_output(0, input.dtype(), blocks.output_shape(input.shape()));
     if (output.size() == 0) return;
-    const View deep = in_spatial_order(blocks.to_space ? input.shape() : output.shape(), blocks);
+    const View deep = blocks.in_spatial_order(blocks.to_space ? input.shape() : output.shape());
     const View spatial = View::whole(deep.shape);
     copy_view(context, input, blocks.to_space ? deep : spatial, output,
               blocks.to_space ? spatial : deep);

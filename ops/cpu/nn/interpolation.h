@@ -3,17 +3,9 @@
 #include <cmath>
 
 #include "core/dispatch.h"
+#include "ops/nn/resampling_taps.h"
 
 namespace headrace::cpu {
-
-/// The weight of a sample at this distance, in Keys's cubic convolution with coefficient `a`.
-inline double cubic_weight(double distance, double a) {
-  const double d = std::abs(distance);
-  if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
-  return d < 2 ? ((a * d - 5 * a) * d + 8 * a) * d - 4 * a : 0;
-}
-
-inline double linear_weight(double distance) { return std::max(0.0, 1 - std::abs(distance)); }
 
 /// The float in which elements of this dtype are blended.
 inline DType blending_dtype(DType dtype) {

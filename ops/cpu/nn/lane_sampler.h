@@ -5,15 +5,9 @@
 #include <span>
 
 #include "ops/cpu/base/pooled_vector.h"
+#include "ops/nn/resize_grid.h"
 
 namespace headrace::cpu {
-
-/// The two pixels that a position on one axis lies between.
-struct PixelPair {
-  std::int64_t lower = 0;
-  std::int64_t upper = 0;
-  float weight = 0;  // of the upper one
-};
 
 /// Interpolates along a row a whole vector at a time, whatever the number of channels. The values
 /// that one vector needs lie in a short window of the row, from which the processor picks them.

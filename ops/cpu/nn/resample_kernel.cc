@@ -1,98 +1,12 @@
 #include "core/elements.h"
 #include "ops/cpu/base/kernels.h"
 #include "ops/cpu/nn/interpolation.h"
-#include "ops/nn/resampling.h"
+#include "ops/nn/resampling_taps.h"
 #include "ops/shapes/array_shapes.h"
 
 // `_Resize` works on one axis at a time, so no layout changes a bit of its result.
 namespace headrace::cpu {
 namespace {
-
-/// One axis, with the part of it that a crop reads, from 0 to 1.
-struct ResampledAxis : Resampling::Axis {
-  double start = 0;
-  double end = 1;
-};
-
-/// Where in the input an output lies.
-template <class Real>
-Real source_coordinate(const Resampling& how, const ResampledAxis& axis, std::int64_t position) {
-  using enum Resampling::Coordinates;
-  const auto at = static_cast<Real>(position);
-  const auto scale = static_cast<Real>(axis.scale);
-  const auto input = static_cast<Real>(axis.input);
-  const auto output = static_cast<Real>(axis.output);
-  const Real half = 0.5;
-  switch (how.coordinates) {
-    case kHalfPixel:
-      return (at + half) / scale - half;
-    case kSymmetric:
-      return input / 2 * (1 - output / (scale * input)) + (at + half) / scale - half;
-    case kPyTorch:
-      return axis.output > 1 ? (at + half) / scale - half : 0;
-    case kAlignCorners:
-      return axis.output > 1 ? at * (input - 1) / (output - 1) : 0;
-    case kAsymmetric:
-      return at / scale;
-    case kShifted:
-      return (at + half) / scale;
-    case kCrop:
-      break;
-  }
-  const auto start = static_cast<Real>(axis.start);
-  const auto end = static_cast<Real>(axis.end);
-  if (axis.output == 1) return half * (start + end) * (input - 1);
-  return start * (input - 1) + at * (end - start) * (input - 1) / (output - 1);
-}
-
-/// In float, since that decides the ties as ONNX Runtime does.
-std::int64_t nearest_source(const Resampling& how, const ResampledAxis& axis,
-                            std::int64_t position) {
-  using enum Resampling::Rounding;
-  const auto at = source_coordinate<float>(how, axis, position);
-  float whole = std::floor(at);
-  const float rest = at - whole;
-  if (how.rounding == kHalfDown
-          ? rest > 0.5F
-          : (how.rounding == kHalfUp ? rest >= 0.5F : how.rounding == kCeil && rest > 0))
-    ++whole;
-  return whole > 0 ? std::min(static_cast<std::int64_t>(std::min(whole, 0x1p62F)), axis.input - 1)
-                   : 0;
-}
-
-/// For each output, `width` inputs and their weights.
-struct ResampleTaps {
-  ResampleTaps(const Resampling& how, const ResampledAxis& axis, DType dtype) {
-    const bool is_cubic = how.interpolation == Interpolation::kCubic;
-    const double squeeze = how.antialiases ? std::min(axis.scale, 1.0) : 1;
-    const auto reach = static_cast<std::int64_t>(std::ceil((is_cubic ? 2 : 1) / squeeze));
-    width = 2 * reach;
-    places = Tensor(DType::kInt64, {axis.output, width});
-    Tensor wide(DType::kFloat64, places.shape());
-    for (std::int64_t position = 0; position < axis.output; ++position) {
-      const auto row = wide.mutable_values<double>().subspan(position * width, width);
-      const double at = std::fmin(std::fmax(source_coordinate<double>(how, axis, position), -1),
-                                  static_cast<double>(axis.input));
-      double total = 0;
-      for (std::int64_t tap = 0; tap < width; ++tap) {
-        const std::int64_t place = static_cast<std::int64_t>(std::floor(at)) + 1 - reach + tap;
-        const std::int64_t inside = std::clamp<std::int64_t>(place, 0, axis.input - 1);
-        const double distance = (static_cast<double>(place) - at) * squeeze;
-        row[tap] =
-            is_cubic ? cubic_weight(distance, how.cubic_coefficient) : linear_weight(distance);
-        if (how.excludes_outside && place != inside) row[tap] = 0;
-        places.mutable_values<std::int64_t>()[position * width + tap] = inside;
-        total += row[tap];
-      }
-      for (double& weight : row) weight /= total == 0 ? 1 : total;
-    }
-    weights = cast(wide, dtype);
-  }
-
-  std::int64_t width;
-  Tensor places;
-  Tensor weights;
-};
 
 /// Calls `fill(position, first input of its block, its outputs, how many)` for each run of outputs
 /// that have one position along the axis.
@@ -164,37 +78,16 @@ void extrapolate(const Resampling& how, const ResampledAxis& axis, Tensor& outpu
   const Tensor value = cast(Tensor::scalar(how.extrapolation_value), dtype);
   const std::int64_t inner = extent(output.shape(), axis.axis + 1, output.rank());
   for (std::int64_t position = 0; position < axis.output; ++position) {
-    const auto at = source_coordinate<float>(how, axis, position);
-    if (at >= 0 && at <= static_cast<float>(axis.input - 1)) continue;
+    if (lies_in_input(how, axis, position)) continue;
     for (std::int64_t first = position * inner; first < output.size(); first += axis.output * inner)
       fill_elements(dtype, value.data(), element_at(output.mutable_data(), dtype, first), inner);
   }
 }
 
-std::vector<ResampledAxis> changed_axes(const KernelContext& context, const Resampling& how) {
-  const auto steps = how.plan(context.input(0).shape(), listed_numbers(context.input(2)),
-                              filled_shape(to_dims(context.input(3))));
-  const bool crops = how.coordinates == Resampling::Coordinates::kCrop;
-  const std::vector<double> region =
-      crops ? listed_numbers(context.input(1)) : std::vector<double>();
-  if (crops && region.size() != 2 * steps.size())
-    reject("the region must have {} numbers, but has {}", 2 * steps.size(), region.size());
-  std::vector<ResampledAxis> axes;
-  for (std::size_t i = 0; i < steps.size(); ++i) {
-    const ResampledAxis axis{steps[i], crops ? region[i] : 0, crops ? region[steps.size() + i] : 1};
-    if (axis.input == 0 && axis.output > 0)
-      reject("an empty axis cannot be resized to {}", axis.output);
-    if (axis.input != axis.output || axis.scale != 1 || axis.start != 0 || axis.end != 1)
-      axes.push_back(axis);
-  }
-  return axes;
-}
-
 Kernel make_resample(const KernelSetup& setup) {
   return [how = Resampling(setup.node)](KernelContext& context) {
-    std::vector<ResampledAxis> axes = changed_axes(context, how);
-    // The last axis is the slowest to resample, so it goes where there are the fewest elements.
-    if (!axes.empty() && axes[0].output > axes[0].input) std::ranges::reverse(axes);
+    const std::vector<ResampledAxis> axes = resampled_axes(
+        how, context.input(0).shape(), context.input(1), context.input(2), context.input(3));
     Tensor values = context.input(0);
     const DType dtype = values.dtype();
     Shape shape = values.shape();

@@ -53,9 +53,9 @@ std::string KernelSource::offset(std::int64_t number) {
                    cast(Tensor::scalar(number), is_wide_ ? DType::kInt64 : DType::kInt32));
 }
 
-std::string KernelSource::flag(const char* message) {
-  std::string& name = flags_[message];
-  if (name.empty()) name = parameter("int*", KernelCall::Flag{message});
+std::string KernelSource::flag(const char* message, const std::string& label) {
+  std::string& name = flags_[{message, label}];
+  if (name.empty()) name = parameter("int*", KernelCall::Flag{message, label});
   return name;
 }
 

@@ -15,6 +15,7 @@ struct KernelCall {
   /// An error flag for this message.
   struct Flag {
     const char* message;
+    std::string label;  // of the node that fails; empty for the running one
   };
   /// The counter for `is_last_block`.
   struct Arrivals {};
@@ -49,7 +50,7 @@ class KernelSource {
   /// Of the type `Index`, which is unsigned, or `Offset`.
   std::string index(std::int64_t number);
   std::string offset(std::int64_t number);
-  std::string flag(const char* message);
+  std::string flag(const char* message, const std::string& label = {});
 
   /// An expression for the variable `dividend`, an `Index`, over a positive number.
   std::string quotient(std::string_view dividend, std::int64_t divisor);
@@ -75,7 +76,7 @@ class KernelSource {
   FormulaSource formulas_;
   std::vector<std::string> types_;  // of the parameters
   std::map<int, Pointer> pointers_;
-  std::map<std::string_view, std::string> flags_;
+  std::map<std::pair<std::string_view, std::string>, std::string> flags_;
   std::string body_;
   int phases_ = 0;
   int variables_ = 0;

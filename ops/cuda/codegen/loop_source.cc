@@ -8,45 +8,12 @@
 
 #include "core/elements.h"
 #include "ops/cuda/codegen/compiler.h"
+#include "ops/cuda/codegen/indexer.h"
 
 namespace headrace::cuda {
 namespace {
 
 bool is_in_memory(const Loop::Stream& stream) { return !stream.strides.empty(); }
-
-/// Turns the index `i` into offsets.
-class Indexer {
- public:
-  Indexer(KernelSource& kernel, const Dims& dims) : kernel_(kernel), dims_(dims) {}
-
-  std::string offset(const Dims& strides) {
-    if (strides == row_major_strides(dims_)) return "i";
-    std::vector<std::string> terms = {"0"};
-    for (int axis = 0; axis < dims_.size(); ++axis) {
-      if (strides[axis] == 0) continue;
-      needs_coordinates_ = true;
-      terms.push_back(fmt::format("Offset(c{}){}", axis,
-                                  strides[axis] == 1 ? "" : " * " + kernel_.offset(strides[axis])));
-    }
-    return fmt::format("({})", fmt::join(terms, " + "));
-  }
-
-  std::string coordinates() {
-    if (!needs_coordinates_) return "";
-    std::string text = "Index c0 = i;\n";
-    for (int axis = dims_.size() - 1; axis > 0; --axis) {
-      const std::string rest = kernel_.quotient("c0", dims_[axis]);
-      text += fmt::format("const Index rest{0} = {1}, c{0} = c0 - rest{0} * {2};\nc0 = rest{0};\n",
-                          axis, rest, kernel_.index(dims_[axis]));
-    }
-    return text;
-  }
-
- private:
-  KernelSource& kernel_;
-  const Dims& dims_;
-  bool needs_coordinates_ = false;
-};
 
 std::string write_step(KernelSource& kernel, const LoopBody& body, int index) {
   const LoopBody::Step& step = body.steps[index];
@@ -87,6 +54,8 @@ Loop Loop::of(const FusedProgram& program, const FusedSchedule& schedule,
     if (schedule.constants[value].size() == 1) stream.constant = schedule.constants[value];
     if (stream.is_in_register || stream.constant.has_value()) return;
     stream.strides = {1};
+    if (program.instructions[value].kind == FusedProgram::Kind::kIndexed)
+      stream.indexed.emplace(program, schedule, value);
     strides.push_back(schedule.strides_in(nest.shape, value));
   };
   for (const int value : nest.reads) add(loop.reads, value);
@@ -160,11 +129,12 @@ std::string Loop::write(KernelSource& kernel, Batch& batch,
       std::string& name = batch.loaded[{stream.value, count}];
       if (name.empty()) {
         name = kernel.new_variable();
-        const std::string pointer = kernel.pointer(stream.value, dtype);
         variables +=
             fmt::format("Pack<{}, {}> {}[{}];\n", device_type(dtype), count, name, batch.packs);
-        loads += fmt::format("{}[u] = load<{}>({} + {});\n", name, count, pointer,
-                             indexer.offset(stream.strides));
+        const std::string offset = indexer.offset(stream.strides);
+        loads += stream.indexed ? stream.indexed->write(kernel, name + "[u]", count, offset)
+                                : fmt::format("{}[u] = load<{}>({} + {});\n", name, count,
+                                              kernel.pointer(stream.value, dtype), offset);
       }
       value = name + (is_one ? "[u].at[0]" : "[u].at[l]");
     }

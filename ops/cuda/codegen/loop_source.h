@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/cuda/codegen/kernel_source.h"
+#include "ops/cuda/codegen/indexed_read.h"
 
 namespace headrace::cuda {
 
@@ -25,6 +25,8 @@ struct Loop {
     std::int64_t offset = 0;
     Tensor constant = {};
     bool is_in_register = false;  // named `r` and its number
+    /// If it has one, the strides go through an array that is never made.
+    std::optional<IndexedRead> indexed = {};
   };
 
   /// A nest's loop. Its results are stored unless it reduces them. `in_registers` is by value.

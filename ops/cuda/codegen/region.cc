@@ -9,6 +9,20 @@
 #include "core/elements.h"
 
 namespace headrace::cuda {
+namespace {
+
+std::vector<int*> take_error_flags(Gpu& gpu, const KernelCall& call) {
+  std::vector<int*> flags;
+  for (const KernelCall::Argument& argument : call.arguments) {
+    const auto* flag = std::get_if<KernelCall::Flag>(&argument);
+    if (!flag) continue;
+    if (!flag->label.empty()) gpu.set_label(flag->label);
+    flags.push_back(gpu.error_flag(flag->message));
+  }
+  return flags;
+}
+
+}  // namespace
 
 std::unique_ptr<RegionPlan> RegionPlan::make(const FusedProgram& program,
                                              std::span<const Shape> inputs) {
@@ -70,13 +84,15 @@ void RegionPlan::run(Gpu& gpu, std::span<const Tensor* const> inputs,
   std::uint32_t* arrivals = gpu.arrivals();
   for (std::size_t index = 0; const KernelCall& call : code_.calls) {
     const SmallScratch<void*, kUsual> arguments(call.arguments.size());
-    std::array<int*, 2> flags{};  // one for each IntegerRule
+    std::vector<int*> flags = take_error_flags(gpu, call);
+    // If the flags ran out on the way, the first ones have been taken back.
+    if (!std::ranges::is_sorted(flags)) flags = take_error_flags(gpu, call);
     for (std::size_t i = 0, flag_count = 0; i < call.arguments.size(); ++i) {
       void*& argument = arguments.data()[i];
       if (const auto* address = std::get_if<KernelCall::Address>(&call.arguments[i])) {
         argument = static_cast<void*>(&at[address->value]);
-      } else if (const auto* flag = std::get_if<KernelCall::Flag>(&call.arguments[i])) {
-        argument = static_cast<void*>(&(flags[flag_count++] = gpu.error_flag(flag->message)));
+      } else if (std::holds_alternative<KernelCall::Flag>(call.arguments[i])) {
+        argument = static_cast<void*>(&flags[flag_count++]);
       } else if (std::holds_alternative<KernelCall::Arrivals>(call.arguments[i])) {
         argument = static_cast<void*>(&arrivals);
       } else {
@@ -99,7 +115,10 @@ std::unique_ptr<RegionPlan> RegionPlans::plan_op(const std::string& op, const At
       continue;
     }
     values.push_back(
-        body.add({"_Arg", {}, {{"T", input->dtype()}, {"index", shapes.size()}}}).output());
+        body.add({"_Arg",
+                  {},
+                  {{"T", input->dtype()}, {"index", shapes.size()}, {"shape", input->shape()}}})
+            .output());
     shapes.push_back(input->shape());
   }
   std::optional<FusedProgram> program;
@@ -107,9 +126,12 @@ std::unique_ptr<RegionPlan> RegionPlans::plan_op(const std::string& op, const At
     const Node& node = body.add({op, values, attrs});
     for (int port = 0; port < std::ssize(node.outputs); ++port)
       body.add({"_Retval", {node.output(port)}, {{"index", port}}});
-    program = FusedProgram::lower(body);
+    program = FusedProgram::lower(body, true);
   });
-  return program ? RegionPlan::make(*program, shapes) : nullptr;
+  if (!program) return nullptr;
+  // Errors are the running node's, and not its copy's.
+  for (FusedProgram::Instruction& instruction : program->instructions) instruction.checker.clear();
+  return RegionPlan::make(*program, shapes);
 }
 
 const RegionPlan* RegionPlans::find(Inputs inputs) {

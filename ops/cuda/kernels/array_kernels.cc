@@ -1,4 +1,5 @@
 #include "core/elements.h"
+#include "ops/cuda/indexing/indexing_kernels.h"
 #include "ops/cuda/kernels/strided_copy.h"
 #include "ops/cuda/runtime/launch.h"
 #include "ops/shapes/array_shapes.h"
@@ -109,6 +110,10 @@ void add_array_kernels(KernelTable& table) {
   table.add("Transpose", {make_transpose, {1}});
   table.add("Pack", {make_pack});
   table.add("ConcatV2", {make_concat, {-1}});
+  add_variable_gather_kernel(table);
+  add_slice_update_kernels(table);
+  add_scatter_kernels(table);
+  add_scan_kernels(table);
 }
 
 }  // namespace headrace::cuda

@@ -3,6 +3,7 @@
 #include <headrace/ops.h>
 
 #include "core/dispatch.h"
+#include "core/elements.h"
 #include "ops/cuda/codegen/region.h"
 #include "ops/cuda/runtime/launch.h"
 #include "ops/fusion/fused_op.h"
@@ -34,6 +35,16 @@ Kernel make_single_op(const GpuSetup& setup) {
   return planned_kernel([op = setup.node.op, attrs = setup.node.attrs](
                             Inputs inputs) { return RegionPlans::plan_op(op, attrs, inputs); },
                         on_the_host(setup));
+}
+
+/// Exporters often broadcast a tensor to the shape that it has.
+Kernel make_broadcast(const GpuSetup& setup) {
+  return [kernel = make_single_op(setup)](KernelContext& context) {
+    const Tensor& input = context.input(0);
+    const Tensor& shape = context.input(1);
+    if (shape.rank() == 1 && to_dims(shape) == input.shape()) return context.set_output(0, input);
+    kernel(context);
+  };
 }
 
 Kernel make_select(const GpuSetup& setup) {
@@ -160,9 +171,10 @@ Kernel make_fused(const GpuSetup& setup) {
   check_fits_body(setup.node, body);
   // An error flag must tell which node failed.
   const std::vector<const Node*> checking = checking_nodes(body);
-  if (checking.size() > 1) return UnfusedBody(setup, body);
-  const auto plan = [program = FusedProgram::lower(body),
-                     stated = setup.node.outputs](Inputs inputs) {
+  std::optional<FusedProgram> lowered = FusedProgram::lower(body, true);
+  if (checking.size() > (lowered && lowered->checks_indices() ? 0U : 1U))
+    return UnfusedBody(setup, body);
+  const auto plan = [program = std::move(lowered), stated = setup.node.outputs](Inputs inputs) {
     std::vector<Shape> shapes;
     shapes.reserve(inputs.size());
     for (const Tensor* input : inputs) shapes.push_back(input->shape());
@@ -185,6 +197,12 @@ std::string fusion_obstacle(const Module& /*module*/, const Node& node) {
                                                     : "";
 }
 
+std::string resampling_obstacle(const Module& /*module*/, const Node& node) {
+  return is_resampled_by_formula(node)
+             ? ""
+             : "its CUDA kernel does not crop, antialias or blend integers";
+}
+
 }  // namespace
 
 void add_region_kernels(KernelTable& table) {
@@ -199,6 +217,12 @@ void add_region_kernels(KernelTable& table) {
   table.add("Split", {make_single_op, {0}});
   table.add("Slice", {make_single_op, {1, 2}});
   table.add("StridedSlice", {make_single_op, {1, 2, 3}});
+  table.add("BroadcastTo", {make_broadcast, {1}});
+  table.add("_Resize", {make_single_op, {1, 2, 3}, resampling_obstacle});
+  for (const auto& [name, op] : indexing_ops()) {
+    // A lone Transpose has a kernel that works in tiles.
+    if (name != "Transpose" && !table.find(name)) table.add(name, {make_single_op, op.parameters});
+  }
   const auto body_obstacle = [&table](const Module& module, const Node& node) {
     for (const Node* inner : module.function(node.attr<FunctionRef>("f").name).body.nodes()) {
       if (inner->has(kBoundary) || inner->op == "Const") continue;

@@ -8,6 +8,8 @@
 #include "core/dispatch.h"
 #include "ops/cuda/codegen/compiler.h"
 #include "ops/cuda/codegen/region_code.h"
+#include "ops/cuda/indexing/indexing_kernels.h"
+#include "ops/cuda/runtime/launch.h"
 #include "ops/elementwise/formula.h"
 #include "test/support/helpers.h"
 
@@ -24,20 +26,20 @@ const std::vector<DType> kDeviceDTypes = {
 class Region {
  public:
   Value input(DType dtype, const Shape& shape) {
-    const Node& node = body_.add({"_Arg", {}, {{"T", dtype}, {"index", shapes_.size()}}});
+    const Node& node =
+        body_.add({"_Arg", {}, {{"T", dtype}, {"index", shapes_.size()}, {"shape", shape}}});
     shapes_.push_back(shape);
     return node.output();
   }
-  Value axes(const std::vector<int>& values) {
-    return body_.add({"Const", {}, {{"value", Tensor::of(values)}}}).output();
-  }
+  Value constant(const Tensor& value) { return inner({"Const", {}, {{"value", value}}}); }
+  Value axes(const std::vector<int>& values) { return constant(Tensor::of(values)); }
   Value inner(NodeSpec spec) { return body_.add(std::move(spec)).output(); }
   void result(NodeSpec spec) {
     body_.add({"_Retval", {inner(std::move(spec))}, {{"index", results_++}}});
   }
 
   std::optional<RegionCode> code() const {
-    return RegionCode::make(FusedProgram::lower(body_).value(), shapes_);
+    return RegionCode::make(FusedProgram::lower(body_, true).value(), shapes_);
   }
   std::vector<KernelCall> calls() const { return code().value().calls; }
   /// Returns the names of its kernels.
@@ -142,6 +144,64 @@ TEST(GeneratedKernels, FinishALongReductionAndWhatFollowsItInOneLaunch) {
     region.result({"Sqrt", {region.inner({"Mean", {x, region.axes({axis})}})}});
     EXPECT_EQ(region.calls().size(), 1);
     EXPECT_EQ(region.compile().size(), 1);
+  }
+}
+
+TEST(GeneratedKernels, CompileForEveryKindOfIndexedRead) {
+  for (const auto& [dtype, batch] : {std::pair{DType::kFloat16, 2}, {DType::kComplex64, 1 << 26}}) {
+    Region region;
+    const Value x = region.input(dtype, {batch, 4, 4, 4});
+    const Value indices = region.input(DType::kInt64, {4});
+    const Value margins = region.constant(tensor("int32<4,2>[0,0,1,1,0,0,2,0]"));
+    region.result({"GatherNd", {x, indices}});
+    region.result({"XlaDynamicSlice", {x, indices, region.constant(tensor("int64<4>[1,2,4,4]"))}});
+    region.result({"PadV2", {x, margins, region.input(dtype, {})}});
+    region.result({"MirrorPad", {x, margins}, {{"mode", "REFLECT"}}});
+    const Value one = region.constant(Tensor::scalar(1.0F));
+    region.result({"Range", {one, region.constant(Tensor::scalar(9.0F)), one}});
+    region.result(
+        {"ResizeBilinear", {region.input(DType::kUInt8, {2, 4, 4, 3}), region.axes({5, 7})}});
+    EXPECT_THAT(region.compile(), ElementsAre("elementwise"));
+  }
+}
+
+TEST(GeneratedKernels, GatherAndPad16BytesAtATimeWithOneSourceForAnyLength) {
+  const auto embedding = [](int length) {
+    Region region;
+    const Value rows = region.inner(
+        {"Gather",
+         {region.input(DType::kFloat32, {1000, 384}), region.input(DType::kInt64, {2, length})}});
+    region.result({"Softmax", {rows}});
+    return region.calls().at(0);
+  };
+  const auto padding = [](int length) {
+    Region region;
+    region.result({"Pad",
+                   {region.input(DType::kFloat32, {length, 64}),
+                    region.constant(tensor("int32<2,2>[1,2,4,8]"))}});
+    return region.calls().at(0);
+  };
+  for (const auto& [call, longer] :
+       {std::pair{embedding(19), embedding(64)}, {padding(19), padding(64)}}) {
+    EXPECT_EQ(call.source, longer.source);
+    EXPECT_THAT(ptx_of(call), AllOf(kLoads16Bytes, kStores16Bytes, Not(HasSubstr(".local")),
+                                    Not(testing::ContainsRegex(R"(ld\.global(\.nc)?\.f32)"))));
+  }
+}
+
+TEST(IndexingKernels, CompileAndUseNoLocalMemory) {
+  const auto expect_compiles = [](const char* file, const std::string& definitions) {
+    const KernelCall call{.source = kernel_file_source(file, definitions)};
+    EXPECT_THAT(compile_to_cubin(call.source, 90), testing::StartsWith("\177ELF"));
+    EXPECT_THAT(ptx_of(call), Not(HasSubstr(".local"))) << file << definitions;
+  };
+  expect_compiles("block_update", block_update_definitions(1, DType::kInt32));
+  expect_compiles("block_update", block_update_definitions(16, DType::kInt64));
+  expect_compiles("scatter", scatter_definitions(word_definition(16), DType::kInt64, false));
+  expect_compiles("scatter", scatter_definitions("using T = float;", DType::kUInt8, true));
+  for (const DType dtype : {DType::kFloat64, DType::kBFloat16, DType::kInt8, DType::kInt64}) {
+    expect_compiles("scan", scan_definitions(dtype, false, 32));
+    expect_compiles("scan", scan_definitions(dtype, true, 1));
   }
 }
 
