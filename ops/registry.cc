@@ -42,6 +42,7 @@ void add_volume_ops(OpRegistry& ops);
 void add_resampling_ops(OpRegistry& ops);
 void add_recurrent_op(OpRegistry& ops);
 void add_attention_op(OpRegistry& ops);
+void add_fused_product_op(OpRegistry& ops);
 void add_quantized_ops(OpRegistry& ops);
 void add_optional_ops(OpRegistry& ops);
 void add_image_gradient_ops(OpRegistry& ops);
@@ -112,6 +113,7 @@ OpRegistry& op_registry() {
     add_resampling_ops(*ops);
     add_recurrent_op(*ops);
     add_attention_op(*ops);
+    add_fused_product_op(*ops);
     add_quantized_ops(*ops);
     add_optional_ops(*ops);
     add_image_gradient_ops(*ops);

@@ -19,6 +19,8 @@ Pass epilogue_fusion_pass();
 Pass filter_fusion_pass();
 Pass fma_contraction_pass();
 Pass freeze_pass();
+Pass gpu_attention_fusion_pass();
+Pass gpu_product_fusion_pass();
 Pass identity_elimination_pass();
 Pass inline_pass();
 Pass invariant_hoisting_pass();

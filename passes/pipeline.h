@@ -30,7 +30,8 @@ inline constexpr std::array<Preset, 3> kPresets = {{
      // may sum in another order for other padding.
      "-epilogue_fusion,-invariant_hoisting,-padding_folding,-transpose_folding"},
     {"fast",
-     "last(composite_expansion,attention_fusion,winograd,subnormal_flushing,fma_contraction),"
+     "last(composite_expansion,attention_fusion,gpu_attention_fusion,gpu_product_fusion,winograd,"
+     "subnormal_flushing,fma_contraction),"
      "repeat(default,batch_norm_folding,constant_regrouping)",
      "last(tf32)"},
 }};

@@ -56,6 +56,8 @@ PassRegistry& pass_registry() {
     passes->add(filter_fusion_pass());
     passes->add(fma_contraction_pass());
     passes->add(freeze_pass());
+    passes->add(gpu_attention_fusion_pass());
+    passes->add(gpu_product_fusion_pass());
     passes->add(identity_elimination_pass());
     passes->add(inline_pass());
     passes->add(invariant_hoisting_pass());

@@ -1,3 +1,4 @@
+#include "ops/cpu/base/formula_kernel.h"
 #include "ops/cpu/base/kernels.h"
 
 namespace headrace {
@@ -131,6 +132,10 @@ void add_cpu_kernels(Device& device) {
   cpu::add_audio_kernels(device);
   cpu::add_lrn_kernel(device);
   cpu::add_einsum_kernel(device);
+  // Only a GPU gains from it, but a composite without a kernel here would not reach one.
+  device.add("_Product", [&device](const KernelSetup& setup) -> Kernel {
+    return cpu::FormulaKernel(device, setup);
+  });
   cpu::add_loss_kernels(device);
   cpu::add_resize_kernels(device);
   cpu::add_suppression_kernel(device);

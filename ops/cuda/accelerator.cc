@@ -24,6 +24,14 @@ class Cuda final : public Accelerator {
     add_batch_norm_kernel(table_);
     add_matmul_kernels(table_);
     add_image_kernels(table_);
+    add_convolution_kernels(table_);
+    add_einsum_kernel(table_);
+    add_fused_product_kernel(table_);
+    add_attention_kernel(table_);
+    add_optimizer_kernels(table_);
+    add_pool_gradient_kernels(table_);
+    add_loss_kernels(table_);
+    add_batch_norm_gradient_kernel(table_);
   }
 
   bool has_kernel(std::string_view op) const override {

@@ -5,24 +5,11 @@
 
 #include "core/fail.h"
 #include "ops/nn/attention.h"
+#include "ops/nn/fused_products.h"
 #include "ops/shapes/nn_shapes.h"
 
 namespace headrace {
 namespace {
-
-Dims matrix_axes(const Node& node, const char* attr) {
-  const Dims axes(node.list_attr<std::int64_t>(attr));
-  if (axes.size() < 2 || std::ranges::min(axes) < 0)
-    reject("{} must list two axes or more, counted from the front", attr);
-  transposed_shape(Shape::of_rank(axes.size()), axes);
-  return axes;
-}
-
-Expr in_order(const Expr& x, const Dims& axes) {
-  if (std::ranges::is_sorted(axes)) return x;
-  const Expr permutation = x.builder().constant(Tensor::of(std::vector(axes.begin(), axes.end())));
-  return x.builder().op("Transpose", {x, permutation});
-}
 
 Expr after_step(const Expr& scores, Attention::Step step, std::span<const Expr> operands) {
   using enum Attention::Step;
@@ -42,13 +29,10 @@ std::vector<Expr> attention_formula(const Node& node, const std::vector<Expr>& i
   const auto matrices = [&](int input) {
     return in_order(inputs[input], attention.input_axes[input]);
   };
-  Expr scores =
-      builder.op("BatchMatMulV2", {matrices(Attention::kQueries), matrices(Attention::kKeys)});
-  std::span operands = std::span(inputs).subspan(Attention::kFirstOperand);
-  for (const Attention::Step step : attention.steps) {
-    scores = after_step(scores, step, operands);
-    operands = operands.subspan(Attention::operand_count(step));
-  }
+  const Expr scores = after_steps(
+      attention,
+      builder.op("BatchMatMulV2", {matrices(Attention::kQueries), matrices(Attention::kKeys)}),
+      std::span(inputs).subspan(Attention::kFirstOperand));
   return {in_order(builder.op("BatchMatMulV2", {scores, matrices(Attention::kValues)}),
                    attention.result_axes)};
 }
@@ -61,6 +45,14 @@ double attention_ns(const Node& node) {
 }
 
 }  // namespace
+
+Expr after_steps(const Attention& attention, Expr scores, std::span<const Expr> operands) {
+  for (const Attention::Step step : attention.steps) {
+    scores = after_step(scores, step, operands);
+    operands = operands.subspan(Attention::operand_count(step));
+  }
+  return scores;
+}
 
 Attention::Attention(const Node& node)
     : input_axes{matrix_axes(node, "query_axes"), matrix_axes(node, "key_axes"),

@@ -6,6 +6,7 @@
 #include <headrace/matching.h>
 
 #include "passes/builtin_passes.h"
+#include "passes/support/rounding.h"
 
 namespace headrace {
 namespace {
@@ -149,7 +150,7 @@ void replace_through(Rewriter& rewriter, const AttentionMatch& match, const Node
 
 void fuse_attention(Rewriter& rewriter, const PassContext& context) {
   const Graph& graph = rewriter.graph();
-  if (context.device != "cpu" || !may_have_op(graph, {"Softmax"})) return;
+  if (!may_have_op(graph, {"Softmax"})) return;
   rewriter.for_each_node([&](const Node& node) {
     if (!is_batched_product(node)) return;
     const AttentionMatch match(graph, node);
@@ -157,6 +158,7 @@ void fuse_attention(Rewriter& rewriter, const PassContext& context) {
     const Node* const product = match.product_with_values();
     if (!product) return rewriter.decline(node, "its softmax has another use than one product");
     if (declines_for_nan_bits(rewriter, context, node)) return;
+    if (context.device != "cpu" && declines_for_rounding(rewriter, context, *product)) return;
     if (const Node* transpose = final_transpose(graph, *product))
       return replace_through(rewriter, match, *product, *transpose);
     const Axes axes = axes_in_order(product->outputs[0].shape.rank());
@@ -169,7 +171,22 @@ void fuse_attention(Rewriter& rewriter, const PassContext& context) {
 Pass attention_fusion_pass() {
   Pass pass{.name = "attention_fusion",
             .summary = "Computes attention a few queries at a time, without the matrix of scores.",
-            .run = fuse_attention};
+            .run = [](Rewriter& rewriter, const PassContext& context) {
+              if (context.device == "cpu") fuse_attention(rewriter, context);
+            }};
+  pass.ops = {"BatchMatMulV2", "Softmax"};
+  return pass;
+}
+
+/// A GPU's kernel cannot sum in the order of cuBLAS, as the separate nodes do.
+Pass gpu_attention_fusion_pass() {
+  Pass pass{.name = "gpu_attention_fusion",
+            .summary = "Computes short attention in one GPU kernel, without the matrix of scores.",
+            .run =
+                [](Rewriter& rewriter, const PassContext& context) {
+                  if (context.device != "cpu") fuse_attention(rewriter, context);
+                },
+            .is_exact = false};
   pass.ops = {"BatchMatMulV2", "Softmax"};
   return pass;
 }

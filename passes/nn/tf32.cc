@@ -9,7 +9,9 @@ namespace {
 
 void allow_tf32(Rewriter& rewriter, const PassContext& context) {
   rewriter.for_each_node([&](const Node& node) {
-    const bool multiplies = is_product(node) && node.op != "DepthwiseConv2dNative";
+    const bool multiplies =
+        (is_product(node) && node.op != "DepthwiseConv2dNative") ||
+        is_any_of(node, {"_Attention", "_Product", "Conv2DBackpropFilter", "Conv2DBackpropInput"});
     if (!multiplies || node.outputs[0].dtype != DType::kFloat32) return;
     if (const std::optional<Attrs> attrs = with_freedom(node, Freedom::kTf32)) {
       apply_inexact_rule(rewriter, context, node,

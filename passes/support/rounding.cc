@@ -56,6 +56,12 @@ void apply_inexact_rule(Rewriter& rewriter, const PassContext& context, const No
   });
 }
 
+bool declines_for_rounding(Rewriter& rewriter, const PassContext& context, const Node& node) {
+  const char* obstacle = obstacle_to_rounding(context.sensitivities->of(rewriter.graph(), node));
+  if (obstacle) rewriter.decline(node, obstacle);
+  return obstacle != nullptr;
+}
+
 const char* obstacle_to_merging_addends(const Tensor& first, const Tensor& second) {
   const Tensor wide_first = cast(first, DType::kFloat64);
   const Tensor wide_second = cast(second, DType::kFloat64);

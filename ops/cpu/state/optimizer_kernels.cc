@@ -6,15 +6,13 @@
 #include "core/elements.h"
 #include "core/half.h"
 #include "ops/cpu/base/kernels.h"
-#include "ops/cpu/state/optimizer_rules.h"
 #include "ops/cpu/state/variables.h"
 #include "ops/runtime/kernel_call.h"
+#include "ops/state/optimizer_operands.h"
+#include "ops/state/optimizer_rules.h"
 
 namespace headrace::cpu {
 namespace {
-
-constexpr std::size_t kMostOptimizerVariables = 4;
-constexpr std::size_t kMostOptimizerScalars = 6;
 
 /// What a rule's loop works on. Several variables may be the same one.
 struct OptimizerArrays {
@@ -39,25 +37,20 @@ void run_optimizer_rule(const void* scalars, bool option, const OptimizerArrays&
 
 /// Updates all of an optimizer's variables in one pass, and under all of their locks.
 struct OptimizerKernel {
-  using Variables = std::array<Variable*, kMostOptimizerVariables>;
-  using Locks = std::array<std::unique_lock<std::mutex>, kMostOptimizerVariables>;
   using Scalars = std::array<std::complex<double>, kMostOptimizerScalars>;  // room for any dtype
 
   void operator()(KernelContext& context) const {
     const Scalars scalars = read_scalars(context);
     const Tensor& gradient = context.input(gradient_input);
-    Variables variables{};
+    OptimizerVariables variables{};
     for (int k = 0; k < variable_count; ++k) variables[k] = &variable_of(context.input(k), dtype);
     if (outputs_ref) context.set_output(0, context.input(0));
 
-    const Locks locks = lock_by_address(variables);
+    const auto locks = lock_by_address(variables);
     OptimizerArrays arrays{.gradient = gradient.data()};
     for (int k = 0; k < variable_count; ++k) {
       Tensor& value = initialized_value(*variables[k]);
-      if (value.shape() != gradient.shape()) {
-        reject("variable '{}' has shape {}, but the gradient has shape {}", variables[k]->name,
-               to_string(value.shape()), to_string(gradient.shape()));
-      }
+      check_gradient_fits(*variables[k], value, gradient);
       arrays.variables[k] = value.mutable_data();
     }
     // A cancelled run must not leave half of an update behind.
@@ -77,10 +70,7 @@ struct OptimizerKernel {
     for (int input = variable_count, count = 0; input < context.input_count(); ++input) {
       if (input == gradient_input) continue;
       const Tensor& scalar = context.input(input);
-      if (scalar.rank() != 0) {
-        reject("{} must be a scalar, but has shape {}", def->inputs[input].name,
-               to_string(scalar.shape()));
-      }
+      check_is_scalar(*def, input, scalar);
       void* const place = element_at(scalars.data(), widened(dtype), count++);
       if (is_half(dtype)) {
         widen(dtype, scalar.data(), static_cast<float*>(place), 1);
@@ -89,17 +79,6 @@ struct OptimizerKernel {
       }
     }
     return scalars;
-  }
-
-  /// Every op takes its locks in this order, so that no two wait for each other.
-  static Locks lock_by_address(Variables variables) {
-    std::ranges::sort(variables);
-    Locks locks;
-    for (std::size_t k = 0; k < variables.size(); ++k) {
-      if (variables[k] && (k == 0 || variables[k] != variables[k - 1]))
-        locks[k] = lock_resource(variables[k]->mutex);
-    }
-    return locks;
   }
 
   void update_halves(const Scalars& scalars, const OptimizerArrays& arrays, std::int64_t begin,
@@ -136,9 +115,8 @@ struct OptimizerKernel {
   bool outputs_ref;
 };
 
-/// `option` names the op's boolean attribute, if it has one that matters.
 template <template <class> class Rule>
-KernelFactory optimizer_factory(const char* option = nullptr) {
+KernelFactory optimizer_factory(const char* option) {
   static_assert(Rule<float>::kVariables <= kMostOptimizerVariables &&
                 Rule<float>::kScalars <= kMostOptimizerScalars);
   return [option](const KernelSetup& setup) -> Kernel {
@@ -158,18 +136,10 @@ KernelFactory optimizer_factory(const char* option = nullptr) {
 }  // namespace
 
 void add_optimizer_kernels(Device& device) {
-  for (const std::string form : {"Apply", "ResourceApply"}) {
-    device.add(form + "GradientDescent", optimizer_factory<optimizers::GradientDescent>());
-    device.add(form + "Momentum", optimizer_factory<optimizers::Momentum>("use_nesterov"));
-    device.add(form + "Adagrad", optimizer_factory<optimizers::Adagrad>("update_slots"));
-    device.add(form + "AdagradV2", optimizer_factory<optimizers::AdagradV2>("update_slots"));
-    device.add(form + "Adam", optimizer_factory<optimizers::Adam>("use_nesterov"));
-    device.add(form + "RMSProp", optimizer_factory<optimizers::RmsProp>());
-    device.add(form + "CenteredRMSProp", optimizer_factory<optimizers::CenteredRmsProp>());
-    device.add(form + "Adadelta", optimizer_factory<optimizers::Adadelta>());
-  }
-  device.add("ResourceApplyKerasMomentum",
-             optimizer_factory<optimizers::KerasMomentum>("use_nesterov"));
+  optimizers::for_each_op(
+      [&]<template <class> class Rule>(const std::string& op, const char* option) {
+        device.add(op, optimizer_factory<Rule>(option));
+      });
 }
 
 }  // namespace headrace::cpu

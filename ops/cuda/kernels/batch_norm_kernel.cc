@@ -2,12 +2,13 @@
 
 #include "ops/cuda/codegen/region.h"
 #include "ops/cuda/runtime/launch.h"
+#include "ops/cuda/training/batch_statistics.h"
 #include "ops/nn/batch_norm.h"
 
 namespace headrace::cuda {
 namespace {
 
-/// Inference, with the CPU kernel's roundings.
+/// By given statistics, with the CPU kernel's roundings.
 std::optional<FusedProgram> normalizing_program(DType dtype, float epsilon) {
   Graph body(op_registry());
   const auto apply = [&](const char* op, const std::vector<Value>& inputs,
@@ -42,26 +43,30 @@ Kernel make_batch_norm(const GpuSetup& setup) {
     return program && inputs[BatchNorm::kX]->size() > 0 ? RegionPlan::make(*program, shapes)
                                                         : nullptr;
   };
-  return [plans = std::make_shared<RegionPlans>(plan), otherwise = on_the_host(setup),
+  return [is_training = norm.is_training, measure = BatchStatistics(norm),
+          plans = std::make_shared<RegionPlans>(plan), otherwise = on_the_host(setup),
           third_space = setup.node.outputs.size() > 5 ? resident_copy(Tensor::scalar(0.0F))
                                                       : Tensor()](KernelContext& context) {
     std::array<const Tensor*, 5> inputs{};
     for (int i = 0; i < std::ssize(inputs); ++i) inputs[i] = &context.input(i);
     const RegionPlan* found = plans->find(inputs);
     if (!found) return otherwise(context);
+    const std::vector<Tensor> statistics =
+        is_training ? measure(context)
+                    : std::vector{*inputs[BatchNorm::kMean], *inputs[BatchNorm::kVariance],
+                                  *inputs[BatchNorm::kMean], *inputs[BatchNorm::kVariance]};
+    if (statistics.empty()) return otherwise(context);
+    inputs[BatchNorm::kMean] = &statistics[2];
+    inputs[BatchNorm::kVariance] = &statistics[3];
     Tensor y;
     found->run(Gpu::current(), inputs, std::span(&y, 1));
     context.set_output(0, std::move(y));
-    for (const int port : {1, 3}) {
-      context.set_output(port, context.input(BatchNorm::kMean));
-      context.set_output(port + 1, context.input(BatchNorm::kVariance));
-    }
+    for (int port = 1; const Tensor& statistic : statistics) context.set_output(port++, statistic);
     if (third_space.has_value()) context.set_output(5, third_space);
   };
 }
 
 std::string batch_norm_obstacle(const Module& module, const Node& node) {
-  if (BatchNorm(node).is_training) return "its CUDA kernel is only for inference";
   if (node.outputs[1].dtype != DType::kFloat32) return "its statistics are not float32";
   return needs_dtype(kHalves | TypeList<float>())(module, node);
 }

@@ -1,6 +1,6 @@
 #include "ops/cuda/kernels/dnn.h"
+#include "ops/cuda/kernels/helper_files.h"
 #include "ops/cuda/kernels/strided_copy.h"
-#include "ops/cuda/runtime/launch.h"
 
 namespace headrace::cuda {
 namespace {
@@ -16,7 +16,7 @@ void sweep_planes(const char* kernel, const DnnImages& images, const Tensor& inp
     std::int64_t inner;
   };
   const ImageSweep& sweep = images.sweep;
-  launch_over(output.size(), find_kernel("images", kernel, real_definitions(images.dtype)),
+  launch_over(output.size(), kImagesFile.kernel(kernel, real_definitions(images.dtype)),
               input.size() > 0 ? input.data() : nullptr, Gpu::address(output), output.size(),
               Planes{sweep.rows, sweep.cols, images.channels_first ? 1 : sweep.channels});
 }

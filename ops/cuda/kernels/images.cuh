@@ -1,15 +1,5 @@
 // What cuDNN lacks, for images of T.
 
-/// As in ops/shapes/nn_shapes.h.
-struct Sweep {
-  i64 input;
-  i64 taps;
-  i64 stride;
-  i64 dilation;
-  i64 pad_before;
-  i64 output;
-};
-
 /// Either format as [outer, rows, cols, inner]: `inner` is 1 if the channels come first.
 struct Planes {
   Sweep rows;

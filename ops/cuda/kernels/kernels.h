@@ -47,6 +47,17 @@ void add_bincount_kernel(KernelTable& table);
 void add_batch_norm_kernel(KernelTable& table);
 void add_matmul_kernels(KernelTable& table);
 void add_image_kernels(KernelTable& table);
+void add_convolution_kernels(KernelTable& table);
+void add_einsum_kernel(KernelTable& table);
+void add_fused_product_kernel(KernelTable& table);
+void add_attention_kernel(KernelTable& table);
+void add_optimizer_kernels(KernelTable& table);
+void add_pool_gradient_kernels(KernelTable& table);
+void add_loss_kernels(KernelTable& table);
+void add_batch_norm_gradient_kernel(KernelTable& table);
+
+/// The obstacle of a node whose work cuBLAS does.
+std::string product_obstacle(const Module& module, const Node& node);
 
 /// Runs the node's CPU kernel on copies of its inputs, and copies the outputs back. It is for
 /// errors, which then read as they do there, and for cases too rare for device code.

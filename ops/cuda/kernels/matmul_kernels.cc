@@ -13,14 +13,14 @@ using Form = Matrices::Form;
 Matrices batched(const Tensor& operand, Form form, const Shape& output) {
   const std::int64_t rows = operand.shape()[operand.rank() - 2];
   const std::int64_t cols = operand.shape().back();
-  if (operand.size() == rows * cols) return {operand, form};
+  if (operand.size() == rows * cols) return {operand, form, cols};
   Shape shape = output;
   shape[shape.rank() - 2] = rows;
   shape.back() = cols;
   Dims strides = BatchMatMul::batch_strides(operand.shape(), output);
   strides.push_back(cols);
   strides.push_back(1);
-  return {strided_copy(operand, shape, strides), form, rows * cols};
+  return {strided_copy(operand, shape, strides), form, cols, rows * cols};
 }
 
 Kernel product_kernel(const GpuSetup& setup, Form a_form, Form b_form,
@@ -41,7 +41,7 @@ Kernel product_kernel(const GpuSetup& setup, Form a_form, Form b_form,
       if (!a.tensor.has_value() || !b.tensor.has_value()) return otherwise(context);
       // Against one matrix, a batch is just more rows.
       if (b.stride == 0 && a_form == Form::kPlain) sizes.m *= std::exchange(sizes.count, 1);
-      multiply(a, b, sizes, allows_tf32, output);
+      multiply(a, b, sizes, allows_tf32, {output, Form::kPlain, sizes.n, sizes.m * sizes.n});
     }
     context.set_output(0, std::move(output));
   };
@@ -62,6 +62,8 @@ Kernel make_batch_matmul(const GpuSetup& setup) {
                         [op](const Shape& x, const Shape& y) { return op.output_shape(x, y); });
 }
 
+}  // namespace
+
 std::string product_obstacle(const Module& module, const Node& node) {
   for (const Value& input : node.inputs) {
     if (input.type().dtype != node.outputs[0].dtype) return "its dtypes differ";
@@ -69,8 +71,6 @@ std::string product_obstacle(const Module& module, const Node& node) {
   const std::string obstacle = needs_dtype(kFloats | kHalves | kComplexes)(module, node);
   return obstacle.empty() ? blas_obstacle() : obstacle;
 }
-
-}  // namespace
 
 void add_matmul_kernels(KernelTable& table) {
   table.add("MatMul", {make_matmul, {}, product_obstacle});

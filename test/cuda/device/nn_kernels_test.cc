@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "ops/runtime/product_marks.h"
-#include "test/cuda/device/op_trial.h"
+#include "test/cuda/device/near_results.h"
 
 // Sums of the random tensors' products are exact in any order, so the two sides must agree exactly.
 namespace headrace {
@@ -62,6 +62,28 @@ TEST_F(ProductKernels, BroadcastBatches) {
   }
 }
 
+TEST_F(ProductKernels, TakeTheStepsOfAnEinsum) {
+  const std::vector<std::pair<std::string, std::vector<Shape>>> cases = {
+      {"bqhd,bkhd->bhqk", {{2, 3, 4, 5}, {2, 6, 4, 5}}},
+      {"...ij,kj->...ki", {{2, 3, 4}, {5, 4}}},
+      {"ijk,l->li", {{3, 4, 2}, {5}}},
+      {"iij,jk->ki", {{3, 3, 4}, {4, 2}}},
+      {"ijk->ki", {{3, 4, 2}}},
+      {"ij->iji", {{3, 2}}},
+      {"ij,jk->ik", {{3, 0}, {0, 2}}}};
+  for (const auto& [equation, shapes] : cases) {
+    OpTrial trial{"Einsum", {}, {{"equation", equation}}};
+    for (const Shape& shape : shapes)
+      trial.inputs.push_back(random_tensor(DType::kFloat32, shape, shape.rank()));
+    // Only an output with a repeated label is left to the host.
+    if (equation == "ij->iji") {
+      trial.expect_same_on_both();
+    } else {
+      expect_near_on_both(trial, 0);
+    }
+  }
+}
+
 /// Not empty where the build or the host has no cuDNN.
 std::string convolution_obstacle() {
   const Module module =
@@ -118,6 +140,82 @@ TEST_P(ImageKernels, ConvolveWithGroupsDilationAndAnyPadding) {
   const Tensor filter = random_tensor(DType::kFloat32, {1, 1, 6, 2});
   for (const Tensor& empty : {image(DType::kFloat32, 0), image(DType::kFloat32, 2, 0)})
     OpTrial{"Conv2D", {empty, filter}, windows().back()}.expect_same_on_both();
+}
+
+TEST_P(ImageKernels, ConvolveDepthwise) {
+  const std::vector dims = in_order(2, 6, 5, 8);
+  for (std::size_t turn = 0; Attrs attrs : windows()) {
+    const DType dtype = kRealFloats[turn++];
+    for (const int side : {3, 5}) {
+      OpTrial{"DepthwiseConv2dNative",
+              {random_tensor(dtype, {dims[0], dims[1], dims[2], dims[3]}),
+               random_tensor(dtype, {side, side, 8, 1}, 2)},
+              attrs}
+          .expect_same_on_both();
+    }
+    attrs.emplace("dilations", in_order(1, 2, 1, 1));
+    for (const int batch : {2, 0}) {
+      OpTrial{"DepthwiseConv2dNative",
+              {image(DType::kFloat32, batch), random_tensor(DType::kFloat32, {2, 3, 6, 2}, 2)},
+              attrs}
+          .expect_same_on_both();
+    }
+  }
+}
+
+TEST_P(ImageKernels, FindTheGradientsOfConvolutions) {
+  const auto sizes_of = [](const Tensor& tensor) {
+    return Tensor::of(std::vector<int>(tensor.shape().begin(), tensor.shape().end()));
+  };
+  const auto expect_gradients = [&](const std::string& op, const Tensor& x,
+                                    const Shape& filter_shape, const Attrs& attrs) {
+    const Tensor filter = random_tensor(x.dtype(), filter_shape, 2);
+    const Tensor dy = random_tensor(x.dtype(), run_op(op, {x, filter}, attrs).shape(), 3);
+    OpTrial{op + "BackpropInput", {sizes_of(x), filter, dy}, attrs, {0}}.expect_same_on_both();
+    OpTrial{op + "BackpropFilter", {x, sizes_of(filter), dy}, attrs, {1}}.expect_same_on_both();
+  };
+  for (std::size_t turn = 0; Attrs attrs : windows()) {
+    expect_gradients("Conv2D", image(kRealFloats[turn++]), {3, 3, 6, 4}, attrs);
+    attrs.emplace("dilations", in_order(1, 2, 1, 1));
+    for (const int group_channels : {2, 1})
+      expect_gradients("Conv2D", image(DType::kFloat32), {2, 3, group_channels, 6}, attrs);
+    expect_gradients("DepthwiseConv2dNative", image(DType::kFloat32), {3, 2, 6, 2}, attrs);
+  }
+  expect_gradients("Conv2D", image(DType::kFloat32, 0), {3, 3, 6, 4}, windows()[0]);
+}
+
+TEST_P(ImageKernels, FindTheGradientsOfPools) {
+  for (std::size_t turn = 0; Attrs attrs : windows()) {
+    attrs.emplace("ksize", in_order(1, 3, 3, 1));
+    const Tensor x = image(kRealFloats[turn++ % 3]);
+    const Tensor y = run_op("MaxPool", {x}, attrs);
+    const Tensor dy = random_tensor(x.dtype(), y.shape(), 3);
+    OpTrial{"MaxPoolGrad", {x, y, dy}, attrs}.expect_same_on_both();
+    if (!attrs.contains("explicit_paddings"))
+      OpTrial{"AvgPoolGrad", {Tensor::of(in_order(2, 8, 7, 6)), dy}, attrs, {0}}
+          .expect_same_on_both();
+  }
+}
+
+TEST_P(ImageKernels, NormalizeInTraining) {
+  const Tensor x = image(DType::kFloat32);
+  const Tensor scale = random_tensor(DType::kFloat32, {6}, 2);
+  const Tensor mean = random_tensor(DType::kFloat32, {6}, 4);
+  const Tensor variance = tensor("float32<6>[0.1,0.3,1,2,5,70]");
+  const Tensor none = tensor("float32<0>[]");
+  const Attrs format = {{"data_format", GetParam()}};
+  expect_near_on_both({"FusedBatchNormV3", {x, scale, scale, none, none}, format});
+  Attrs averaging = format;
+  averaging.emplace("exponential_avg_factor", 0.25F);
+  expect_near_on_both({"FusedBatchNorm", {x, scale, scale, mean, variance}, averaging});
+  for (const bool is_training : {true, false}) {
+    Attrs attrs = format;
+    attrs.emplace("is_training", is_training);
+    expect_near_on_both({"FusedBatchNormGradV3",
+                         {random_tensor(DType::kFloat32, x.shape(), 5), x, scale, mean, variance,
+                          tensor("float32<>[0]")},
+                         attrs});
+  }
 }
 
 TEST_P(ImageKernels, KeepAllBitsOfFloatsUnlessTf32IsAllowed) {

@@ -1,70 +1,10 @@
-#include <complex>
-#include <map>
-
-#pragma GCC visibility push(default)  // the back end finds these by name
-#include <cublas_v2.h>
-#pragma GCC visibility pop
-
-#include "test/cuda/emulator/numbers.h"
+#include "test/cuda/emulator/gemm.h"
 
 // The cuBLAS calls that the back end makes, as they are documented.
 struct cublasContext {
   cudaStream_t stream = nullptr;
   bool has_workspace = false;
 };
-
-namespace headrace::emulated {
-namespace {
-
-using Number = std::complex<double>;
-
-/// The dtypes of the matrices and of alpha and beta, where the two types go together.
-std::optional<std::pair<DType, DType>> gemm_dtypes(cudaDataType type, cublasComputeType_t compute) {
-  using enum DType;
-  static const std::map<std::pair<cudaDataType, cublasComputeType_t>, std::pair<DType, DType>>
-      supported = {{{CUDA_R_16F, CUBLAS_COMPUTE_32F}, {kFloat16, kFloat32}},
-                   {{CUDA_R_16BF, CUBLAS_COMPUTE_32F}, {kBFloat16, kFloat32}},
-                   {{CUDA_R_32F, CUBLAS_COMPUTE_32F}, {kFloat32, kFloat32}},
-                   {{CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32}, {kFloat32, kFloat32}},
-                   {{CUDA_C_32F, CUBLAS_COMPUTE_32F}, {kComplex64, kComplex64}},
-                   {{CUDA_R_64F, CUBLAS_COMPUTE_64F}, {kFloat64, kFloat64}},
-                   {{CUDA_C_64F, CUBLAS_COMPUTE_64F}, {kComplex128, kComplex128}}};
-  const auto found = supported.find({type, compute});
-  return found == supported.end() ? std::nullopt : std::optional(found->second);
-}
-
-/// Column-major matrices, which have `rows` and `cols` once the operation is applied.
-struct GemmOperand {
-  std::int64_t stored_rows() const { return operation == CUBLAS_OP_N ? rows : cols; }
-  std::int64_t extent() const {
-    return (rows * cols / stored_rows() - 1) * leading + stored_rows();
-  }
-
-  /// One matrix, with the operation applied and no gaps between its columns.
-  std::vector<Number> read(DType dtype, std::int64_t index, bool is_tf32) const {
-    const std::vector stored = read_numbers<Number>(
-        dtype, static_cast<const char*>(data) + index * stride * size_of(dtype), extent());
-    std::vector<Number> matrix(rows * cols);
-    for (std::int64_t i = 0; i < rows * cols; ++i) {
-      const std::int64_t row = i % rows;
-      const std::int64_t col = i / rows;
-      matrix[i] = stored[operation == CUBLAS_OP_N ? row + col * leading : col + row * leading];
-      if (operation == CUBLAS_OP_C) matrix[i] = std::conj(matrix[i]);
-      if (is_tf32) matrix[i] = to_tf32(matrix[i].real());
-    }
-    return matrix;
-  }
-
-  const void* data;
-  cublasOperation_t operation;
-  std::int64_t rows;
-  std::int64_t cols;
-  std::int64_t leading;
-  std::int64_t stride;
-};
-
-}  // namespace
-}  // namespace headrace::emulated
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
   *handle = new cublasContext;
@@ -103,28 +43,31 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
   if (std::min({m, n, k, count}) < 1 || lda < left.stored_rows() || ldb < right.stored_rows() ||
       ldc < m)
     return CUBLAS_STATUS_INVALID_VALUE;
-  const auto dtypes = gemm_dtypes(ctype, compute);
-  if (!dtypes || atype != ctype || btype != ctype) return CUBLAS_STATUS_NOT_SUPPORTED;
+  const auto dtypes = gemm_dtypes(atype, compute);
+  const bool widens = ctype == CUDA_R_32F && (atype == CUDA_R_16F || atype == CUDA_R_16BF);
+  if (!dtypes || btype != atype || (ctype != atype && !widens)) return CUBLAS_STATUS_NOT_SUPPORTED;
+  const DType result = widens ? DType::kFloat32 : dtypes->first;
+  // The results lie one after another, or side by side within the leading dimension.
+  const GemmOperand output{c, CUBLAS_OP_N, m, n, ldc, stridec};
+  if (count > 1 && stridec < output.extent() && (stridec < m || (count - 1) * stridec + m > ldc))
+    fault("the results of a batch overlap");
   const auto factor = [&](const void* value) {
     return cast(Tensor::view(dtypes->second, {}, value), DType::kComplex128).item<Number>();
   };
   if (factor(alpha) != 1.0 || factor(beta) != 0.0) fault("only plain products are emulated");
   if (!handle->has_workspace) fault("cuBLAS would allocate a workspace of its own");
-  for (const GemmOperand& operand : {left, right, {c, CUBLAS_OP_N, m, n, ldc, stridec}})
+  for (const GemmOperand& operand : {left, right})
     require_on_device(dtypes->first, operand.data, (count - 1) * operand.stride + operand.extent());
+  require_on_device(result, c, (count - 1) * stridec + output.extent());
   const bool is_tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32;
   enqueue(handle->stream, [=, dtype = dtypes->first] {
     for (std::int64_t index = 0; index < count; ++index) {
-      const std::vector x = left.read(dtype, index, is_tf32);
-      const std::vector y = right.read(dtype, index, is_tf32);
-      for (std::int64_t col = 0; col < n; ++col) {
-        std::vector<Number> column(m);
-        for (std::int64_t i = 0; i < k; ++i) {
-          for (std::int64_t row = 0; row < m; ++row) column[row] += x[row + i * m] * y[i + col * k];
-        }
-        write_numbers(column, dtype,
-                      static_cast<char*>(c) + (index * stridec + col * ldc) * size_of(dtype));
-      }
+      for_each_column(
+          left, right, dtype, index, is_tf32,
+          [&](std::int64_t col, const std::vector<Number>& column) {
+            write_numbers(column, result,
+                          static_cast<char*>(c) + (index * stridec + col * ldc) * size_of(result));
+          });
     }
   });
   return CUBLAS_STATUS_SUCCESS;

@@ -3,13 +3,17 @@
 #include <cmath>
 #include <complex>
 #include <cstddef>
+#include <string>
 
 // One element's update under each optimizer, with the operations in TensorFlow's order.
 //
 // A rule is made from the op's scalar inputs and its one boolean attribute. The op's inputs are
 // kVariables variables and then kScalars scalars, with the gradient at kGradient among those. The
-// references that a rule is called with may be to the same element.
-namespace headrace::cpu::optimizers {
+// references that a rule is called with may be to the same element. T is a number on the CPU, and
+// for a GPU the text of an expression.
+namespace headrace::optimizers {
+
+using std::sqrt;
 
 template <class T>
 struct GradientDescent {
@@ -47,7 +51,7 @@ struct Adagrad {
   Adagrad(const T* scalars, bool updates_slots) : lr(scalars[0]), updates_slots(updates_slots) {}
   void operator()(T g, T& var, T& accum) const {
     if (updates_slots) accum += g * g;
-    var -= g * lr * (T(1) / std::sqrt(accum));
+    var -= g * lr * (T(1) / sqrt(accum));
   }
   T lr;
   bool updates_slots;
@@ -60,7 +64,7 @@ struct AdagradV2 {
       : lr(scalars[0]), epsilon(scalars[1]), updates_slots(updates_slots) {}
   void operator()(T g, T& var, T& accum) const {
     if (updates_slots) accum += g * g;
-    var -= g / (std::sqrt(accum) + epsilon) * lr;
+    var -= g / (sqrt(accum) + epsilon) * lr;
   }
   T lr, epsilon;
   bool updates_slots;
@@ -71,7 +75,7 @@ struct Adam {
   static constexpr std::size_t kVariables = 3, kScalars = 6, kGradient = 9;
   /// The first scalars are the powers of beta1 and beta2, and the learning rate.
   Adam(const T* scalars, bool is_nesterov)
-      : alpha(scalars[2] * std::sqrt(T(1) - scalars[1]) / (T(1) - scalars[0])),
+      : alpha(scalars[2] * sqrt(T(1) - scalars[1]) / (T(1) - scalars[0])),
         beta1(scalars[3]),
         beta2(scalars[4]),
         epsilon(scalars[5]),
@@ -80,7 +84,7 @@ struct Adam {
     m += (g - m) * (T(1) - beta1);
     v += (g * g - v) * (T(1) - beta2);
     const T direction = is_nesterov ? g * (T(1) - beta1) + beta1 * m : m;
-    var -= direction * alpha / (std::sqrt(v) + epsilon);
+    var -= direction * alpha / (sqrt(v) + epsilon);
   }
   T alpha, beta1, beta2, epsilon;
   bool is_nesterov;
@@ -93,7 +97,7 @@ struct RmsProp {
       : lr(scalars[0]), rho(scalars[1]), momentum(scalars[2]), epsilon(scalars[3]) {}
   void operator()(T g, T& var, T& ms, T& mom) const {
     ms += (g * g - ms) * (T(1) - rho);
-    mom = mom * momentum + g * lr / std::sqrt(ms + epsilon);
+    mom = mom * momentum + g * lr / sqrt(ms + epsilon);
     var -= mom;
   }
   T lr, rho, momentum, epsilon;
@@ -106,7 +110,7 @@ struct CenteredRmsProp : RmsProp<T> {
   void operator()(T g, T& var, T& mg, T& ms, T& mom) const {
     ms += (g * g - ms) * (T(1) - this->rho);
     mg += (g - mg) * (T(1) - this->rho);
-    mom = mom * this->momentum + g * this->lr / std::sqrt(ms - mg * mg + this->epsilon);
+    mom = mom * this->momentum + g * this->lr / sqrt(ms - mg * mg + this->epsilon);
     var -= mom;
   }
 };
@@ -118,11 +122,28 @@ struct Adadelta {
       : lr(scalars[0]), rho(scalars[1]), epsilon(scalars[2]) {}
   void operator()(T g, T& var, T& accum, T& accum_update) const {
     accum = accum * rho + g * g * (T(1) - rho);
-    const T update = std::sqrt(accum_update + epsilon) * (T(1) / std::sqrt(accum + epsilon)) * g;
+    const T update = sqrt(accum_update + epsilon) * (T(1) / sqrt(accum + epsilon)) * g;
     var -= update * lr;
     accum_update = accum_update * rho + update * update * (T(1) - rho);
   }
   T lr, rho, epsilon;
 };
 
-}  // namespace headrace::cpu::optimizers
+/// Calls `visit.operator()<Rule>(op, option)` for each op. `option` names its boolean attribute, or
+/// is null if it has none that matters.
+template <class Visit>
+void for_each_op(const Visit& visit) {
+  for (const std::string form : {"Apply", "ResourceApply"}) {
+    visit.template operator()<GradientDescent>(form + "GradientDescent", nullptr);
+    visit.template operator()<Momentum>(form + "Momentum", "use_nesterov");
+    visit.template operator()<Adagrad>(form + "Adagrad", "update_slots");
+    visit.template operator()<AdagradV2>(form + "AdagradV2", "update_slots");
+    visit.template operator()<Adam>(form + "Adam", "use_nesterov");
+    visit.template operator()<RmsProp>(form + "RMSProp", nullptr);
+    visit.template operator()<CenteredRmsProp>(form + "CenteredRMSProp", nullptr);
+    visit.template operator()<Adadelta>(form + "Adadelta", nullptr);
+  }
+  visit.template operator()<KerasMomentum>("ResourceApplyKerasMomentum", "use_nesterov");
+}
+
+}  // namespace headrace::optimizers
