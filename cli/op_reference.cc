@@ -8,7 +8,9 @@
 #include <headrace/session.h>
 
 #include "ops/elementwise/elementwise_op.h"
+#include "ops/fusion/indexing.h"
 #include "ops/shapes/reductions.h"
+#include "ops/state/optimizer_rules.h"
 
 namespace headrace::cli {
 namespace {
@@ -30,13 +32,25 @@ may still [run on the CPU](cuda.md#placement) for some dtypes and attributes.
 bool is_listed_for_cuda(const std::string& op) {
   constexpr std::string_view kOthers =
       " AddN ArgMax ArgMin Assign AssignAdd AssignAddVariableOp AssignSub AssignSubVariableOp "
-      "AssignVariableOp AvgPool BatchMatMul BatchMatMulV2 BatchMatMulV3 BiasAdd BiasAddGrad "
-      "Case If PartitionedCall StatefulPartitionedCall StatelessCase StatelessIf StatelessWhile "
-      "While Bincount Cast ConcatV2 Conv2D EnsureShape ExpandDims Fill FusedBatchNorm "
-      "FusedBatchNormV2 FusedBatchNormV3 Identity IdentityN MatMul MaxPool OnesLike Pack "
-      "PlaceholderWithDefault ReadVariableOp Reshape Select Slice Snapshot Softmax Split "
-      "Squeeze StopGradient StridedSlice Transpose ZerosLike _Fused _ToDevice _ToHost ";
-  return find_elementwise_op(op) || reduction_of(op) ||
+      "AssignVariableOp AvgPool AvgPoolGrad BatchMatMul BatchMatMulV2 BatchMatMulV3 BiasAdd "
+      "BiasAddGrad Bincount Case Cast ConcatV2 Conv2D Conv2DBackpropFilter Conv2DBackpropInput "
+      "Cumprod Cumsum DepthwiseConv2dNative DepthwiseConv2dNativeBackpropFilter "
+      "DepthwiseConv2dNativeBackpropInput Einsum EnsureShape ExpandDims Fill FusedBatchNorm "
+      "FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3 FusedBatchNormV2 "
+      "FusedBatchNormV3 Identity IdentityN If LogSoftmax MatMul MaxPool MaxPoolGrad OnesLike Pack "
+      "PartitionedCall PlaceholderWithDefault ReadVariableOp Reshape ResourceGather "
+      "ResourceStridedSliceAssign ScatterNd Select Slice Snapshot Softmax "
+      "SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits Split Squeeze "
+      "StatefulPartitionedCall StatelessCase StatelessIf StatelessWhile StopGradient StridedSlice "
+      "StridedSliceAssign StridedSliceGrad TensorScatterAdd TensorScatterUpdate "
+      "TensorStridedSliceUpdate UnsortedSegmentSum While XlaDynamicUpdateSlice ZerosLike "
+      "_Attention _Fused _Product _ToDevice _ToHost ";
+  bool is_optimizer = false;
+  optimizers::for_each_op(
+      [&]<template <class> class>(const std::string& name, const char* /*option*/) {
+        is_optimizer |= name == op;
+      });
+  return is_optimizer || find_elementwise_op(op) || find_indexing_op(op) || reduction_of(op) ||
          kOthers.find(' ' + op + ' ') != std::string_view::npos;
 }
 

@@ -6,7 +6,6 @@
 #include <headrace/matching.h>
 
 #include "passes/builtin_passes.h"
-#include "passes/support/rounding.h"
 
 namespace headrace {
 namespace {

@@ -1,7 +1,6 @@
 #include <headrace/fusion.h>
 
 #include "passes/builtin_passes.h"
-#include "passes/support/region_heads.h"
 
 namespace headrace {
 namespace {

@@ -5,10 +5,6 @@
 // The guards of the inexact passes, which may round differently and nothing more.
 namespace headrace {
 
-/// The guard of `apply_inexact_rule`, for a rewrite that replaces more than the node. If it is
-/// true, it has said why.
-bool declines_for_rounding(Rewriter& rewriter, const PassContext& context, const Node& node);
-
 /// Why `(x + first) + second` must not become `x + (first + second)`, or null if it may. The
 /// constants have one floating-point dtype and one size, or else one has a single element.
 const char* obstacle_to_merging_addends(const Tensor& first, const Tensor& second);

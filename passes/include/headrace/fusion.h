@@ -28,6 +28,18 @@ void for_each_region(Rewriter& rewriter, const PassContext& context, bool takes_
 std::vector<const Node*> leaders_of(const Rewriter& rewriter, const Region& region,
                                     FusionRole role);
 
+/// Puts gathers, pads and their like at the heads of one graph's regions, if it is to run on a GPU.
+class IndexingHeads {
+ public:
+  IndexingHeads(const Rewriter& rewriter, const PassContext& context);
+
+  Region added_to(Region region) const;
+
+ private:
+  const Rewriter& rewriter_;
+  bool is_for_gpu_;
+};
+
 /// Takes in the slices that lead the region, and fuses it unless it is still a single node.
 void fuse_region(Rewriter& rewriter, Region region);
 

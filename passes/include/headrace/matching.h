@@ -51,4 +51,8 @@ bool declines_for_nan_bits(Rewriter& rewriter, const PassContext& context, const
 void apply_inexact_rule(Rewriter& rewriter, const PassContext& context, const Node& node,
                         const std::function<Match()>& rule);
 
+/// The guard of `apply_inexact_rule`, for a rewrite that replaces more than the node. If it is
+/// true, it has said why.
+bool declines_for_rounding(Rewriter& rewriter, const PassContext& context, const Node& node);
+
 }  // namespace headrace

@@ -4,10 +4,8 @@
 #include <headrace/analysis.h>
 #include <headrace/fusion.h>
 #include <headrace/matching.h>
+#include <headrace/shape_rules.h>
 
-#include "core/dispatch.h"
-#include "ops/nn/fused_products.h"
-#include "ops/shapes/nn_shapes.h"
 #include "passes/builtin_passes.h"
 #include "passes/support/gelu.h"
 
@@ -99,8 +97,9 @@ class ProductMatch {
     std::vector axes = unmoved_axes(last_->output());
     const Node* const next = sole_consumer(*last_);
     const std::optional<Dims> moved = next ? fixed_permutation(*next) : std::nullopt;
+    const bool has_bias = spec_.inputs.size() > 2;
     // cuBLASLt writes its rows at even steps, so it could not do both.
-    if (moved && spec_.inputs.size() == FusedProduct::kBias && moved->back() == axes.back()) {
+    if (moved && !has_bias && moved->back() == axes.back()) {
       axes.assign(moved->begin(), moved->end());
       last_ = next;
       saves_a_kernel_ = true;
@@ -122,7 +121,8 @@ void fuse_gpu_products(Rewriter& rewriter, const PassContext& context) {
         is_kept_unfused(node))
       return;
     const auto is_matrices = [](const Value& value) { return value.shape().rank() >= 2; };
-    if (widened(node.outputs[0].dtype) != DType::kFloat32 ||
+    const DType dtype = node.outputs[0].dtype;
+    if ((dtype != DType::kFloat32 && dtype != DType::kFloat16 && dtype != DType::kBFloat16) ||
         !std::ranges::all_of(node.inputs, is_matrices))
       return;
     const ProductMatch match(rewriter, node);
