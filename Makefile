@@ -141,7 +141,7 @@ fixtures: $(TF_ENV)
 
 # Writes the op reference again. A test fails while it is stale.
 op-docs: program
-	build/bin/headrace ops --markdown > docs/ops.md
+	build/bin/headrace ops --markdown > docs/reference/ops.md
 
 configure:
 	@scripts/install-packages $(PACKAGES)

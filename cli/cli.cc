@@ -48,7 +48,7 @@ class Program {
     add("passes", "List the passes, their options and the presets", "  headrace passes",
         passes_command);
     add("ops", "List the ops", "  headrace ops --json", ops_command)
-        .add_flag("--markdown", options_.markdown, "Print docs/ops.md")
+        .add_flag("--markdown", options_.markdown, "Print docs/reference/ops.md")
         ->excludes("--json")
         ->group("");  // for `make op-docs`, so not in the help
   }

@@ -22,7 +22,7 @@ attributes and results, apart from [these differences](formats.md#ops). Most who
 
 In a signature, a type is a dtype, an attribute that holds one (`T`), several tensors of one type (`N*T`), a list of
 any types (`*Targs`) or a variable (`&T`). Attributes that have no default are not listed. An op with a CUDA kernel
-may still [run on the CPU](cuda.md#placement) for some dtypes and attributes.
+may still [run on the CPU](../guide/cuda.md#placement) for some dtypes and attributes.
 
 | Op | Signature | Defaults | Devices |
 |---|---|---|---|

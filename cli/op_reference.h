@@ -4,7 +4,7 @@
 
 namespace headrace::cli {
 
-/// The text of docs/ops.md, which is the same whether or not CUDA was built.
+/// The text of docs/reference/ops.md, which is the same whether or not CUDA was built.
 std::string op_reference();
 
 }  // namespace headrace::cli

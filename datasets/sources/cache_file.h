@@ -3,7 +3,7 @@
 #include "datasets/blocks.h"
 #include "datasets/sources/file_reader.h"
 
-// The file of `cache(name)`. docs/pipeline-files.md has its format.
+// The file of `cache(name)`. docs/reference/pipeline-files.md has its format.
 namespace headrace {
 
 inline constexpr std::string_view kCacheFileSuffix = ".headrace-cache";

@@ -1,4 +1,4 @@
-# A project of its own: copy this folder anywhere. docs/write-a-pass.md says how to build it.
+# A project of its own: copy this folder anywhere. docs/guide/write-a-pass.md says how to build it.
 cmake_minimum_required(VERSION 3.25)
 project(headrace_plugins LANGUAGES CXX)
 find_package(headrace REQUIRED)

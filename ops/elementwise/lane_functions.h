@@ -6,7 +6,7 @@
 #include "ops/elementwise/lane_math.h"
 
 // The transcendental functions that activations need, written out so that fused code keeps them in
-// registers. Their errors are in docs/accuracy.md.
+// registers. Their errors are in docs/reference/accuracy.md.
 namespace headrace::lane {
 
 template <class V>

@@ -10,8 +10,8 @@ namespace {
 TEST(OpReference, IsUpToDate) {
   const ProgramRun outcome = run_headrace({"ops", "--markdown"});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
-  EXPECT_TRUE(read_file(source_path("docs/ops.md")) == outcome.out)
-      << "docs/ops.md is stale; run `make op-docs`";
+  EXPECT_TRUE(read_file(source_path("docs/reference/ops.md")) == outcome.out)
+      << "docs/reference/ops.md is stale; run `make op-docs`";
 }
 
 TEST(OpReference, MarksTheOpsThatHaveCudaKernels) {

@@ -10,7 +10,7 @@
 #include "test/support/helpers.h"
 #include "workbench/inputs/seeded_inputs.h"
 
-// The bounds of docs/accuracy.md, against the C library in long double.
+// The bounds of docs/reference/accuracy.md, against the C library in long double.
 namespace headrace {
 namespace {
 
@@ -225,7 +225,7 @@ TEST_P(Accuracy, IsAsStated) {
   expect_within<double>(function);
   expect_same_at_any_position<float>(function);
   expect_same_at_any_position<double>(function);
-  EXPECT_THAT(read_file(source_path("docs/accuracy.md")),
+  EXPECT_THAT(read_file(source_path("docs/reference/accuracy.md")),
               HasSubstr(fmt::format("| `{}` | {} |", function.op, function.ulps)));
 }
 

@@ -5,7 +5,7 @@
 namespace headrace::workbench {
 
 /// Runs the subject with the baseline and with the passes, on its feeds and on seeded ones, and
-/// then each rewrite by itself. {"ok", "verdict", "pass", "rewrite", ...}, as docs/check.md
+/// then each rewrite by itself. {"ok", "verdict", "pass", "rewrite", ...}, as docs/guide/check.md
 /// describes.
 Json check(Subject subject, const CheckOptions& options, const Progress& progress);
 /// The same, on `count` generated graphs, up to the first that shows a difference.

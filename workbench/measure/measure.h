@@ -13,7 +13,7 @@ struct CompareOptions {
 };
 
 /// Checks the results, then times the passes against the baseline. {"speedup", "interval", ...}, as
-/// docs/measure.md describes.
+/// docs/guide/measure.md describes.
 Json compare(Subject subject, const CompareOptions& options, const Progress& progress);
 
 struct SweepOptions {

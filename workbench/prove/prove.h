@@ -13,7 +13,7 @@ struct ProveOptions {
 };
 
 /// Tells of each rule, with no graph, whether it is exact, only rounds differently, or is wrong.
-/// {"ok", "verdict", "proved", "rules": [...]}, as docs/rules.md describes.
+/// {"ok", "verdict", "proved", "rules": [...]}, as docs/guide/rules.md describes.
 Json prove(const ProveOptions& options, const Progress& progress);
 
 /// Those that `prove` takes, as `pass.rule`. Throws if the options are wrong.

@@ -1,4 +1,4 @@
-"""The code in docs/add-an-op.md works as it is written."""
+"""The code in docs/guide/add-an-op.md works as it is written."""
 
 import re
 import subprocess
@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).parents[3]
-PAGE = (ROOT / "docs/add-an-op.md").read_text("utf-8")
+PAGE = (ROOT / "docs/guide/add-an-op.md").read_text("utf-8")
 PLUGIN, GRAPH, ELEMENTWISE = re.findall(r"```(?:cpp|hr)\n(.*?)```", PAGE, re.DOTALL)
 
 
@@ -28,7 +28,7 @@ def test_the_elementwise_line_is_in_the_source():
 
 
 def test_the_rule_in_cpp_is_proved(tmp_path):
-    page = (ROOT / "docs/rules.md").read_text("utf-8")
+    page = (ROOT / "docs/guide/rules.md").read_text("utf-8")
     (tmp_path / "factor.cc").write_text(re.findall(r"```cpp\n(.*?)```", page, re.DOTALL)[0])
     includes = [f"-I{folder}" for folder in ROOT.glob("*/include")]
     prove = ["prove", "--plugin", "libfactor.so", "--passes", "factor", "--timeout", "1"]

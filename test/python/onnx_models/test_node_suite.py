@@ -11,7 +11,7 @@ import headrace as hr
 import headrace.onnx_backend as backend
 from onnx_helpers import exported, onnx, oracle
 
-# As docs/onnx-reference.md has them.
+# As docs/reference/onnx.md has them.
 COUNTS = {"passed": 1924, "refused": 108, "random": 10, "wrong in the reference": 18, "noise": 4}
 RANDOM = re.compile(r"test_(bernoulli.*|training_dropout(_default)?(_mask)?)$")
 # Their expected values hold the rounding errors of the reference, beyond their own tolerance.
