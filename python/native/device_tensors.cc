@@ -150,6 +150,30 @@ void bind_device_tensors(nb::module_& module) {
       .def(
           "numpy", [](const DeviceTensor& self) { return to_numpy(self.tensor.on_host()); },
           "A copy on the host.")
+      // Python's defaults for these would say nothing of the values, and raise no error.
+      .def("__bool__", [](nb::handle self) { return nb::bool_(self.attr("numpy")()); })
+      .def(
+          "__eq__",
+          [](nb::handle self, nb::handle other) {
+            return self.attr("numpy")().attr("__eq__")(other);
+          },
+          nb::arg().none())
+      .def(
+          "__ne__",
+          [](nb::handle self, nb::handle other) {
+            return self.attr("numpy")().attr("__ne__")(other);
+          },
+          nb::arg().none())
+      .def("__hash__", [](const DeviceTensor& self) { return std::hash<const void*>()(&self); })
+      .def(
+          "__array__",
+          [](nb::handle self, nb::handle dtype, nb::handle copy) {
+            if (copy.is(nb::bool_(false)))
+              throw nb::value_error("a tensor on the GPU must be copied to the host");
+            const nb::object array = self.attr("numpy")();
+            return dtype.is_none() ? array : array.attr("astype")(dtype);
+          },
+          nb::arg("dtype") = nb::none(), nb::arg("copy") = nb::none())
       .def("__dlpack__", to_dlpack)
       .def("__dlpack_device__",
            [](const DeviceTensor& self) {

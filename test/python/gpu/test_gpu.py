@@ -50,6 +50,25 @@ for dtype in ["bool", "int8", "uint64", "float16", "complex128"]:
     )
 
 
+def test_a_device_tensor_answers_by_its_values(python):
+    python(
+        "-c",
+        PREAMBLE
+        + """
+assert not hr.to_device(np.array(False)) and hr.to_device(np.array([3]))
+token = hr.to_device(np.array(7))
+assert token == 7 and token != 8 and not token != 7 and token == hr.to_device(np.array(7))
+assert {token: 1}[token] == 1
+np.testing.assert_array_equal(np.asarray(hr.to_device(values)), values, strict=True)
+assert np.asarray(hr.to_device(values), np.float64).dtype == np.float64
+with pytest.raises(ValueError, match="ambiguous"):
+    bool(hr.to_device(values))
+with pytest.raises(ValueError, match="must be copied"):
+    np.asarray(token, copy=False)
+""",
+    )
+
+
 def test_dlpack_versions_and_streams_are_negotiated(python):
     python(
         "-c",
