@@ -1,7 +1,8 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.25...3.31)
 project(headrace VERSION 0.1.0 LANGUAGES CXX)
 
 set(HEADRACE_ARCH native CACHE STRING "The instruction set to build for: native, or a baseline such as x86-64-v3")
+option(HEADRACE_ALSO_AVX512 "For a wheel: add kernels for AVX-512, which Python chooses where they can run" OFF)
 option(HEADRACE_LLVM "Compile fused loops with LLVM, if it is found" ON)
 option(HEADRACE_CUDA "Build the CUDA back end, if the toolkit is found" ON)
 option(HEADRACE_DEVELOPMENT "Build the tests, benchmarks and examples" OFF)
@@ -21,6 +22,7 @@ headrace_layer(core VECTORIZED WITHOUT baseline LIBRARIES Eigen3::Eigen isal)
 headrace_layer(graph USES core LIBRARIES Boost::headers)
 headrace_layer(ops WITHOUT cpu cuda USES graph)
 headrace_layer(ops/cpu VECTORIZED WITHOUT llvm USES ops
+               EXTRAS domain_registry data image text sparse ragged linalg gradients cells quantization
                LIBRARIES Eigen3::Eigen sleef farmhash highwayhash re2 ICU::uc JPEG::JPEG PNG::PNG GIF::GIF webp webpdemux)
 if(HEADRACE_LLVM)
   headrace_layer(ops/cpu/llvm USES ops/cpu LIBRARIES llvm)
@@ -30,8 +32,9 @@ endif()
 headrace_layer(passes USES ops LIBRARIES ${CMAKE_DL_LIBS})
 headrace_layer(executor USES ops LIBRARIES TBB::tbb)
 headrace_layer(datasets USES ops LIBRARIES ZLIB::ZLIB)
-headrace_layer(formats USES ops LIBRARIES protobuf::libprotobuf snappy)
-headrace_layer(session USES ops/cpu passes executor datasets formats)
+headrace_layer(formats USES ops LIBRARIES protobuf::libprotobuf snappy
+               EXTRAS formats common_ops dot_writer foreign_files graph_edits npy graph_def onnx saved_model tf1_flow)
+headrace_layer(session USES ops/cpu passes executor datasets formats EXTRAS init_op loading saving)
 headrace_layer(workbench USES session LIBRARIES nlohmann_json::nlohmann_json)
 # Reports are not hot, and JSON is slow to compile with optimization.
 target_compile_options(headrace_workbench PRIVATE $<IF:$<CONFIG:Release>,-O1,-O0>)
@@ -45,8 +48,8 @@ set_source_files_properties(ops/elementwise/formula.cc ops/cpu/gemm/gemm_panel.c
                             ops/cpu/linalg/eigen_kernels.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # These declare what the other files of their folders define.
-set_source_files_properties(ops/registry.cc ops/cpu/registry.cc ops/image/image_ops.cc ops/cpu/image/image_kernels.cc
-                            ops/cpu/text/text_kernels.cc
+set_source_files_properties(ops/registry.cc ops/cpu/registry.cc ops/cpu/domain_registry.cc ops/image/image_ops.cc
+                            ops/cpu/image/image_kernels.cc ops/cpu/text/text_kernels.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The one file that includes oneTBB, and so must be hidden from ThreadSanitizer.
 set_source_files_properties(executor/arena.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
@@ -54,22 +57,25 @@ set_source_files_properties(executor/arena.cc PROPERTIES SKIP_UNITY_BUILD_INCLUS
 set_source_files_properties(ops/elementwise/formula.cc PROPERTIES COMPILE_OPTIONS -O0)  # each formula runs once
 
 headrace_units(headrace_ops 6)
-headrace_units(headrace_ops_cpu 10)
+headrace_units(headrace_ops_cpu 6)
+headrace_units(headrace_ops_cpu_extras 4)
 headrace_units(headrace_passes 4)
 headrace_units(headrace_workbench 4)
 headrace_units(headrace_datasets 4)
-headrace_units(headrace_formats 6)
+headrace_units(headrace_formats_extras 5)
 
-protobuf_generate(TARGET headrace_formats PROTOS formats/graph_def/graph_def.proto formats/saved_model/saved_model.proto
-                                                 formats/onnx/onnx.proto
+protobuf_generate(TARGET headrace_formats_extras
+                  PROTOS formats/graph_def/graph_def.proto formats/saved_model/saved_model.proto formats/onnx/onnx.proto
                   IMPORT_DIRS . ${Protobuf_INCLUDE_DIRS})
 set_source_files_properties(${PROJECT_BINARY_DIR}/formats/graph_def/graph_def.pb.cc
                             ${PROJECT_BINARY_DIR}/formats/saved_model/saved_model.pb.cc
                             ${PROJECT_BINARY_DIR}/formats/onnx/onnx.pb.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_include_directories(headrace_formats SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
+target_include_directories(headrace_formats_extras SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
 
-headrace_library(headrace)
+get_property(layers GLOBAL PROPERTY headrace_layer_targets)
+headrace_library(headrace ${layers})
+include(cmake/avx512.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 list(FILTER cli_sources EXCLUDE REGEX "/main.cc$")

@@ -1,32 +1,35 @@
 # Everyday commands. Each installs the Debian packages that it lacks; CMake does the building.
 JOBS ?= $(shell nproc)
-PACKAGES := g++ cmake ninja-build ccache libboost-graph-dev libtbb-dev libeigen3-dev libsleef-dev \
-	libprotobuf-dev protobuf-compiler libfmt-dev libcli11-dev nlohmann-json3-dev libgmock-dev \
-	libbenchmark-dev librapidcheck-dev zlib1g-dev libisal-dev libfarmhash-dev libre2-dev \
-	libsnappy-dev libjpeg62-turbo-dev libpng-dev libgif-dev libwebp-dev libicu-dev libhighwayhash-dev \
-	llvm-dev
+# These end up in a wheel, with their licences.
+LIBRARIES := libboost-graph-dev libtbb-dev libeigen3-dev libsleef-dev libprotobuf-dev libfmt-dev \
+	libcli11-dev nlohmann-json3-dev zlib1g-dev libisal-dev libfarmhash-dev libre2-dev libsnappy-dev \
+	libjpeg62-turbo-dev libpng-dev libgif-dev libwebp-dev libicu-dev libhighwayhash-dev libzstd-dev
+PACKAGES := g++ cmake ninja-build ccache protobuf-compiler libgmock-dev libbenchmark-dev \
+	librapidcheck-dev llvm-dev $(LIBRARIES)
 # For the tests under another allocator, on an older processor, and of proofs by a solver.
 TEST_PACKAGES := libjemalloc2 libtcmalloc-minimal4 qemu-user z3
 CLANG_PACKAGES := clang-19 libclang-rt-19-dev lld-19 llvm-19
 BUILD := cmake --build --preset release --parallel $(JOBS)
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cc' '*.cuh')
+PROTOBUF_HEADERS = $(patsubst %.proto,%.pb.h,$(wildcard formats/*/*.proto))
 DEV_ENV := build/venv-dev
 TF_ENV := build/venv-tensorflow
 ONNX_RACE_ENV := build/venv-onnx-race
 TORCH_ENV := build/env-torch
+WHEEL_ENV := build/venv-wheel
 BUNDLE_ENV := build-bundle/venv
 # The Python 3.12, with its headers, that the bundle's module is built for.
 BUNDLE_PYTHON ?= build-bundle/python-3.12/bin/python
 IN_PLACE := PYTHONPATH=$(abspath build/python)
 
 .PHONY: program demo test dev test-tensorflow test-pytorch test-pretrained pretrained package models race onnx-race time-models bench gpu-bundle lint format fixtures \
-	sanitize fuzz op-docs configure configure-python configure-bundle clean
+	wheel test-wheel sanitize fuzz op-docs configure configure-python configure-bundle clean
 
 program: configure
 	$(BUILD) --target headrace_program
 
 demo: configure
-	$(BUILD) --target headrace_program headrace_demo
+	$(BUILD) --target headrace_demo
 	build/bin/headrace_demo
 
 test: configure-python
@@ -55,7 +58,8 @@ test-pytorch: package $(TORCH_ENV)
 
 # The tests on pretrained ONNX models, which `make test` skips until those are there.
 test-pretrained: package pretrained
-	$(IN_PLACE) $(DEV_ENV)/bin/pytest test/python/onnx_models/test_real_models.py
+	$(IN_PLACE) $(DEV_ENV)/bin/pytest test/python/onnx_models/test_real_models.py \
+		test/python/test_docs.py::test_tutorial_on_the_pretrained_model
 
 # Downloads or exports those models, 1.1 GB, to build/pretrained.
 pretrained: $(TORCH_ENV)
@@ -64,6 +68,18 @@ pretrained: $(TORCH_ENV)
 # The Python package, left in build/python for PYTHONPATH.
 package: configure-python
 	$(BUILD) --target _native
+
+# A manylinux wheel in dist/, for python3 or another: make wheel PYTHON=python3.13
+PYTHON := python3
+wheel: $(WHEEL_ENV)
+	@scripts/install-packages $(PACKAGES)
+	PATH=$(abspath $(WHEEL_ENV))/bin:$$PATH scripts/build-wheel $(PYTHON) dist $(LIBRARIES) libtinfo6 \
+		llvm-$$(llvm-config --version | cut -d. -f1)
+
+# Installs that wheel in a bare Debian root, beside conda's oneTBB, and elsewhere.
+test-wheel: wheel
+	@scripts/install-packages debootstrap qemu-user valgrind
+	$(WHEEL_ENV)/bin/pytest test/wheel
 
 # Exports three large models with seeded weights to build/models, for the race and a test.
 # Their expected outputs come from TensorFlow's own kernels, without oneDNN's rewrites.
@@ -117,7 +133,7 @@ lint: configure-python
 	$(DEV_ENV)/bin/ruff format --check
 	$(DEV_ENV)/bin/ruff check
 	$(DEV_ENV)/bin/mypy
-	$(BUILD) --target headrace_formats
+	$(BUILD) --target $(PROTOBUF_HEADERS)
 	run-clang-tidy-19 -quiet -j $(JOBS) -p build '^(?!.*\.pb\.cc$$)'
 
 format: $(DEV_ENV)
@@ -184,4 +200,4 @@ build/venv-%: requirements/%.txt
 	touch $@
 
 clean:
-	rm -rf build build-debug build-bundle dist/gpu-bundle
+	rm -rf build $(addprefix build-,debug dev address thread bundle wheel) dist/gpu-bundle

@@ -1,6 +1,6 @@
 #include "workbench/measure/measure.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/commands.h"
 #include "cli/inputs.h"

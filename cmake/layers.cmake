@@ -1,18 +1,35 @@
 # One target per folder, with its family folders, but WITHOUT those that are targets of their own.
-# A layer sees the headers of the layers that it USES, and of those that they
-# use; its LIBRARIES stay private. A VECTORIZED layer has loops that need -O3.
-# The `layers` test checks the includes against these lists.
+# A layer sees the headers of the layers that it USES, and of those that they use; its LIBRARIES
+# stay private. The `layers` test checks the includes against these lists.
+#
+# A VECTORIZED layer has loops that need -O3, and is compiled again for a wheel's AVX-512 library.
+# The files and folders among its EXTRAS go to a second target, which the demo does without.
 function(headrace_layer folder)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "VECTORIZED" "" "USES;LIBRARIES;WITHOUT")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "VECTORIZED" "" "USES;LIBRARIES;WITHOUT;EXTRAS")
   string(REPLACE "/" "_" target headrace_${folder})
   file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${folder}/*.cc)
   foreach(inner IN LISTS layer_WITHOUT)
     list(FILTER sources EXCLUDE REGEX "^${folder}/${inner}/")
   endforeach()
-  add_library(${target} OBJECT ${sources})
+  if(layer_EXTRAS)
+    list(JOIN layer_EXTRAS "|" names)
+    set(extras ${sources})
+    list(FILTER extras INCLUDE REGEX "^${folder}/(${names})[/.]")
+    list(REMOVE_ITEM sources ${extras})
+    headrace_layer_objects(${target}_extras ${extras})
+  endif()
+  headrace_layer_objects(${target} ${sources})
+  list(JOIN layer_USES "," uses)
+  set_property(GLOBAL APPEND PROPERTY headrace_layer_uses "${folder}=${uses}")
+endfunction()
+
+# Called by headrace_layer, whose arguments it reads.
+function(headrace_layer_objects target)
+  add_library(${target} OBJECT ${ARGN})
   target_link_libraries(${target} PRIVATE headrace_settings ${layer_LIBRARIES})
   if(layer_VECTORIZED)
     target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O3>)
+    set_property(GLOBAL APPEND PROPERTY headrace_vectorized_targets ${target})
   endif()
   if(folder IN_LIST HEADRACE_QUICK_LAYERS)
     target_compile_options(${target} PRIVATE -O0)
@@ -32,8 +49,6 @@ function(headrace_layer folder)
     target_link_libraries(${target} PUBLIC ${used})
   endforeach()
   set_property(GLOBAL APPEND PROPERTY headrace_layer_targets ${target})
-  list(JOIN layer_USES "," uses)
-  set_property(GLOBAL APPEND PROPERTY headrace_layer_uses "${folder}=${uses}")
 endfunction()
 
 # Compiles a target's files in `count` units. A file's unit follows from its name, so adding one
@@ -50,11 +65,10 @@ function(headrace_units target count)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
 endfunction()
 
-# The one shared library, made of all layers.
+# The one shared library, made of these layers.
 function(headrace_library name)
-  get_property(layers GLOBAL PROPERTY headrace_layer_targets)
   add_library(${name} SHARED)
-  target_link_libraries(${name} PRIVATE ${layers})
+  target_link_libraries(${name} PRIVATE ${ARGN})
   target_compile_features(${name} PUBLIC cxx_std_20)
   file(GLOB public_folders ${PROJECT_SOURCE_DIR}/*/include)
   foreach(folder IN LISTS public_folders)

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <headrace/error.h>
 
@@ -13,15 +13,24 @@ namespace headrace {
 [[noreturn, gnu::cold]] void throw_error(ErrorCode code, fmt::string_view format,
                                          fmt::format_args args);
 
+template <class Format>
+fmt::string_view text_of_format(const Format& format) {
+#if FMT_VERSION >= 100000
+  return format.get();
+#else
+  return format;
+#endif
+}
+
 template <class... Args>
 [[noreturn]] void fail(ErrorCode code, fmt::format_string<Args...> format, Args&&... args) {
-  throw_error(code, format, fmt::make_format_args(args...));
+  throw_error(code, text_of_format(format), fmt::make_format_args(args...));
 }
 
 /// Fails with kInvalidArgument, by far the most common code.
 template <class... Args>
 [[noreturn]] void reject(fmt::format_string<Args...> format, Args&&... args) {
-  throw_error(ErrorCode::kInvalidArgument, format, fmt::make_format_args(args...));
+  throw_error(ErrorCode::kInvalidArgument, text_of_format(format), fmt::make_format_args(args...));
 }
 
 /// For use in a `catch (...)`: rethrows whatever was caught as an Error inside `context`.

@@ -1,6 +1,6 @@
 #include "core/tensor_text.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <headrace/tensor.h>
 

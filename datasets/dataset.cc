@@ -1,6 +1,6 @@
 #include "datasets/dataset.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/fail.h"
 #include "datasets/kernels.h"

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <vector>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <headrace/datasets.h>
 #include <headrace/formats.h>

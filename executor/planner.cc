@@ -4,7 +4,7 @@
 #include <ranges>
 #include <unordered_map>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <headrace/analysis.h>
 #include <headrace/effects.h>

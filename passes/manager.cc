@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/fail.h"
 #include "core/process/interruption.h"

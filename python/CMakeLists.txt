@@ -31,6 +31,12 @@ endif()
 if(SKBUILD)
   set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)
   install(TARGETS _native headrace_processor_check LIBRARY DESTINATION headrace)
+  if(HEADRACE_ALSO_AVX512)
+    # A copy of the module there finds the library beside it first.
+    set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/lib")
+    install(TARGETS _native LIBRARY DESTINATION headrace/avx512)
+    add_dependencies(_native headrace_avx512)
+  endif()
 else()
   # The build folder gets a package that can be imported in place, of links to the Python files.
   set(package ${CMAKE_CURRENT_BINARY_DIR}/headrace)

@@ -1,6 +1,6 @@
 #include <mutex>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <headrace/ops.h>
 #include <headrace/plugin.h>

@@ -10,7 +10,7 @@ set(plants
   "ops/cpu/math/planted.cc|\"ops/cuda/runtime/gpu.h\""
   "datasets/stages/planted.cc|<oneapi/tbb.h>"
   "formats/hr/planted.cc|<headrace/session.h>"
-  "graph/include/headrace/planted.h|<fmt/core.h>")
+  "graph/include/headrace/planted.h|<fmt/format.h>")
 
 file(REMOVE_RECURSE ${SCRATCH})
 string(REGEX MATCHALL "(^|\\|)[a-z]+=" folders "${LAYERS}")

@@ -29,3 +29,13 @@ const char* headrace_instruction_set_complaint() {
   append(". Build it on this machine, or for a baseline that it has, with -DHEADRACE_ARCH");
   return complaint;
 }
+
+bool headrace_can_run_avx512_kernels() {
+  bool has_all = true;
+#undef HEADRACE_NEED
+#define HEADRACE_NEED(name) \
+  __builtin_cpu_init();     \
+  has_all &= __builtin_cpu_supports(name) != 0;
+#include "avx512_instruction_sets.inc"
+  return has_all;
+}

@@ -1,6 +1,6 @@
 #include "formats/saved_model/named_variables.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/fail.h"
 #include "formats/saved_model/checkpoint.h"

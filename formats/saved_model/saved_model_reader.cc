@@ -3,7 +3,7 @@
 #include <fstream>
 #include <sstream>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "formats/files/files.h"
 #include "formats/graph_def/attr_proto.h"

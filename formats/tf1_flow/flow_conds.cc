@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "formats/tf1_flow/flow_branches.h"
 #include "formats/tf1_flow/flow_steps.h"

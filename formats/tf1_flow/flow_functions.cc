@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/fail.h"
 #include "formats/codecs.h"

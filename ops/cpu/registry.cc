@@ -1,5 +1,6 @@
 #include "ops/cpu/base/formula_kernel.h"
 #include "ops/cpu/base/kernels.h"
+#include "ops/cpu/domain_registry.h"
 
 namespace headrace {
 namespace cpu {
@@ -56,34 +57,9 @@ void add_recurrent_kernel(Device& device);
 void add_quantize_kernels(Device& device);
 void add_integer_product_kernels(Device& device);
 void add_optional_kernels(Device& device);
-void add_resize_gradient_kernels(Device& device);
-void add_crop_gradient_kernels(Device& device);
-void add_mirror_pad_gradient_kernel(Device& device);
-void add_sparse_gradient_kernels(Device& device);
-void add_window_maximum_kernels(Device& device);
-void add_dilation_kernels(Device& device);
-void add_ctc_loss_kernel(Device& device);
-void add_block_lstm_kernels(Device& device);
-void add_block_gru_kernels(Device& device);
-void add_fake_quant_kernels(Device& device);
-void add_round_trip_kernels(Device& device);
-void add_quantized_tensor_kernels(Device& device);
-void add_matrix_kernels(Device& device);
-void add_eigen_kernels(Device& device);
-void add_band_solver_kernels(Device& device);
-void add_diagonal_kernels(Device& device);
 void add_position_kernels(Device& device);
 void add_slice_update_kernels(Device& device);
 void add_special_function_kernels(Device& device);
-void add_example_kernels(Device& device);
-void add_decode_kernels(Device& device);
-void add_string_kernels(Device& device);
-void add_wav_kernel(Device& device);
-void add_as_string_kernel(Device& device);
-void add_regex_kernels(Device& device);
-void add_sparse_kernels(Device& device);
-void add_text_kernels(Device& device);
-void add_image_kernels(Device& device);
 void add_fused_kernel(Device& device);
 void add_variable_kernels(Device& device);
 void add_variable_slice_kernels(Device& device);
@@ -149,40 +125,16 @@ void add_cpu_kernels(Device& device) {
   cpu::add_quantize_kernels(device);
   cpu::add_integer_product_kernels(device);
   cpu::add_optional_kernels(device);
-  cpu::add_resize_gradient_kernels(device);
-  cpu::add_crop_gradient_kernels(device);
-  cpu::add_mirror_pad_gradient_kernel(device);
-  cpu::add_sparse_gradient_kernels(device);
-  cpu::add_window_maximum_kernels(device);
-  cpu::add_dilation_kernels(device);
-  cpu::add_ctc_loss_kernel(device);
-  cpu::add_block_lstm_kernels(device);
-  cpu::add_block_gru_kernels(device);
-  cpu::add_fake_quant_kernels(device);
-  cpu::add_round_trip_kernels(device);
-  cpu::add_quantized_tensor_kernels(device);
-  cpu::add_matrix_kernels(device);
-  cpu::add_eigen_kernels(device);
-  cpu::add_band_solver_kernels(device);
-  cpu::add_diagonal_kernels(device);
   cpu::add_position_kernels(device);
   cpu::add_slice_update_kernels(device);
   cpu::add_special_function_kernels(device);
-  cpu::add_example_kernels(device);
-  cpu::add_decode_kernels(device);
-  cpu::add_string_kernels(device);
-  cpu::add_wav_kernel(device);
-  cpu::add_as_string_kernel(device);
-  cpu::add_regex_kernels(device);
-  cpu::add_sparse_kernels(device);
-  cpu::add_text_kernels(device);
-  cpu::add_image_kernels(device);
   cpu::add_fused_kernel(device);
   cpu::add_variable_kernels(device);
   cpu::add_variable_slice_kernels(device);
   cpu::add_optimizer_kernels(device);
   cpu::add_random_kernels(device);
   cpu::add_queue_kernels(device);
+  cpu::add_domain_kernels(device);
 }
 
 }  // namespace headrace

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "ops/data/fused_filter.h"
 #include "ops/shapes/schemas.h"

@@ -5,7 +5,7 @@
 #include <map>
 #include <ranges>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/fail.h"
 #include "ops/shapes/array_shapes.h"

@@ -2,7 +2,7 @@
 
 #include <typeinfo>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/dispatch.h"
 #include "core/elements.h"

@@ -1,6 +1,6 @@
 #include "ops/shapes/slices.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/elements.h"
 #include "core/fail.h"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "ops/shapes/schemas.h"
 #include "ops/sparse/sparse_shapes.h"

@@ -2,7 +2,7 @@
 #include <ranges>
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <headrace/analysis.h>
 #include <headrace/matching.h>

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <headrace/analysis.h>
 #include <headrace/fusion_role.h>

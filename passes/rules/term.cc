@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <headrace/dtype_sets.h>
 #include <headrace/matching.h>

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <ranges>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <headrace/analysis.h>
 #include <headrace/formula.h>

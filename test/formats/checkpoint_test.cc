@@ -1,6 +1,6 @@
 #include "formats/saved_model/checkpoint.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/checksum.h"
 #include "formats/saved_model/checkpoint_slices.h"

@@ -1,6 +1,6 @@
 #include <fstream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "test/formats/recorded_runs.h"
 #include "test/support/helpers.h"

@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/checksum.h"
 #include "formats/saved_model/sorted_table.h"

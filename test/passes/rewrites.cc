@@ -3,7 +3,7 @@
 #include <cmath>
 #include <regex>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "session/instruments.h"
 

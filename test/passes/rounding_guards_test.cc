@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "ops/cpu/fusion/code_cache.h"
 #include "ops/cpu/fusion/fused_loop.h"

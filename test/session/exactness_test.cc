@@ -1,6 +1,6 @@
 #include <set>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/dispatch.h"
 #include "ops/cpu/fusion/code_cache.h"

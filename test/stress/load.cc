@@ -4,7 +4,7 @@
 #include <latch>
 #include <thread>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace headrace {
 

@@ -3,7 +3,7 @@
 #include <ostream>
 #include <ranges>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <headrace/formats.h>
 

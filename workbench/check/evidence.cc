@@ -1,6 +1,6 @@
 #include "workbench/check/evidence.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace headrace::workbench {
 namespace {

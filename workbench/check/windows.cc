@@ -1,6 +1,6 @@
 #include "workbench/check/windows.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <headrace/analysis.h>
 #include <headrace/dtype_sets.h>

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <set>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/dispatch.h"
 #include "ops/elementwise/formula.h"

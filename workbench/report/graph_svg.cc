@@ -3,7 +3,7 @@
 #include <ranges>
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "formats/codecs.h"
 #include "workbench/report/svg.h"

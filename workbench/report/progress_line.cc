@@ -3,7 +3,7 @@
 #include <cmath>
 #include <iostream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 namespace headrace::workbench {

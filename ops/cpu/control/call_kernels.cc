@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/fail.h"
 #include "ops/control/condition.h"

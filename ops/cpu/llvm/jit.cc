@@ -3,6 +3,7 @@
 #include <llvm-c/LLJIT.h>
 #include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
+#include <llvm/Config/llvm-config.h>
 
 #include "core/dispatch.h"
 #include "ops/cpu/fusion/code_cache.h"
@@ -61,9 +62,14 @@ class OrcLoop final : public NativeLoop {
   OrcLoop(Jit& jit, const LoopBody& body, const std::vector<bool>& is_scalar)
       : tracker_(LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(jit.orc))) {
     const std::string name = fmt::format("headrace_fused_{}", jit.modules++);
+#if LLVM_VERSION_MAJOR >= 21
+    LLVMContextRef inner = LLVMContextCreate();
+    LLVMOrcThreadSafeContextRef context = LLVMOrcCreateNewThreadSafeContextFromLLVMContext(inner);
+#else
     LLVMOrcThreadSafeContextRef context = LLVMOrcCreateNewThreadSafeContext();
-    LLVMModuleRef module = LLVMModuleCreateWithNameInContext(
-        name.c_str(), LLVMOrcThreadSafeContextGetContext(context));
+    LLVMContextRef inner = LLVMOrcThreadSafeContextGetContext(context);
+#endif
+    LLVMModuleRef module = LLVMModuleCreateWithNameInContext(name.c_str(), inner);
     write_loop(module, name.c_str(), jit.features, body, is_scalar, called_);
     LLVMOrcThreadSafeModuleRef owned = LLVMOrcCreateNewThreadSafeModule(module, context);
     LLVMOrcDisposeThreadSafeContext(context);

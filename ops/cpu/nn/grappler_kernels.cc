@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "ops/cpu/base/kernels.h"
 #include "ops/cpu/elementwise/broadcast.h"

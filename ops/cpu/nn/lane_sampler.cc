@@ -6,10 +6,24 @@
 
 namespace headrace::cpu {
 
-#ifdef __AVX512VBMI__
+#ifdef __AVX512BW__
+namespace {
+
+/// The bytes of the window at 16 places, as floats.
+[[gnu::target("avx512vbmi")]] inline Simd<float>::Vector picked_bytes(__m512i window,
+                                                                      const std::int32_t* places) {
+  constexpr __mmask64 kLowBytes = 0x1111'1111'1111'1111;
+  const __m512i bytes =
+      _mm512_maskz_permutexvar_epi8(kLowBytes, _mm512_loadu_si512(places), window);
+  return __builtin_convertvector(reinterpret_cast<Simd<std::int32_t>::Vector>(bytes),
+                                 Simd<float>::Vector);
+}
+
+}  // namespace
 
 bool LaneSampler::plan(std::span<const PixelPair> columns, std::int64_t channels) {
-  if (channels > kLanes) return false;
+  // A wheel's AVX-512 kernels also run on processors that cannot permute bytes.
+  if (channels > kLanes || __builtin_cpu_supports("avx512vbmi") == 0) return false;
   const std::int64_t count = std::ssize(columns) * channels;
   groups_.assign((count + kLanes - 1) / kLanes, {});
   starts_.resize(groups_.size());
@@ -49,24 +63,18 @@ void LaneSampler::sample(const float* row, float* out) const {
   }
 }
 
-void LaneSampler::sample(std::span<const std::uint8_t> row, float scale, float* out) const {
+[[gnu::target("avx512vbmi")]] void LaneSampler::sample(std::span<const std::uint8_t> row,
+                                                       float scale, float* out) const {
   using Floats = Simd<float>;
-  using Words = Simd<std::int32_t>::Vector;
-  constexpr __mmask64 kLowBytes = 0x1111'1111'1111'1111;
   for (const std::int64_t* start = starts_.data(); const Group& group : groups_) {
     const std::int64_t rest = std::ssize(row) - *start;
     const std::uint8_t* const first = row.data() + *start++;
     const __m512i window = rest >= kWindow
                                ? _mm512_loadu_si512(first)
                                : _mm512_maskz_loadu_epi8((__mmask64{1} << rest) - 1, first);
-    const auto pick = [&](const std::int32_t* places) {
-      const __m512i bytes =
-          _mm512_maskz_permutexvar_epi8(kLowBytes, _mm512_loadu_si512(places), window);
-      return __builtin_convertvector(reinterpret_cast<Words>(bytes), Floats::Vector) * scale;
-    };
-    const Floats::Vector left = pick(group.lower.data());
-    Floats::store(out,
-                  left + (pick(group.upper.data()) - left) * Floats::load(group.weights.data()));
+    const Floats::Vector left = picked_bytes(window, group.lower.data()) * scale;
+    const Floats::Vector right = picked_bytes(window, group.upper.data()) * scale;
+    Floats::store(out, left + (right - left) * Floats::load(group.weights.data()));
     out += kLanes;
   }
 }

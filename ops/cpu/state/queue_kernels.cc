@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/elements.h"
 #include "ops/cpu/control/list_items.h"

@@ -6,7 +6,7 @@
 #include <map>
 #include <sstream>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nvrtc.h>
 #include <unistd.h>
 

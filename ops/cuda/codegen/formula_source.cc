@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/dispatch.h"
 #include "ops/cuda/codegen/compiler.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/elements.h"
 #include "ops/cuda/codegen/kernel_source.h"

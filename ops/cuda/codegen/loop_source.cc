@@ -4,7 +4,7 @@
 #include <bit>
 #include <numeric>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/elements.h"
 #include "ops/cuda/codegen/compiler.h"

@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include "test/cuda/device/near_results.h"
 
 namespace headrace {

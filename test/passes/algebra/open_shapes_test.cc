@@ -1,6 +1,6 @@
 #include <random>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <headrace/symbolic_shapes.h>
 
