@@ -34,7 +34,7 @@ headrace_layer(executor USES ops LIBRARIES TBB::tbb)
 headrace_layer(datasets USES ops LIBRARIES ZLIB::ZLIB)
 headrace_layer(formats USES ops LIBRARIES protobuf::libprotobuf snappy
                EXTRAS formats common_ops dot_writer foreign_files graph_edits npy graph_def onnx saved_model tf1_flow)
-headrace_layer(session USES ops/cpu passes executor datasets formats EXTRAS init_op loading saving)
+headrace_layer(session USES ops/cpu passes executor datasets formats EXTRAS saved_model)
 headrace_layer(workbench USES session LIBRARIES nlohmann_json::nlohmann_json)
 # Reports are not hot, and JSON is slow to compile with optimization.
 target_compile_options(headrace_workbench PRIVATE $<IF:$<CONFIG:Release>,-O1,-O0>)

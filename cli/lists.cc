@@ -34,8 +34,7 @@ std::string rule_text(const Rule& rule) {
 std::vector<std::string> arg_names(const std::vector<ArgDef>& args) {
   std::vector<std::string> names;
   names.reserve(args.size());
-  for (const ArgDef& arg : args)
-    names.push_back(arg.name + (arg.is_list || !arg.count_attr.empty() ? "..." : ""));
+  for (const ArgDef& arg : args) names.push_back(arg.name + (arg.is_variadic() ? "..." : ""));
   return names;
 }
 
@@ -60,7 +59,7 @@ int passes_command(const Options& options) {
     for (const auto& [option, value] : defaults.items())
       fmt::print("{:<22}  :{}={}\n", "", option, value.dump());
     for (const auto& [rule, text] : rules.items())
-      fmt::print("{:<22}  .{:<20}{}\n", "", rule, text.get<std::string>());
+      fmt::print("{:<22}  .{:<19} {}\n", "", rule, text.get<std::string>());
   }
   if (options.json) {
     print_json(list);

@@ -18,7 +18,7 @@ namespace {
 constexpr std::string_view kOpReferenceHead = R"(# Ops
 
 `make op-docs` writes this page from the registry, with `headrace ops --markdown`. The ops have TensorFlow's names,
-attributes and results, apart from [these differences](formats.md#ops). Most whose names start with `_` are Headrace's own.
+attributes and results, apart from [these differences](op-differences.md). Most whose names start with `_` are Headrace's own.
 
 In a signature, a type is a dtype, an attribute that holds one (`T`), several tensors of one type (`N*T`), a list of
 any types (`*Targs`) or a variable (`&T`). Attributes that have no default are not listed. An op with a CUDA kernel
@@ -58,7 +58,7 @@ std::string signature_part(const std::vector<ArgDef>& args) {
   std::string text;
   for (const ArgDef& arg : args) {
     text += fmt::format("{}{}: {}{}{}{}", text.empty() ? "" : ", ", arg.name, arg.is_ref ? "&" : "",
-                        arg.count_attr, arg.is_list || !arg.count_attr.empty() ? "*" : "",
+                        arg.count_attr, arg.is_variadic() ? "*" : "",
                         arg.type_attr.empty() ? to_string(arg.dtype) : arg.type_attr);
   }
   return text;

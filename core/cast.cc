@@ -83,4 +83,11 @@ Tensor cast(const Tensor& tensor, DType dtype) {
   return result;
 }
 
+std::vector<double> as_doubles(const Tensor& tensor) {
+  const Tensor wide =
+      cast(tensor, contains(kComplexes, tensor.dtype()) ? DType::kComplex128 : DType::kFloat64);
+  const auto* first = static_cast<const double*>(wide.data());
+  return {first, first + wide.byte_size() / sizeof(double)};
+}
+
 }  // namespace headrace

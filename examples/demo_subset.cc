@@ -6,7 +6,7 @@
 #include "formats/codecs.h"
 #include "formats/files/files.h"
 #include "ops/cpu/domain_registry.h"
-#include "session/saving.h"
+#include "session/saved_model/saving.h"
 
 namespace headrace {
 

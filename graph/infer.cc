@@ -7,8 +7,6 @@
 namespace headrace {
 namespace {
 
-bool is_variadic(const ArgDef& arg) { return arg.is_list || !arg.count_attr.empty(); }
-
 bool names_functions(const Attr& attr) {
   const auto* list = attr.get_if<Attr::List>();
   return list ? std::ranges::all_of(*list, names_functions) : attr.get_if<FunctionRef>() != nullptr;
@@ -17,13 +15,13 @@ bool names_functions(const Attr& attr) {
 /// Sets what the inputs say of the attributes that are still missing.
 void add_implied_attrs(const Node& node, Attrs& attrs) {
   const std::vector<ArgDef>& args = node.def->inputs;
-  const auto variadic_count = std::ranges::count_if(args, is_variadic);
+  const auto variadic_count = std::ranges::count_if(args, &ArgDef::is_variadic);
   const auto variadic_size = std::ssize(node.inputs) - (std::ssize(args) - variadic_count);
   // Nothing tells where one variadic input ends and another begins.
   if (variadic_count > 1 || variadic_size < 0) return;
   auto input = node.inputs.begin();
   for (const ArgDef& arg : args) {
-    const std::span<const Value> values(input, is_variadic(arg) ? variadic_size : 1);
+    const std::span<const Value> values(input, arg.is_variadic() ? variadic_size : 1);
     input += std::ssize(values);
     if (!arg.count_attr.empty()) attrs.try_emplace(arg.count_attr, values.size());
     if (arg.is_list) {
@@ -104,7 +102,7 @@ void check_plain_name(std::string_view name) {
 void complete_attrs(Node& node) {
   const std::vector<ArgDef>& args = node.def->inputs;
   if (node.has(kUnknownOp)) return;
-  if (node.inputs.size() != args.size() && std::ranges::none_of(args, is_variadic)) {
+  if (node.inputs.size() != args.size() && std::ranges::none_of(args, &ArgDef::is_variadic)) {
     reject("takes {} inputs, but has {}", args.size(), node.inputs.size());
   }
   add_missing_attrs(node, node.attrs);
@@ -113,7 +111,7 @@ void complete_attrs(Node& node) {
   }
   // Only an unknown op feeds this argument, so its dtype is unknown too.
   for (const ArgDef& arg : args) {
-    if (!is_variadic(arg) && !arg.type_attr.empty()) {
+    if (!arg.is_variadic() && !arg.type_attr.empty()) {
       node.attrs.try_emplace(arg.type_attr, DType::kUnknown);
     }
   }

@@ -11,8 +11,8 @@
 #include "graph/storage/graph_editor.h"
 #include "graph/storage/node_places.h"
 #include "graph/storage/prefetch.h"
-#include "session/pipeline_marks.h"
-#include "session/stream_names.h"
+#include "session/pipelines/pipeline_marks.h"
+#include "session/pipelines/stream_names.h"
 #include "session/table_marks.h"
 
 namespace headrace {

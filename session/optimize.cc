@@ -18,7 +18,7 @@
 #include "session/accelerators.h"
 #include "session/frozen_variables.h"
 #include "session/instruments.h"
-#include "session/placement.h"
+#include "session/placement/placement.h"
 
 namespace headrace {
 namespace {

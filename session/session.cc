@@ -20,8 +20,8 @@
 #include "session/accelerators.h"
 #include "session/instruments.h"
 #include "session/optimize.h"
-#include "session/placement.h"
-#include "session/saving.h"
+#include "session/placement/placement.h"
+#include "session/saved_model/saving.h"
 #include "session/shared_constants.h"
 
 namespace headrace {

@@ -17,7 +17,7 @@
 namespace headrace {
 
 /// Writes values as bytes, or reads them back. A type lists its members once, in a method
-/// `transfer(Archive&)` that serves for both. docs/guide/resuming.md has the encoding.
+/// `transfer(Archive&)` that serves for both. docs/reference/iterator-state.md has the encoding.
 class Archive {
  public:
   /// Appends to `bytes`.

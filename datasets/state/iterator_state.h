@@ -9,7 +9,7 @@ namespace headrace {
 /// Changes whenever any stage's `transfer` does, so that older snapshots are not used.
 inline constexpr std::uint64_t kSnapshotVersion = 1;
 
-/// Where an iterator stands, told in two ways. docs/guide/resuming.md has the format.
+/// Where an iterator stands, told in two ways. docs/reference/iterator-state.md has the format.
 struct IteratorState {
   /// How its random numbers began, and how many elements and errors it has given. Reading that
   /// many again leads to the same place with any passes, and in any later release.

@@ -22,7 +22,7 @@ Archive open_state(std::string_view bytes) {
 
 }  // namespace
 
-/// A stored format: see docs/guide/resuming.md.
+/// A stored format: see docs/reference/iterator-state.md.
 struct ResumableIterator::Course {
   struct Stage {
     std::optional<ShuffleSeeds> seeds;

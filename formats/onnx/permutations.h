@@ -13,7 +13,6 @@ Dims followed_by(const Dims& first, const Dims& second);
 Dims moving_axis(int rank, int from, int to);
 
 inline Dims to_channels_last(int rank) { return moving_axis(rank, 1, rank - 1); }
-inline Dims to_channels_first(int rank) { return moving_axis(rank, rank - 1, 1); }
 /// From ONNX's [outputs, inputs, taps...] to our [taps..., inputs, outputs].
 Dims to_filter_layout(int rank);
 

@@ -101,8 +101,7 @@ std::vector<Resampling::Axis> Resampling::plan(const Shape& input,
 
 std::vector<double> listed_numbers(const Tensor& vector) {
   if (vector.size() > std::int64_t{2} * kMaxRank) reject("{} numbers are too many", vector.size());
-  const Tensor wide = cast(vector, DType::kFloat64);
-  return {wide.values<double>().begin(), wide.values<double>().end()};
+  return as_doubles(vector);
 }
 
 Shape grid_sampled_shape(const Shape& input, const Shape& grid) {

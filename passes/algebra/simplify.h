@@ -30,9 +30,6 @@ class Simplifier {
   bool has_kernel(const Node& node);
   /// The earliest value that is sure to have this one's shape, with nothing between that can fail.
   Value shape_source(const Value& value);
-  bool has_one_use(const Value& value) const {
-    return rewriter.graph().use_count(*value.node) == 1;
-  }
 
   Rewriter& rewriter;
   SymbolicShapes symbolic;

@@ -22,11 +22,6 @@ struct Channels {
   std::int64_t count;
 };
 
-PerChannel as_doubles(const Tensor& tensor) {
-  const Tensor wide = cast(tensor, DType::kFloat64);
-  return {wide.values<double>().begin(), wide.values<double>().end()};
-}
-
 Tensor as_vector(const PerChannel& values, DType dtype) { return cast(Tensor::of(values), dtype); }
 
 /// The shape in which a vector broadcasts along the channels.

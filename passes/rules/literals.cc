@@ -13,13 +13,8 @@ namespace {
 
 constexpr const char* kOtherValue = "has another value";
 
-std::vector<double> numbers_of(const Tensor& tensor) {
-  const Tensor wide = cast(tensor, DType::kFloat64);
-  return {wide.values<double>().begin(), wide.values<double>().end()};
-}
-
 std::vector<double> sorted_axes(const Tensor& axes, const Shape& owner) {
-  std::vector<double> numbers = numbers_of(axes);
+  std::vector<double> numbers = as_doubles(axes);
   for (double& axis : numbers) axis += axis < 0 ? owner.rank() : 0;
   std::ranges::sort(numbers);
   return numbers;
@@ -27,7 +22,7 @@ std::vector<double> sorted_axes(const Tensor& axes, const Shape& owner) {
 
 const char* number_mismatch(double wanted, double found, DType dtype, bool is_loose) {
   if (!contains(kFloats | kHalves, dtype)) return wanted == found ? nullptr : kOtherValue;
-  const double rounded = numbers_of(cast(Tensor::scalar(wanted), dtype))[0];
+  const double rounded = as_doubles(cast(Tensor::scalar(wanted), dtype))[0];
   if (rounded == found) {
     const bool is_other_zero = !is_loose && std::signbit(rounded) != std::signbit(found);
     return is_other_zero ? "is the other zero, and only one of them never turns -0 into +0"
@@ -58,7 +53,7 @@ const char* literal_mismatch(const Tensor& literal, const Node& node, std::size_
     const std::optional<double> number = uniform_value(value);
     if (!number) return kOtherValue;
     if (const char* mismatch =
-            number_mismatch(numbers_of(literal)[0], *number, value.dtype(), is_loose))
+            number_mismatch(as_doubles(literal)[0], *number, value.dtype(), is_loose))
       return mismatch;
     const auto covers = [&](const Value& other) {
       return &other != &value && !(other.constant() && uniform_value(other)) &&
@@ -69,8 +64,8 @@ const char* literal_mismatch(const Tensor& literal, const Node& node, std::size_
                : "may broadcast the other operand";
   }
   if (literal.shape() != constant->shape()) return "has another shape";
-  const std::vector<double> wanted = numbers_of(literal);
-  const std::vector<double> found = numbers_of(*constant);
+  const std::vector<double> wanted = as_doubles(literal);
+  const std::vector<double> found = as_doubles(*constant);
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     if (const char* mismatch = number_mismatch(wanted[i], found[i], value.dtype(), is_loose))
       return mismatch;

@@ -7,12 +7,6 @@
 #include <headrace/ops.h>
 
 namespace headrace {
-namespace {
-
-bool is_repeated_arg(const ArgDef& arg) { return arg.is_list || !arg.count_attr.empty(); }
-
-}  // namespace
-
 std::string_view canonical_op(std::string_view op) {
   if (op == "Add") return "AddV2";
   if (op == "RealDiv") return "Div";
@@ -22,8 +16,8 @@ std::string_view canonical_op(std::string_view op) {
 const OpDef& def_of(const Term& term) { return op_registry().find(term.name()); }
 
 const ArgDef& arg_at(const OpDef& def, std::size_t count, std::size_t index) {
-  const auto repeated = static_cast<std::size_t>(std::ranges::find_if(def.inputs, is_repeated_arg) -
-                                                 def.inputs.begin());
+  const auto repeated = static_cast<std::size_t>(
+      std::ranges::find_if(def.inputs, &ArgDef::is_variadic) - def.inputs.begin());
   if (index <= repeated) return def.inputs[std::min(index, def.inputs.size() - 1)];
   const std::size_t from_back = count - index;
   return def

@@ -80,8 +80,7 @@ Term Term::op(std::string op, std::vector<Term> operands, Attrs attrs,
     throw Error(ErrorCode::kNotFound, fmt::format("no op is named '{}'", term.name()));
   if ((def.traits & (kStateful | kBoundary)) != 0 || def.inputs.empty())
     refuse(fmt::format("a rule is made of pure ops with inputs, which {} is not", term.name()));
-  const bool repeats = std::ranges::any_of(
-      def.inputs, [](const ArgDef& arg) { return arg.is_list || !arg.count_attr.empty(); });
+  const bool repeats = std::ranges::any_of(def.inputs, &ArgDef::is_variadic);
   const std::size_t count = term.operands().size();
   if (repeats ? count < def.inputs.size() : count != def.inputs.size())
     refuse(fmt::format("{} takes {} inputs, but has {}", term.name(), def.inputs.size(), count));

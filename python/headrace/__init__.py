@@ -1,6 +1,6 @@
 """Headrace runs and optimizes TensorFlow graphs and tf.data pipelines."""
 
-from . import _preload  # noqa: F401  # isort: skip
+from ._preload import kernels  # isort: skip
 from . import _native, data
 from ._errors import (
     CancelledError,
@@ -54,6 +54,7 @@ __all__ = [
     "composite",
     "data",
     "graph_pass",
+    "kernels",
     "load",
     "load_plugin",
     "numpy_op",

@@ -18,8 +18,8 @@
 #include "python/native/arrays.h"
 #include "python/native/elements.h"
 #include "python/native/handles.h"
-#include "session/fingerprint.h"
 #include "session/instruments.h"
+#include "session/pipelines/fingerprint.h"
 #include "workbench/measure/profile.h"
 
 // What lets several sessions share the orders of a shuffle and the contents of a cache.

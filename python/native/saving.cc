@@ -1,4 +1,4 @@
-#include "session/saving.h"
+#include "session/saved_model/saving.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>

@@ -7,7 +7,7 @@
 #include "test/support/helpers.h"
 
 // Public graphs with TensorFlow's outputs, which are not kept in this repository. HEADRACE_CORPUS
-// names a folder of cases, as docs/internals/architecture.md describes.
+// names a folder of cases, as docs/internals/testing.md describes.
 namespace headrace {
 namespace {
 

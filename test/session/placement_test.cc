@@ -1,4 +1,4 @@
-#include "session/placement.h"
+#include "session/placement/placement.h"
 
 #include <set>
 

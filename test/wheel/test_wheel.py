@@ -115,7 +115,9 @@ def test_beside_condas_own_tbb_in_either_order(wheel, tmp_path):
 
 
 def test_a_cpp_plugin_builds_against_it(site, tmp_path):
-    folder = run(sys.executable, "-c", "import headrace as h; print(h.cmake_dir())", PYTHONPATH=site)
+    folder = run(
+        sys.executable, "-c", "import headrace as h; print(h.cmake_dir())", PYTHONPATH=site
+    )
     run("cmake", "-S", ROOT / "examples/plugins", "-B", tmp_path, f"-Dheadrace_DIR={folder}")
     run("cmake", "--build", tmp_path, "--target", "square_to_mul")
     plugin = ["--plugin", tmp_path / "libsquare_to_mul.so", "--passes", "square_to_mul"]

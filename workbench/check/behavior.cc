@@ -161,13 +161,6 @@ Behavior observe(const Subject& subject, const SessionOptions& options, const Pa
   return Observer(subject, options, hooks).observe(subject.feeds);
 }
 
-std::vector<double> as_doubles(const Tensor& tensor) {
-  const Tensor wide =
-      cast(tensor, contains(kComplexes, tensor.dtype()) ? DType::kComplex128 : DType::kFloat64);
-  const auto* first = static_cast<const double*>(wide.data());
-  return {first, first + wide.byte_size() / sizeof(double)};
-}
-
 bool is_same_element(const Tensor& a, const Tensor& b, std::int64_t index) {
   if (a.dtype() == DType::kString)
     return a.values<std::string>()[index] == b.values<std::string>()[index];

@@ -74,9 +74,6 @@ std::optional<std::int64_t> first_other_element(const Tensor& wanted, const Tens
 /// Whether the element has the same bits in both tensors, which have one type.
 bool is_same_element(const Tensor& a, const Tensor& b, std::int64_t index);
 
-/// Of real or complex floats. A complex number gives two.
-std::vector<double> as_doubles(const Tensor& tensor);
-
 inline bool is_floating(DType dtype) { return contains(kFloats | kHalves | kComplexes, dtype); }
 
 }  // namespace headrace::workbench

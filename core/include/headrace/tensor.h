@@ -180,6 +180,8 @@ class Tensor {
 
 /// Converts numbers and bools as the Cast op does.
 Tensor cast(const Tensor& tensor, DType dtype);
+/// Of numbers and bools. A complex number gives two.
+std::vector<double> as_doubles(const Tensor& tensor);
 
 /// "float32[2,3] {1, 2, 3, ...}", with at most `max_elements` values.
 std::string to_string(const Tensor& tensor, std::int64_t max_elements = 16);

@@ -66,6 +66,9 @@ struct ArgDef {
   std::string count_attr;         // holds how many tensors there are, if not one
   bool is_list = false;
   bool is_ref = false;  // a `VariableV2` itself, not its value
+
+  /// Whether it stands for any number of tensors.
+  bool is_variadic() const { return is_list || !count_attr.empty(); }
 };
 
 /// An op's schema: `OpDef("MatMul", "a: T, b: T -> product: T").attr("transpose_a", false)`.

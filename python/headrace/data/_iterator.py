@@ -17,7 +17,7 @@ from ._stages import stages_with_history, upstream, with_callees
 if TYPE_CHECKING:
     from ._elements import Elements
 
-#: Numbers, text, bytes and lists of them. docs/guide/resuming.md has the format.
+#: Numbers, text, bytes and lists of them. docs/reference/iterator-state.md has the format.
 State = dict[str, Any]
 
 _FORMAT_KEY, _FORMAT = "headrace_iterator_state", 1

@@ -43,7 +43,7 @@ def form_and_specs(element_spec: Any) -> tuple[Any, list[Spec]]:
     """What a tf.data `element_spec` describes: the form, and each of its components."""
     specs = components_of(element_spec)
     if kinds := {type(spec).__name__ for spec in specs} - {*_COMPONENT_SPECS, "NoneTensorSpec"}:
-        raise UnimplementedError(f"an element cannot hold a {min(kinds).removesuffix('Spec')}")
+        raise UnimplementedError(f"an element cannot hold {min(kinds).removesuffix('Spec')} values")
     own = [_own_spec(spec) if type(spec).__name__ in _COMPONENT_SPECS else None for spec in specs]
     form = fill(element_spec, (None if spec is None else ... for spec in own))
     return form, [spec for spec in own if spec is not None]

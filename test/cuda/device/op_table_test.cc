@@ -3,7 +3,7 @@
 #include "ops/elementwise/formula.h"
 #include "ops/shapes/reductions.h"
 #include "session/binding.h"
-#include "session/placement.h"
+#include "session/placement/placement.h"
 #include "test/cuda/device/gpu_test.h"
 #include "test/ops/recorded_cases.h"
 

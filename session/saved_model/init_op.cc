@@ -1,4 +1,4 @@
-#include "session/init_op.h"
+#include "session/saved_model/init_op.h"
 
 #include <algorithm>
 #include <set>

@@ -1,4 +1,4 @@
-#include "session/sides.h"
+#include "session/placement/sides.h"
 
 #include <algorithm>
 #include <ranges>

@@ -3,7 +3,7 @@
 #include "core/process/graph_work.h"
 #include "formats/files/files.h"
 #include "formats/saved_model/saved_model_reader.h"
-#include "session/init_op.h"
+#include "session/saved_model/init_op.h"
 
 // Loading ends here and not in formats/, since a SavedModel's init op needs kernels to run.
 namespace headrace {

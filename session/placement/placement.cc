@@ -1,4 +1,4 @@
-#include "session/placement.h"
+#include "session/placement/placement.h"
 
 #include <algorithm>
 #include <map>
@@ -8,7 +8,7 @@
 #include "graph/initial_values.h"
 #include "graph/storage/graph_editor.h"
 #include "passes/manager.h"
-#include "session/sides.h"
+#include "session/placement/sides.h"
 
 namespace headrace {
 namespace {

@@ -1,4 +1,4 @@
-#include "session/pipeline_marks.h"
+#include "session/pipelines/pipeline_marks.h"
 
 #include <ranges>
 
@@ -14,7 +14,7 @@
 #include "passes/data/idle_stages.h"
 #include "passes/data/pushdown.h"
 #include "passes/dataset_options.h"
-#include "session/file_shards.h"
+#include "session/pipelines/file_shards.h"
 
 namespace headrace {
 namespace {

@@ -1,4 +1,4 @@
-#include "session/file_shards.h"
+#include "session/pipelines/file_shards.h"
 
 #include <headrace/analysis.h>
 #include <headrace/matching.h>

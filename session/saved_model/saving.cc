@@ -1,4 +1,4 @@
-#include "session/saving.h"
+#include "session/saved_model/saving.h"
 
 #include <headrace/formats.h>
 
@@ -13,8 +13,8 @@
 #include "graph/initial_values.h"
 #include "ops/text/tables.h"
 #include "session/binding.h"
-#include "session/init_op.h"
 #include "session/instruments.h"
+#include "session/saved_model/init_op.h"
 
 // Saving begins here and not in formats/, since only kernels can tell what a table holds.
 namespace headrace {

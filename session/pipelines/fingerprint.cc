@@ -1,4 +1,4 @@
-#include "session/fingerprint.h"
+#include "session/pipelines/fingerprint.h"
 
 #include <bit>
 
@@ -9,7 +9,7 @@
 #include "core/process/entropy.h"
 #include "graph/storage/graph_editor.h"
 #include "ops/runtime/random_streams.h"
-#include "session/file_shards.h"
+#include "session/pipelines/file_shards.h"
 
 namespace headrace {
 namespace {

@@ -1,4 +1,4 @@
-#include "session/stream_names.h"
+#include "session/pipelines/stream_names.h"
 
 #include <headrace/analysis.h>
 
