@@ -59,7 +59,14 @@ void Archive::transfer(Tensor& tensor) {
   if (tensor.dtype() == DType::kString) {
     for (std::string& text : elements(static_cast<std::string*>(nullptr))) transfer(text);
   } else if (is_handle(tensor.dtype())) {
+    // Each level takes stack, and a few bytes can ask for any number of them.
+    constexpr int kMostHandleDepth = 100;
+    if (++handle_depth_ > kMostHandleDepth) {
+      if (is_loading()) reject_archive();
+      fail(ErrorCode::kUnimplemented, "windows that are nested so deep cannot be stored");
+    }
     for (Handle& handle : elements(static_cast<Handle*>(nullptr))) transfer_handle(handle);
+    --handle_depth_;
   } else {
     const std::span bytes = elements(static_cast<std::uint8_t*>(nullptr));
     transfer_bytes(bytes.data(), tensor.byte_size());

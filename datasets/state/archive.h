@@ -108,6 +108,7 @@ class Archive {
   std::string* written_;
   std::string_view rest_;
   bool is_loading_;
+  int handle_depth_ = 0;
 };
 
 }  // namespace headrace
