@@ -226,6 +226,36 @@ std::vector<std::string> take_origins(GraphEditor& editor, const Node& node) {
   return node.origins.empty() ? std::vector{node.name} : std::move(editor.origins(node));
 }
 
+/// For each of the nodes that together take the place of `node`. A long list is cut, since a copy
+/// for each would take quadratic memory.
+std::vector<std::string> shared_origins(const Node& node) {
+  constexpr std::ptrdiff_t kMostShared = 4;
+  if (node.origins.empty()) return {node.name};
+  return {node.origins.begin(),
+          node.origins.begin() + std::min(std::ssize(node.origins), kMostShared)};
+}
+
+/// The copies of a called function's nodes come with their origins, and keep them. Any other added
+/// node comes from `node`, and its `heir` also from all that is `erased` with it.
+void hand_down_origins(GraphEditor& editor, const Node& node, const Nodes& added, const Node* heir,
+                       const Nodes& erased) {
+  const bool is_inlined = is_call(node);
+  for (const Node* part : added) {
+    std::vector<std::string>& origins = editor.origins(*part);
+    if (is_inlined && !origins.empty()) {
+      // It is a source node, unless it is about to lose its name.
+      if (part != heir && origins.size() == 1 && origins[0] == part->name) origins = {};
+    } else if (part != heir) {
+      origins = shared_origins(node);
+    } else {
+      origins.clear();
+    }
+  }
+  if (!heir || !heir->origins.empty()) return;
+  for (const Node* going : erased)
+    absorb_origins(editor.origins(*heir), take_origins(editor, *going));
+}
+
 }  // namespace
 
 Rewriter::Rewriter(Module& module, Graph& graph, detail::RewriteObserver observer)
@@ -381,14 +411,10 @@ void Rewriter::redirect(const Node& node, std::span<const Value> values, const N
   }
   editor.redirect_uses(node, values, awaited, removal.waits, first_added_id);
 
-  for (const Node* added : added_) editor.origins(*added) = {node.name};
-  const Node& heir = *stand_ins.back();
-  if (is_added(&heir) && !stays) editor.origins(heir).clear();
-  for (const Node* going : removal.erased) {
-    if (is_added(&heir)) absorb_origins(editor.origins(heir), take_origins(editor, *going));
-    editor.erase(*going);
-  }
-  if (is_added(&heir) && !stays) editor.rename(heir, node.name);
+  const Node* heir = is_added(stand_ins.back()) && !stays ? stand_ins.back() : nullptr;
+  hand_down_origins(editor, node, added_, heir, removal.erased);
+  for (const Node* going : removal.erased) editor.erase(*going);
+  if (heir) editor.rename(*heir, node.name);
   std::erase_if(added_, [&](const Node* added) { return has_sorted(stand_ins, added); });
 }
 

@@ -18,7 +18,8 @@ void call_chosen_branch(Rewriter& rewriter, const Node& node, const Tensor& choi
   const Node& call =
       rewriter.add({"StatefulPartitionedCall",
                     {node.inputs.begin() + 1, node.inputs.end()},
-                    {{"f", branch_chosen_by(choice, node)}, {"Tout", node.attrs.at("Tout")}}});
+                    {{"f", branch_chosen_by(choice, node)}, {"Tout", node.attrs.at("Tout")}},
+                    node.name + "/taken"});
   if (call.outputs.empty()) {
     rewriter.replace(node, call);
     return;

@@ -17,6 +17,9 @@ namespace {
 
 using NodeList = std::vector<const Node*>;
 
+// A node with more stands for itself, since a function may be copied any number of times.
+constexpr std::size_t kMostCopiedOrigins = 16;
+
 /// Whether waiting for this node would change nothing: an input, a constant or a handle.
 bool is_always_ready(const Graph& graph, const Node& node) {
   const bool is_given = node.op == "Const" || node.has(kBoundary) || node.op == "VarHandleOp";
@@ -121,6 +124,8 @@ class InlinedBody {
     NodeSpec spec = body_.spec_of(node, copies_);
     for (std::size_t i = 0; i < node.inputs.size(); ++i) spec.inputs[i] = copy_of(node.inputs[i]);
     spec.name = name_for(node.name);
+    if (spec.origins.empty() || spec.origins.size() > kMostCopiedOrigins)
+      spec.origins = {spec.name};
     if (spec.device.empty()) spec.device = call_.device;
     // Without a shared name, a resource goes by the name of its node, which is about to change.
     if (node.def->defaults.contains("shared_name") && node.attr<std::string>("shared_name").empty())
