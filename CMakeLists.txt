@@ -32,7 +32,7 @@ headrace_layer(executor USES ops LIBRARIES TBB::tbb)
 headrace_layer(datasets USES ops LIBRARIES ZLIB::ZLIB)
 headrace_layer(formats USES ops LIBRARIES protobuf::libprotobuf snappy)
 headrace_layer(session USES ops/cpu passes executor datasets formats)
-headrace_layer(workbench USES session LIBRARIES nlohmann_json::nlohmann_json)
+headrace_layer(workbench USES session LIBRARIES nlohmann_json::nlohmann_json Boost::headers)
 # Reports are not hot, and JSON is slow to compile with optimization.
 target_compile_options(headrace_workbench PRIVATE $<IF:$<CONFIG:Release>,-O1,-O0>)
 

@@ -166,6 +166,17 @@ class Program {
         ->option_text("SECONDS");
   }
 
+  void add_stopping_rule(CLI::App& command) {
+    command
+        .add_option("--precision", options_.stopping.precision,
+                    "Sample until each 99% interval is within this share of its estimate")
+        ->option_text("0.05");
+    command
+        .add_option("--seconds", options_.stopping.seconds,
+                    "How long to sample at most; by default 30, and less for a small graph")
+        ->option_text("SECONDS");
+  }
+
   void add_html(CLI::App& command) {
     command.add_option("--html", options_.html, "Also write a self-contained page")
         ->option_text("FILE");
@@ -181,6 +192,7 @@ class Program {
     add_baseline(command);
     add_timeout(command);
     command.add_flag("--ablate", options_.ablate, "Also time each pass's own share");
+    add_stopping_rule(command);
     add_html(command);
   }
 
@@ -246,6 +258,7 @@ class Program {
     add_counts("--threads", options_.thread_counts, "Inter-op thread counts");
     add_counts("--intra-threads", options_.intra_counts, "Intra-op thread counts");
     add_counts("--clients", options_.client_counts, "How many threads run the session at once");
+    add_stopping_rule(command);
     add_timeout(command);
     add_html(command);
   }
@@ -259,9 +272,10 @@ class Program {
             "  headrace run dataset.pb --take 5",
             run_command);
     add_signature(command);
-    command.add_option("--trace", options_.trace, "Write a Chrome or Perfetto trace of the run")
+    command.add_option("--trace", options_.trace, "Write a Chrome or Perfetto trace of a warm run")
         ->option_text("FILE.json");
-    command.add_flag("--profile", options_.profile, "Print the time by op and by source node");
+    command.add_flag("--profile", options_.profile,
+                     "Print the time of a warm run by op, layer and source node");
     command
         .add_option("--out", options_.output,
                     "Write out0.npy, out1.npy ... here, in the order of --fetch")

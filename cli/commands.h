@@ -6,6 +6,7 @@
 
 #include <headrace/session.h>
 
+#include "workbench/measure/statistics.h"
 #include "workbench/watchdog.h"
 
 namespace headrace::cli {
@@ -38,6 +39,7 @@ struct Options {
   double seconds = 60;  // these two for `prove`
   std::string solver = "z3";
   bool ablate = false;
+  workbench::StoppingRule stopping;
   int random = 0;
   std::string html;
   std::vector<int> thread_counts;  // these three for `sweep`

@@ -37,6 +37,10 @@ void print_inputs(const Json& report) {
   if (!report["inputs"].empty()) fmt::print("{}\n", workbench::inputs_text(report));
 }
 
+void print_advice(const Json& report) {
+  if (!report["advice"].is_null()) fmt::print("{}\n", report["advice"].get<std::string>());
+}
+
 void print_comparison(const Json& report) {
   if (!report["ok"]) {
     return fmt::print(
@@ -50,6 +54,7 @@ void print_comparison(const Json& report) {
     fmt::print("Passes that may round differently fired: the worst error is {:.2g}.\n",
                report["worst_error"].get<double>());
   fmt::print("{}\n", workbench::compare_headline(report));
+  print_advice(report);
 }
 
 void print_exercised(const Json& report) {
@@ -122,13 +127,14 @@ void print_sweep(const Json& report) {
   print_inputs(report);
   print_table(workbench::sweep_table(report));
   fmt::print("{}\n", workbench::sweep_headline(report));
+  print_advice(report);
 }
 
 }  // namespace
 
 int compare_command(const Options& options) {
   const workbench::CompareOptions compare{options.session, options.baseline, options.tolerance,
-                                          options.ablate, options.html};
+                                          options.ablate,  options.html,     options.stopping};
   return conclude(measure(options, workbench::compare, compare), options, print_comparison);
 }
 
@@ -161,6 +167,7 @@ int sweep_command(const Options& options) {
   if (!options.intra_counts.empty()) sweep.intra_threads = options.intra_counts;
   if (!options.client_counts.empty()) sweep.clients = options.client_counts;
   sweep.html = options.html;
+  sweep.stopping = options.stopping;
   Options with_graph = options;
   if (options.graph.empty()) with_graph.graph = "generated:wide";
   return conclude(measure(with_graph, workbench::sweep, sweep), options, print_sweep);

@@ -7,7 +7,8 @@
 #include "core/fail.h"
 #include "formats/files/files.h"
 #include "formats/files/pending_files.h"
-#include "workbench/measure/profile.h"
+#include "workbench/inputs/seeded_inputs.h"
+#include "workbench/measure/profiler.h"
 
 namespace headrace::cli {
 namespace {
@@ -66,62 +67,62 @@ Json report_outputs(const std::vector<std::string>& names, const std::vector<Ten
   return {{"outputs", outputs}};
 }
 
-void print_profile(const std::string& heading, const Json& rows) {
-  constexpr std::size_t kShownRows = 20;
-  workbench::Table table = {{heading, "calls", "time", "share"}};
-  for (const Json& row : rows) {
-    if (table.size() > kShownRows) break;
-    table.push_back({row["name"], row["calls"].dump(), workbench::duration_text(row["seconds"]),
-                     fmt::format("{:.1f}%", 100 * row["share"].get<double>())});
-  }
-  print_table(table);
+Json report_results(const std::vector<std::string>& names, const std::vector<Tensor>& results,
+                    const Options& options) {
+  return workbench::is_dataset(results) ? report_elements(results[0], options)
+                                        : report_outputs(names, results, options);
+}
+
+void print_node_times(const Json& profile) {
+  fmt::print("\n");
+  print_table(workbench::profile_table("op", profile["by_op"]));
+  if (profile["by_layer"].size() > 1)
+    print_table(workbench::profile_table("layer", profile["by_layer"]));
+  print_table(workbench::profile_table("source node", profile["by_node"]));
+  fmt::print("{}\n", workbench::profile_headline(profile));
 }
 
 void print_stages(const Json& stages) {
-  workbench::Table table = {{"stage", "op", "elements", "time", "share"}};
-  for (const Json& stage : stages) {
-    table.push_back({stage["name"], stage["op"], stage["elements"].dump(),
-                     workbench::duration_text(stage["seconds"]),
-                     fmt::format("{:.1f}%", 100 * stage["share"].get<double>())});
-  }
+  const workbench::Table table = workbench::stage_table(stages);
   print_table(table);
   fmt::print("The bottleneck is '{}' ({}).\n", table[1][0], table[1][1]);
+}
+
+/// Says which inputs were made up, since the results depend on them.
+void seed_missing_feeds(workbench::Subject& subject) {
+  const workbench::Feeds given = subject.feeds;
+  workbench::feed_placeholders(subject);
+  for (const auto& [name, value] : subject.feeds) {
+    if (given.contains(name)) continue;
+    print_diagnostic(fmt::format("headrace: '{}' is not fed, so it gets seeded values: {}\n", name,
+                                 to_string(Type::of(value))));
+  }
+}
+
+void run_traced(workbench::Subject& subject, const std::vector<std::string>& labels,
+                const Options& options) {
+  seed_missing_feeds(subject);
+  workbench::Profiler profiler(subject, options.session);
+  warn_if_unsettled(profiler.instance().callable().pass_report());
+  const std::vector<Tensor> results = profiler.run();
+  if (!options.trace.empty()) write_files({{options.trace, json_text(profiler.chrome_trace())}});
+  Json report = report_results(labels, results, options);
+  if (options.profile) report["profile"] = profiler.profile();
+  if (options.json) return print_json(report);
+  if (!options.profile) return;
+  if (!workbench::is_dataset(results)) print_node_times(report["profile"]);
+  if (!report["profile"]["by_stage"].empty()) print_stages(report["profile"]["by_stage"]);
 }
 
 void run_subject(workbench::Subject& subject, std::vector<std::string> labels,
                  const Options& options) {
   subject.apply_defaults();
   if (labels.empty()) labels = subject.fetches;
-  const Instruments instruments{
-      {},
-      options.profile || !options.trace.empty() ? std::make_shared<Trace>() : nullptr,
-      std::make_shared<ResourceManager>()};
-  const auto stages = std::make_shared<StageProfile>();
-  if (options.profile) instruments.resources->stage_profile = stages;
-  const workbench::Instance instance(subject, options.session, instruments);
+  if (options.profile || !options.trace.empty()) return run_traced(subject, labels, options);
+  const workbench::Instance instance(subject, options.session);
   warn_if_unsettled(instance.callable().pass_report());
-  if (instruments.trace) instruments.trace->take_events();  // those of the init runs
-  const std::vector<Tensor> results = instance.run();
-  const workbench::Events events =
-      instruments.trace ? instruments.trace->take_events() : workbench::Events();
-  if (!options.trace.empty())
-    write_files({{options.trace, json_text(workbench::chrome_trace(*instruments.trace, events))}});
-
-  Json report = workbench::is_dataset(results) ? report_elements(results[0], options)
-                                               : report_outputs(labels, results, options);
-  if (options.profile) {
-    Json& profile = report["profile"] = workbench::profile(*instruments.trace, events);
-    profile["by_stage"] = workbench::stage_shares(*stages);
-    if (!profile["by_stage"].empty()) profile["bottleneck"] = profile["by_stage"][0]["name"];
-  }
-  if (options.json) return print_json(report);
-  if (!options.profile) return;
-  if (!workbench::is_dataset(results)) {
-    fmt::print("\n");
-    print_profile("op", report["profile"]["by_op"]);
-    print_profile("source node", report["profile"]["by_node"]);
-  }
-  if (!report["profile"]["by_stage"].empty()) print_stages(report["profile"]["by_stage"]);
+  const Json report = report_results(labels, instance.run(), options);
+  if (options.json) print_json(report);
 }
 
 }  // namespace

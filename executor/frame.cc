@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "core/ownership.h"
 #include "executor/thread_pool.h"
+#include "executor/trace.h"
 
 namespace headrace {
 namespace {
@@ -77,6 +78,26 @@ void Frame::run_step(int step, Cancellation& cancellation) {
   run_steps(step, step + 1, 0, cancellation);
 }
 
+std::chrono::nanoseconds Frame::time_step(int step, Cancellation& cancellation) {
+  const Plan::Step& planned = plan_.steps[step];
+  const bool wants_types = plan_.trace && plan_.trace->is_detailed();
+  std::vector<Type> inputs;
+  std::vector<Type> outputs;
+  if (wants_types) {
+    for (const int slot : planned.inputs) inputs.push_back(Type::of(*slots_[slot].value));
+  }
+  const auto start = Trace::Clock::now();
+  run_step(step, cancellation);
+  const auto end = Trace::Clock::now();
+  for (int i = 0; wants_types && i < planned.output_count; ++i)
+    outputs.push_back(Type::of(*slots_[planned.first_output + i].value));
+  if (plan_.trace) {
+    plan_.trace->record(
+        {plan_.infos[step].traced_step, start, end, std::move(inputs), std::move(outputs)});
+  }
+  return end - start;
+}
+
 void Frame::run_steps(int begin, int end, std::int64_t mean_ns, Cancellation& cancellation) {
   const Plan::Step* const steps = plan_.steps.data();
   int step = begin;
@@ -133,7 +154,13 @@ std::span<const Tensor* const> Frame::call(std::span<const Tensor> arguments,
                                            std::span<const Tensor> captures,
                                            Cancellation& cancellation) {
   bind(arguments, captures);
-  run_steps(0, static_cast<int>(plan_.steps.size()), kFunctionStepNs, cancellation);
+  const auto steps = static_cast<int>(plan_.steps.size());
+  if (plan_.trace) [[unlikely]] {
+    for (int step = 0; step < steps; ++step)
+      cancellation.check(time_step(step, cancellation).count());
+  } else {
+    run_steps(0, steps, kFunctionStepNs, cancellation);
+  }
   for (std::size_t i = 0; i < results_.size(); ++i)
     results_[i] = slots_[plan_.results[i].slot].value;
   return results_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <vector>
 
 #include "executor/plan.h"
@@ -21,6 +22,8 @@ class Frame final : public FunctionCaller {
   /// Runs one step whose predecessors have run, and frees the values that it was the last to need.
   /// Steps that do not depend on each other may be run from several threads.
   void run_step(int step, Cancellation& cancellation);
+  /// As `run_step`. Returns the time that it took, and records that in the plan's trace, if any.
+  std::chrono::nanoseconds time_step(int step, Cancellation& cancellation);
   /// Runs steps `begin` to `end` in order. `mean_ns` is the work that each is reported as.
   void run_steps(int begin, int end, std::int64_t mean_ns, Cancellation& cancellation);
   /// Calls `action` with a step's context. The step does not count as run.

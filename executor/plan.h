@@ -31,6 +31,7 @@ struct Plan {
     int predecessor_count = 0;
     std::int64_t estimated_ns = 0;
     bool is_unbounded = false;
+    int traced_step = 0;  // its place among the steps of the trace
   };
 
   /// Parameter i is in slot i.
@@ -59,7 +60,6 @@ struct Plan {
   std::shared_ptr<ThreadPool> threads;
   bool is_serial = false;        // its steps must be started in order, by the caller's thread
   std::shared_ptr<Trace> trace;  // usually null
-  int first_traced_step = 0;     // where this plan's steps begin among the trace's
 };
 
 }  // namespace headrace

@@ -220,15 +220,23 @@ bool Planner::may_never_end(const Node& node) {
                              [&](const std::string& name) { return unbounded_->contains(name); });
 }
 
+int Planner::trace_step(const Graph& graph, const Node& node, std::vector<int> predecessors) {
+  if (trace_->is_detailed() && (is_call(node) || call_kind(node) == CallKind::kConditional)) {
+    for (const std::string& name : called_functions(node))
+      traced_bodies_.insert(&module_.function(name).body);
+  }
+  return trace_->add_step({node.name, traced_op(module_, node),
+                           node.origins.empty() ? std::vector{node.name} : node.origins,
+                           std::move(predecessors), &graph != &module_.graph},
+                          module_, node);
+}
+
 std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* const> parameters) {
   constexpr int kNone = -1;
   auto plan = std::make_shared<Plan>();
   plan->threads = threads_;
   plan->is_serial = others_ != nullptr && &graph == &module_.graph;
-  if (trace_ && &graph == &module_.graph) {
-    plan->trace = trace_;
-    plan->first_traced_step = static_cast<int>(trace_->steps().size());
-  }
+  if (&graph == &module_.graph || traced_bodies_.contains(&graph)) plan->trace = trace_;
   std::vector<int> first_slot(graph.id_limit(), kNone);
   for (const Node* parameter : parameters) {
     first_slot[parameter->id] = static_cast<int>(plan->parameters.size());
@@ -282,13 +290,9 @@ std::shared_ptr<Plan> Planner::plan(const Graph& graph, std::span<const Node* co
       plan->infos[step_of[predecessor->id]].successors.push_back(step);
       ++info.predecessor_count;
       if (plan->trace)
-        traced_predecessors.push_back(plan->first_traced_step + step_of[predecessor->id]);
+        traced_predecessors.push_back(plan->infos[step_of[predecessor->id]].traced_step);
     }
-    if (plan->trace) {
-      trace_->add_step({node.name, traced_op(module_, node),
-                        node.origins.empty() ? std::vector{node.name} : node.origins,
-                        traced_predecessors});
-    }
+    if (plan->trace) info.traced_step = trace_step(graph, node, std::move(traced_predecessors));
     first_slot[node.id] = static_cast<int>(plan->use_counts.size());
     plan->use_counts.resize(plan->use_counts.size() + node.outputs.size());
     const KernelSetup setup{node, resources_, *this};

@@ -37,6 +37,8 @@ class Planner final : public FunctionRuntime {
 
  private:
   std::shared_ptr<Plan> plan(const Graph& graph, std::span<const Node* const> parameters);
+  /// Adds the step of a node to the trace, and returns its place there.
+  int trace_step(const Graph& graph, const Node& node, std::vector<int> predecessors);
   /// Those in which `first_effect` finds something.
   const std::set<std::string>& impure_functions();
   /// Those that reach a node for which `draws_in_order` holds.
@@ -49,6 +51,7 @@ class Planner final : public FunctionRuntime {
   ResourceManager& resources_;
   std::shared_ptr<ThreadPool> threads_;
   std::shared_ptr<Trace> trace_;
+  std::set<const Graph*> traced_bodies_;  // of the functions that traced calls and branches run
   OtherKernels others_;
   std::map<std::string, std::shared_ptr<const PreparedFunction>>
       functions_;  // null while being made

@@ -4,7 +4,6 @@
 #include <chrono>
 
 #include "executor/thread_pool.h"
-#include "executor/trace.h"
 
 namespace headrace {
 namespace {
@@ -19,12 +18,7 @@ constexpr std::int64_t kHelperShiftNs = 50'000'000;
 }  // namespace
 
 void run_timed_step(Frame& frame, int step, WorkEstimates& estimates, Cancellation& cancellation) {
-  const auto start = std::chrono::steady_clock::now();
-  frame.run_step(step, cancellation);
-  const auto end = std::chrono::steady_clock::now();
-  if (const Plan& plan = frame.plan(); plan.trace)
-    plan.trace->record(plan.first_traced_step + step, start, end);
-  const std::chrono::nanoseconds elapsed = end - start;
+  const std::chrono::nanoseconds elapsed = frame.time_step(step, cancellation);
   estimates.record(step, elapsed.count());
   cancellation.check(elapsed.count());
 }

@@ -41,7 +41,7 @@ bool WaitingSteps::try_step(int step, bool is_timed, Cancellation& cancellation)
   pending.reset();
   if (is_timed) {
     const Clock::time_point end = Clock::now();
-    if (plan_.trace) plan_.trace->record(plan_.first_traced_step + step, start, end);
+    if (plan_.trace) plan_.trace->record({plan_.infos[step].traced_step, start, end});
     estimates_.record(step, std::chrono::nanoseconds(end - start).count());
   }
   return true;

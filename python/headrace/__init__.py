@@ -16,6 +16,7 @@ from ._errors import (
     UnimplementedError,
 )
 from ._graph import Graph, PassStats, Signature, load, optimize
+from ._inspection import explain, profile, trace
 from ._native import DeviceTensor, to_device
 from ._nodes import Node, Value, op
 from ._ops import Op, TensorSpec, composite, numpy_op
@@ -53,6 +54,7 @@ __all__ = [
     "compare",
     "composite",
     "data",
+    "explain",
     "graph_pass",
     "load",
     "load_plugin",
@@ -60,8 +62,10 @@ __all__ = [
     "op",
     "optimize",
     "pattern",
+    "profile",
     "prove",
     "rule",
     "sweep",
     "to_device",
+    "trace",
 ]

@@ -1,5 +1,6 @@
 """Running one command on each of a list of graphs."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -16,6 +17,12 @@ Report = dict[str, Any]
 Command = Callable[..., Report]
 
 
+def _parse(text: str) -> Report:
+    """Every report is made here."""
+    report: Report = json.loads(text)
+    return report
+
+
 def names_in(*passes: str) -> set[str]:
     return set(re.findall(r"\w+", " ".join(passes)))
 
@@ -26,7 +33,7 @@ def outcome_of(work: Callable[[], Report]) -> Report:
         return work()
     except Exception as error:
         text = "\n".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())])
-        return {"ok": False, "verdict": "error", "error": text}
+        return _parse(json.dumps({"ok": False, "verdict": "error", "error": text}))
 
 
 def _job(command: Command, arguments: dict[str, Any], is_timing: bool) -> Job:

@@ -256,6 +256,7 @@ def compare(
     intra: int,
     ablate: bool,
     html: str,
+    stopping: tuple[float, float | None],
     /,
 ) -> str: ...
 def sweep(
@@ -266,7 +267,15 @@ def sweep(
     intra: list[int],
     clients: list[int],
     html: str,
+    stopping: tuple[float, float | None],
     /,
+) -> str: ...
+def explain(subject: Subject, passes: str, device: str, changes: bool, /) -> str: ...
+def profile(
+    subject: Subject, passes: str, device: str, inter: int, intra: int, take: int | None, /
+) -> str: ...
+def trace(
+    subject: Subject, passes: str, device: str, inter: int, intra: int, file: str, /
 ) -> str: ...
 def cardinality(dataset: FetchedDataset, /) -> int: ...
 def hide_progress(hides: bool, /) -> None: ...

@@ -1,4 +1,4 @@
-"""What `check`, `compare` and `sweep` work on: a graph, and how to run it."""
+"""What `check`, `compare`, `profile` and the like work on: a graph, and how to run it."""
 
 import os
 from collections.abc import Mapping

@@ -13,17 +13,12 @@ from typing import Any, Unpack, overload
 
 from . import _native
 from ._graph import Graph
-from ._many import Report, names_in, outcome_of, report_or_reports
+from ._many import Report, _parse, names_in, outcome_of, report_or_reports
 from ._subjects import File, Run, Source, check_keywords, subject_of
 from ._workers import Job, submitted
 
 #: Each is a Source, or a dict with a `graph` and any other arguments that are for it alone.
 Sources = list[Any] | tuple[Any, ...]
-
-
-def _parse(text: str) -> Report:
-    report: Report = json.loads(text)
-    return report
 
 
 def _check(
@@ -174,10 +169,13 @@ def _compare(
     intra_threads: int,
     ablate: bool,
     html: File,
+    precision: float,
+    seconds: float | None,
     **run: Any,
 ) -> Report:
     settings = (passes, device, baseline, tolerance, threads, intra_threads, ablate)
-    return _parse(_native.compare(subject_of(graph, run, html), *settings, os.fspath(html)))
+    subject = subject_of(graph, run, html)
+    return _parse(_native.compare(subject, *settings, os.fspath(html), (precision, seconds)))
 
 
 @overload
@@ -194,17 +192,21 @@ def compare(  # type: ignore[misc]
     threads: int = 0,
     intra_threads: int = 0,
     ablate: bool = False,
+    precision: float = 0.05,
+    seconds: float | None = None,
     html: File = "",
     executor: Executor | None = None,
     **run: Unpack[Run],
 ) -> Report | list[Report]:
     """Checks the results, then times the passes against the baseline.
 
+    It samples until the speedup is known to within `precision`, or for `seconds`.
     A list of graphs gives a list of reports. On an `executor`, each has a machine to itself.
     """
     check_keywords(run)
     options = {"passes": passes, "device": device, "baseline": baseline, "tolerance": tolerance}
     options |= {"threads": threads, "intra_threads": intra_threads, "ablate": ablate, "html": html}
+    options |= {"precision": precision, "seconds": seconds}
     return report_or_reports(_compare, graph, {**options, **run}, executor, is_timing=True)
 
 
@@ -216,11 +218,12 @@ def sweep(
     threads: Iterable[int] = (),
     intra_threads: Iterable[int] = (0,),
     clients: Iterable[int] = (1,),
+    precision: float = 0.05,
+    seconds: float | None = None,
     html: File = "",
     **run: Unpack[Run],
 ) -> Report:
-    """Times each setting of the grid, and names the best."""
+    """Times each setting of the grid, and recommends one. `precision` is for each throughput."""
     grid = (list(threads), list(intra_threads), list(clients))
-    return _parse(
-        _native.sweep(subject_of(graph, run, html), passes, device, *grid, os.fspath(html))
-    )
+    subject, stopping = subject_of(graph, run, html), (precision, seconds)
+    return _parse(_native.sweep(subject, passes, device, *grid, os.fspath(html), stopping))

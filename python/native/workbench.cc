@@ -1,18 +1,25 @@
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/vector.h>
 
+#include <headrace/datasets.h>
 #include <headrace/ops.h>
 
+#include "datasets/dataset.h"
 #include "formats/files/overwrites.h"
+#include "formats/files/pending_files.h"
 #include "passes/pipeline.h"
 #include "python/native/arrays.h"
 #include "python/native/handles.h"
 #include "workbench/check/check.h"
 #include "workbench/generated.h"
+#include "workbench/inputs/seeded_inputs.h"
 #include "workbench/measure/measure.h"
+#include "workbench/measure/profiler.h"
 #include "workbench/prove/prove.h"
+#include "workbench/report/pass_summary.h"
 #include "workbench/report/progress_line.h"
 #include "workbench/report/tables.h"
 
@@ -22,6 +29,8 @@ namespace {
 
 using Strings = std::vector<std::string>;
 using Text = const std::string&;
+/// The precision, and the seconds.
+using StoppingRule = std::pair<double, std::optional<double>>;
 using workbench::Progress;
 using workbench::Subject;
 
@@ -89,10 +98,63 @@ void bind_parts_of_commands(nb::module_& module) {
   });
 }
 
+void read_for_profile(const std::vector<Tensor>& results, std::optional<std::int64_t> take,
+                      const workbench::Patience& patience) {
+  if (!workbench::is_dataset(results)) {
+    if (take) reject("`take` needs a dataset as the only output");
+    return;
+  }
+  if (take && *take < 0) reject("`take` cannot be {}", *take);
+  if (!take && dataset_of(results[0])->facts().cardinality == DatasetFacts::kEndless)
+    reject("this pipeline never ends, so say how many elements to take");
+  DatasetIterator iterator(results[0]);
+  workbench::Watchdog watchdog(patience);
+  std::vector<Tensor> element;
+  const auto next = [&](const std::function<bool()>& should_cancel) {
+    if (patience.is_interrupted()) fail(ErrorCode::kCancelled, "interrupted");
+    return iterator.next(element, should_cancel);
+  };
+  for (std::int64_t count = 0; count != take && watchdog.watch(next);) ++count;
+}
+
+void bind_inspection(nb::module_& module) {
+  module.def("explain", [](const Subject& subject, Text passes, Text device, bool changes) {
+    return report_of(subject, [&](const Subject& own, const Progress& /*progress*/) {
+      return workbench::explain_passes(own, {.passes = passes, .device = device}, changes);
+    });
+  });
+  module.def(
+      "profile",
+      [](const Subject& subject, Text passes, Text device, int inter, int intra,
+         std::optional<std::int64_t> take) {
+        return report_of(subject, [&](Subject own, const Progress& /*progress*/) {
+          own.apply_defaults();
+          workbench::feed_placeholders(own);
+          workbench::Profiler profiler(own, {passes, inter, intra, device});
+          read_for_profile(profiler.run(), take, own.patience);
+          return profiler.profile();
+        });
+      },
+      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("trace",
+             [](const Subject& subject, Text passes, Text device, int inter, int intra, Text file) {
+               return report_of(subject, [&](Subject own, const Progress& /*progress*/) {
+                 own.apply_defaults();
+                 workbench::feed_placeholders(own);
+                 workbench::Profiler profiler(own, {passes, inter, intra, device});
+                 profiler.run();
+                 workbench::Json trace = profiler.chrome_trace();
+                 if (!file.empty()) write_files({{file, workbench::json_text(trace)}});
+                 return trace;
+               });
+             });
+}
+
 }  // namespace
 
 void bind_workbench(nb::module_& module) {
   bind_parts_of_commands(module);
+  bind_inspection(module);
   nb::class_<Subject>(module, "Subject")
       .def("__init__", [](Subject* self, const Scope& scope, const Strings& fetches,
                           const Strings& targets, const nb::dict& feeds, const Strings& inits,
@@ -132,20 +194,31 @@ void bind_workbench(nb::module_& module) {
                        return workbench::prove({passes, seconds, solver, reduce}, progress);
                      });
   });
-  module.def("compare", [](const Subject& subject, Text passes, Text device, Text baseline,
-                           double tolerance, int inter, int intra, bool ablate, Text html) {
-    return report_of(subject, [&](Subject own, const Progress& progress) {
-      return workbench::compare(std::move(own),
-                                {{passes, inter, intra, device}, baseline, tolerance, ablate, html},
-                                progress);
-    });
-  });
+  module.def("compare",
+             [](const Subject& subject, Text passes, Text device, Text baseline, double tolerance,
+                int inter, int intra, bool ablate, Text html, const StoppingRule& stopping) {
+               return report_of(subject, [&](Subject own, const Progress& progress) {
+                 return workbench::compare(std::move(own),
+                                           {{passes, inter, intra, device},
+                                            baseline,
+                                            tolerance,
+                                            ablate,
+                                            html,
+                                            {stopping.first, stopping.second}},
+                                           progress);
+               });
+             });
   module.def("sweep", [](const Subject& subject, Text passes, Text device,
                          const std::vector<int>& threads, const std::vector<int>& intra,
-                         const std::vector<int>& clients, Text html) {
+                         const std::vector<int>& clients, Text html, const StoppingRule& stopping) {
     return report_of(subject, [&](Subject own, const Progress& progress) {
       return workbench::sweep(std::move(own),
-                              {{.passes = passes, .device = device}, threads, intra, clients, html},
+                              {{.passes = passes, .device = device},
+                               threads,
+                               intra,
+                               clients,
+                               html,
+                               {stopping.first, stopping.second}},
                               progress);
     });
   });

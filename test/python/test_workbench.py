@@ -186,16 +186,31 @@ def test_a_pipeline_that_ends_is_measured_in_elements(root):
     assert behind_iterator["unit"] == "element"
 
 
+def test_a_precision_that_time_does_not_allow_gets_a_remedy(root, headrace):
+    limits = {"precision": 0.0200001, "seconds": 0}
+    report = hr.compare(root / "examples/formula.hr", **limits)
+    assert (report["noisy"], report["pairs"]) == (True, 8)
+    assert report["precision"] == pytest.approx(report["interval"][1] / report["speedup"] - 1)
+    assert "--seconds" in report["advice"]
+    flags = [f"--{key}={value}" for key, value in limits.items()]
+    assert "--seconds" in headrace("sweep", "generated:wide:2", "--threads", "1", *flags).stdout
+    assert "must be over 0.02" in headrace("sweep", "--precision", "5", status=2).stderr
+
+
 def test_sweep_covers_the_grid(tmp_path):
     report = hr.sweep(
         "generated:wide:4", threads=[1, 3], clients=[1, 2], html=tmp_path / "page.html"
     )
     rows = {(row["threads"], row["clients"]): row for row in report["rows"]}
     assert (report["ok"], list(rows)) == (True, [(1, 1), (3, 1), (1, 2), (3, 2)])
-    assert report["best"] in report["rows"]
+    fastest = max(report["rows"], key=lambda row: row["throughput"])
+    leaders = [row for row in report["rows"] if row["interval"][1] >= fastest["interval"][0]]
+    assert [report["best"], *(report["rows"][i] for i in report["ties"])] == leaders
+    assert report["best_is_clear"] == (len(leaders) == 1)
     assert (rows[1, 1]["threads_used"], rows[1, 2]["threads_used"]) == (1, 2)
     for row in report["rows"]:
         assert 0 < row["median_seconds"] <= row["p99_seconds"]
+        assert row["interval"][0] < row["throughput"] < row["interval"][1]
         assert 0 < row["critical_path_seconds"] <= row["bound_seconds"] <= row["work_seconds"]
     assert "polyline" in Page(tmp_path / "page.html").tags
 

@@ -1,5 +1,3 @@
-#include <numeric>
-
 #include "core/block_pool.h"
 #include "formats/files/pending_files.h"
 #include "workbench/check/behavior.h"
@@ -8,19 +6,16 @@
 #include "workbench/measure/measure.h"
 #include "workbench/measure/stepper.h"
 #include "workbench/report/html_report.h"
+#include "workbench/report/tables.h"
 
 namespace headrace::workbench {
 namespace {
 
 // Where a session's memory happens to lie shifts its speed by a few percent, however long it is
 // timed. So the unit of the statistics is a fresh pair of sessions, not a block.
-constexpr int kPairs = 8;
-constexpr double kStudentT99 = 3.5;  // for that many
+constexpr int kMostPairsByDefault = 42;
 constexpr int kBlocksPerSide = 7;
 constexpr double kBlockSeconds = 0.004;
-// No interval is narrower than this: placement effects that all pairs share cannot be averaged
-// away.
-constexpr double kResolution = 0.02;
 
 struct Side {
   SessionOptions options;
@@ -59,22 +54,47 @@ void time_pair(const Subject& subject, Side& first, Side& second) {
   second.step_seconds.push_back(quantile(blocks[1], 0.5));
 }
 
-/// {"speedup", "interval", "verdict"}: the geometric mean over the pairs, with a 99% interval.
-Json time_sides(const Subject& subject, Side& baseline, Side& candidate, const Progress& progress) {
-  std::vector<double> logs;
-  for (int pair = 0; pair < kPairs; ++pair) {
-    progress(static_cast<double>(pair) / kPairs);
+/// The ratio of the sides' times, over as many pairs as the precision needs and `seconds` allow.
+Sampling time_sides(const Subject& subject, Side& baseline, Side& candidate,
+                    const StoppingRule& stopping, double seconds, const Progress& progress) {
+  const auto draw = [&](int pair, double fraction) {
+    progress(fraction);
     time_pair(subject, pair % 2 == 0 ? baseline : candidate, pair % 2 == 0 ? candidate : baseline);
-    logs.push_back(std::log(baseline.step_seconds.back() / candidate.step_seconds.back()));
+    return std::vector{baseline.step_seconds.back() / candidate.step_seconds.back()};
+  };
+  const Stopwatch stopwatch;
+  return Sampler{stopping.precision, seconds,
+                 stopping.seconds ? std::nullopt : std::optional(kMostPairsByDefault), draw,
+                 [&] { return stopwatch.seconds(); }}
+      .run();
+}
+
+Json describe_gain(const Sampling& sampling) {
+  const auto [speedup, low, high] = sampling.estimates[0];
+  const char* direction = speedup > 1 ? "faster" : "slower";
+  return {{"speedup", speedup},
+          {"interval", {low, high}},
+          {"verdict", low <= 1 && high >= 1 ? "no measurable difference" : direction},
+          {"pairs", sampling.count},
+          {"precision", sampling.precision},
+          {"noisy", sampling.is_noisy}};
+}
+
+/// Null if all is as precise as was wanted.
+Json advice_on_noise(const Json& report, const StoppingRule& stopping, double seconds_needed) {
+  const std::string remedy = noise_remedy(stopping.precision, seconds_needed);
+  if (report["noisy"]) {
+    return fmt::format(
+        "{}: after {} pairs of sessions, the speedup is known only to within {:.1f}%. {}",
+        report["verdict"] == "no measurable difference"
+            ? "Noise prevented an answer"
+            : "The direction is clear, but not the size",
+        report["pairs"].dump(), 100 * report["precision"].get<double>(), remedy);
   }
-  const double mean = std::reduce(logs.begin(), logs.end()) / kPairs;
-  double squares = 0;
-  for (const double value : logs) squares += (value - mean) * (value - mean);
-  const double margin = kResolution + kStudentT99 * std::sqrt(squares / (kPairs - 1) / kPairs);
-  const char* direction = mean > 0 ? "faster" : "slower";
-  return {{"speedup", std::exp(mean)},
-          {"interval", {std::exp(mean - margin), std::exp(mean + margin)}},
-          {"verdict", std::abs(mean) <= margin ? "no measurable difference" : direction}};
+  const Json rows = report.value("ablation", Json::array());
+  if (std::ranges::none_of(rows, [](const Json& row) { return row["noisy"].get<bool>(); }))
+    return {};
+  return "Noise prevented a precise answer for some passes. " + remedy;
 }
 
 Json describe_side(const Subject& subject, Side& side) {
@@ -95,6 +115,7 @@ Json describe_side(const Subject& subject, Side& side) {
 
 Json compare(Subject subject, const CompareOptions& options, const Progress& progress) {
   check_tolerance(options.tolerance);
+  options.stopping.check();
   subject.apply_defaults();
   feed_placeholders(subject);
   Side baseline{options.session};
@@ -130,8 +151,21 @@ Json compare(Subject subject, const CompareOptions& options, const Progress& pro
   const double parts = 1 + (options.ablate ? static_cast<double>(rewrites.size()) : 0);
   double parts_done = 0;
   const Progress of_part = [&](double fraction) { progress((parts_done + fraction) / parts); };
+  const Stopwatch stopwatch;
+  double seconds_needed = 0;  // roughly, for each part to get enough
+  // The whole may use half of the time, and each pass an even share of what is left by its turn.
+  const auto gain = [&](Side& before, Side& after) {
+    const double ways = parts_done == 0 ? std::min(parts, 2.0) : parts - parts_done;
+    const double spent = stopwatch.seconds();
+    const Sampling sampling =
+        time_sides(subject, before, after, options.stopping,
+                   (options.stopping.budget_seconds() - spent) / ways, of_part);
+    if (sampling.is_noisy)
+      seconds_needed = std::max(seconds_needed, spent + ways * sampling.seconds_needed);
+    return describe_gain(sampling);
+  };
   Json report = {{"ok", true}};
-  report.update(time_sides(subject, baseline, candidate, of_part));
+  report.update(gain(baseline, candidate));
   report.update({{"unit", candidate.is_pipeline ? "element" : "run"},
                  {"exact", is_exact},
                  {"worst_error", comparison.worst_error},
@@ -147,8 +181,9 @@ Json compare(Subject subject, const CompareOptions& options, const Progress& pro
     Side with{options.session};
     report["ablation"]
         .emplace_back(Json{{"pass", pass}, {"rewrites", count}})
-        .update(time_sides(subject, without, with, of_part));
+        .update(gain(without, with));
   }
+  report["advice"] = advice_on_noise(report, options.stopping, seconds_needed);
   if (!options.html.empty()) write_files({{options.html, compare_page(report, subject, options)}});
   return report;
 }

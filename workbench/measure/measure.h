@@ -1,5 +1,6 @@
 #pragma once
 
+#include "workbench/measure/statistics.h"
 #include "workbench/subject.h"
 
 namespace headrace::workbench {
@@ -10,6 +11,7 @@ struct CompareOptions {
   double tolerance = 1e-4;  // as for `check`
   bool ablate = false;
   std::string html;
+  StoppingRule stopping = {};
 };
 
 /// Checks the results, then times the passes against the baseline. {"speedup", "interval", ...}, as
@@ -22,6 +24,7 @@ struct SweepOptions {
   std::vector<int> intra_threads = {0};
   std::vector<int> clients = {1};
   std::string html;
+  StoppingRule stopping = {};
 };
 
 /// Times each setting of the grid. {"rows": [...], "best", ...}.

@@ -3,28 +3,34 @@
 #include <set>
 
 namespace headrace::workbench {
-namespace {
 
-struct Total {
-  int calls = 0;
-  double seconds = 0;
-};
-
-Json ranked_rows(const std::map<std::string, Total>& totals, double all_seconds) {
-  std::vector<std::pair<std::string, Total>> rows(totals.begin(), totals.end());
-  std::ranges::stable_sort(rows, std::greater(),
-                           [](const auto& row) { return row.second.seconds; });
-  Json json = Json::array();
-  for (const auto& [name, total] : rows) {
-    json.push_back({{"name", name},
-                    {"calls", total.calls},
-                    {"seconds", total.seconds},
-                    {"share", total.seconds / all_seconds}});
+std::vector<NodeRun> node_runs(const Trace& trace, const Events& events) {
+  std::vector<NodeRun> nodes;
+  for (const Trace::Event& event : events) {
+    const Trace::Step& step = trace.steps()[event.step];
+    nodes.push_back({&event, step.name, step.origins, event.seconds()});
   }
-  return json;
+  // Of two that start together, the longer is the call.
+  std::ranges::sort(nodes, [](const NodeRun& a, const NodeRun& b) {
+    return std::tie(a.event->start, b.event->end) < std::tie(b.event->start, a.event->end);
+  });
+  std::map<std::thread::id, std::vector<NodeRun*>> unfinished;
+  for (NodeRun& node : nodes) {
+    std::vector<NodeRun*>& outer = unfinished[node.event->thread];
+    while (!outer.empty() && outer.back()->event->end < node.event->end) outer.pop_back();
+    if (trace.steps()[node.event->step].is_in_function && !outer.empty()) {
+      NodeRun& call = *outer.back();
+      call.seconds = std::max(0.0, call.seconds - node.event->seconds());
+      const std::string scoped = call.name + "/" + node.name;
+      std::ranges::replace(node.origins, node.name, scoped);
+      node.name = scoped;
+    }
+    outer.push_back(&node);
+    std::ranges::sort(node.origins);
+    node.origins.erase(std::unique(node.origins.begin(), node.origins.end()), node.origins.end());
+  }
+  return nodes;
 }
-
-}  // namespace
 
 Json chrome_trace(const Trace& trace, const Events& events) {
   using Microseconds = std::chrono::duration<double, std::micro>;
@@ -32,7 +38,8 @@ Json chrome_trace(const Trace& trace, const Events& events) {
   std::map<std::thread::id, std::size_t> tracks;
   const auto origin = events.empty() ? Trace::Clock::time_point()
                                      : std::ranges::min(events, {}, &Trace::Event::start).start;
-  for (const Trace::Event& event : events) {
+  for (const NodeRun& node : node_runs(trace, events)) {
+    const Trace::Event& event = *node.event;
     const auto [track, is_new] = tracks.emplace(event.thread, tracks.size());
     if (is_new) {
       list.push_back({{"name", "thread_name"},
@@ -42,34 +49,16 @@ Json chrome_trace(const Trace& trace, const Events& events) {
                       {"args", {{"name", fmt::format("thread {}", track->second)}}}});
     }
     const Trace::Step& step = trace.steps()[event.step];
-    list.push_back({{"name", step.name},
+    list.push_back({{"name", node.name},
                     {"cat", step.op},
                     {"ph", "X"},
                     {"pid", 0},
                     {"tid", track->second},
                     {"ts", Microseconds(event.start - origin).count()},
                     {"dur", Microseconds(event.end - event.start).count()},
-                    {"args", {{"op", step.op}, {"source_nodes", step.origins}}}});
+                    {"args", {{"op", step.op}, {"source_nodes", node.origins}}}});
   }
   return {{"traceEvents", list}};
-}
-
-Json profile(const Trace& trace, const Events& events) {
-  std::map<std::string, Total> by_op;
-  std::map<std::string, Total> by_node;
-  double all_seconds = std::numeric_limits<double>::min();
-  const auto add = [](Total& total, double seconds) {
-    total = {total.calls + 1, total.seconds + seconds};
-  };
-  for (const Trace::Event& event : events) {
-    const Trace::Step& step = trace.steps()[event.step];
-    all_seconds += event.seconds();
-    add(by_op[step.op], event.seconds());
-    for (const std::string& origin : step.origins)
-      add(by_node[origin], event.seconds() / static_cast<double>(step.origins.size()));
-  }
-  return {{"by_op", ranked_rows(by_op, all_seconds)},
-          {"by_node", ranked_rows(by_node, all_seconds)}};
 }
 
 Json stage_shares(const StageProfile& profile) {
@@ -86,6 +75,7 @@ Json stage_shares(const StageProfile& profile) {
                     {"op", stage->op},
                     {"source_nodes", stage->origins},
                     {"elements", stage->elements.load()},
+                    {"calls", stage->elements.load()},
                     {"seconds", ns * 1e-9},
                     {"share", ns / all_ns}});
   }

@@ -1,6 +1,7 @@
 #include "workbench/measure/stepper.h"
 
 #include "core/dispatch.h"
+#include "ops/cpu/fusion/code_cache.h"
 
 namespace headrace::workbench {
 
@@ -66,15 +67,14 @@ double Stepper::seconds_per_step(std::int64_t count) {
 }
 
 std::int64_t Stepper::warm_up(double seconds) {
+  {
+    const cpu::EagerCompilation eager;
+    seconds_per_step(1);
+  }
   std::int64_t count = 0;
   for (const Stopwatch stopwatch; count == 0 || stopwatch.seconds() < seconds; ++count)
     seconds_per_step(1);
   return count;
-}
-
-double quantile(std::vector<double>& values, double fraction) {
-  std::ranges::sort(values);
-  return values[std::lround(fraction * static_cast<double>(values.size() - 1))];
 }
 
 }  // namespace headrace::workbench

@@ -19,7 +19,8 @@ class Stepper {
   bool is_pipeline() const { return dataset_.has_value() || has_iterator_; }
   /// The mean over `count` units.
   double seconds_per_step(std::int64_t count);
-  /// Works for about this long, and returns how many units that was.
+  /// Works for about this long, and returns how many units that was. Loops that some later run
+  /// would compile are compiled now, so that speed does not change while it is measured.
   std::int64_t warm_up(double seconds);
 
  private:
@@ -36,8 +37,5 @@ class Stepper {
   Tensor dataset_;
   std::optional<DatasetIterator> iterator_;
 };
-
-/// Sorts `values`, and returns the one at this fraction of the way up.
-double quantile(std::vector<double>& values, double fraction);
 
 }  // namespace headrace::workbench

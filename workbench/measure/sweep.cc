@@ -9,13 +9,14 @@
 #include "workbench/measure/profile.h"
 #include "workbench/measure/stepper.h"
 #include "workbench/report/html_report.h"
+#include "workbench/report/tables.h"
 
 namespace headrace::workbench {
 namespace {
 
 // The settings take turns, so that a busy moment on the machine does not fall on one of them.
-constexpr int kRounds = 5;
-constexpr double kGridSeconds = 3;
+constexpr int kMostRoundsByDefault = 18;
+constexpr double kGridSeconds = 3;  // these two for the fewest rounds
 constexpr double kMostCellSeconds = 0.6;
 constexpr int kMostClients = 1024;
 
@@ -23,7 +24,6 @@ struct Cell {
   SessionOptions options;
   int clients;
   std::vector<double> latencies = {};
-  double elapsed_seconds = 0;
   double waiting_seconds = 0;
   bool is_pipeline = false;
 };
@@ -41,7 +41,8 @@ void run_clients(const Subject& subject, Cell& cell, const Instruments& instrume
   std::vector<Stepper> steppers;
   for (int client = 0; client < cell.clients; ++client) steppers.emplace_back(instance, make);
   cell.is_pipeline = steppers[0].is_pipeline();
-  steppers[0].seconds_per_step(3);  // the first runs correct the work estimates
+  steppers[0].warm_up(0);
+  steppers[0].seconds_per_step(1);  // the first runs also correct the work estimates
   on_start();
   std::vector<std::future<void>> others;
   for (int client = 1; client < cell.clients; ++client) {
@@ -51,7 +52,8 @@ void run_clients(const Subject& subject, Cell& cell, const Instruments& instrume
   for (std::future<void>& other : others) other.get();
 }
 
-void time_cell(const Subject& subject, Cell& cell, double seconds) {
+/// Returns the throughput of a fresh session.
+double time_cell(const Subject& subject, Cell& cell, double seconds) {
   std::vector<std::vector<double>> latencies(cell.clients);
   std::vector<double> finished(cell.clients);
   Stopwatch stopwatch;
@@ -66,14 +68,36 @@ void time_cell(const Subject& subject, Cell& cell, double seconds) {
     finished[client] = stopwatch.seconds();
   });
   cell.waiting_seconds += seconds_spent_waiting();
-  cell.elapsed_seconds += std::ranges::max(finished);
+  const std::size_t earlier = cell.latencies.size();
   for (const std::vector<double>& seen : latencies)
     cell.latencies.insert(cell.latencies.end(), seen.begin(), seen.end());
+  return static_cast<double>(cell.latencies.size() - earlier) / std::ranges::max(finished);
+}
+
+/// Estimates the throughput of each cell.
+Sampling time_grid(const Subject& subject, std::vector<Cell>& grid, const StoppingRule& stopping,
+                   const Progress& progress) {
+  const double seconds =
+      std::min(kMostCellSeconds, kGridSeconds / static_cast<double>(grid.size())) / kFewestSamples;
+  const auto draw = [&](int /*round*/, double fraction) {
+    std::vector<double> throughputs;
+    for (Cell& cell : grid) {
+      progress(fraction);
+      throughputs.push_back(time_cell(subject, cell, seconds));
+    }
+    return throughputs;
+  };
+  const Stopwatch stopwatch;
+  return Sampler{stopping.precision, stopping.budget_seconds(),
+                 stopping.seconds ? std::nullopt : std::optional(kMostRoundsByDefault), draw,
+                 [&] { return stopwatch.seconds(); }}
+      .run();
 }
 
 /// From runs of their own, since tracing slows a run.
 Json trace_cell(const Subject& subject, Cell& cell) {
   constexpr int kTracedRuns = 10;
+  constexpr double kTracedSeconds = 0.12;
   const Instruments instruments{{}, std::make_shared<Trace>()};
   Events all;
   int most_threads = cell.clients;  // all that an iterator over a fetched dataset uses
@@ -86,8 +110,7 @@ Json trace_cell(const Subject& subject, Cell& cell) {
       subject, cell, instruments, [&] { instruments.trace->take_events(); },
       [&](Stepper& stepper, int /*client*/) {
         const Stopwatch stopwatch;
-        for (int run = 0; run < kTracedRuns && stopwatch.seconds() < kMostCellSeconds / kRounds;
-             ++run) {
+        for (int run = 0; run < kTracedRuns && stopwatch.seconds() < kTracedSeconds; ++run) {
           stepper.seconds_per_step(1);
           if (cell.clients == 1) collect();
         }
@@ -118,6 +141,17 @@ std::vector<Cell> make_grid(const SweepOptions& options) {
   return grid;
 }
 
+/// {"best", "best_is_clear", "ties"}. Of the rows that cannot be told from the fastest, the best is
+/// the one with the fewest threads, and the ties are the places of the others.
+Json choose_setting(const Json& rows, const std::vector<Estimate>& throughputs) {
+  std::vector<std::size_t> leaders = tied_for_highest(throughputs);
+  const std::size_t best = std::ranges::min(leaders, {}, [&](std::size_t i) {
+    return std::tuple(rows[i]["clients"], rows[i]["threads"], rows[i]["intra_threads"]);
+  });
+  std::erase(leaders, best);
+  return {{"best", rows[best]}, {"best_is_clear", leaders.empty()}, {"ties", leaders}};
+}
+
 }  // namespace
 
 Json sweep(Subject subject, SweepOptions options, const Progress& progress) {
@@ -125,25 +159,21 @@ Json sweep(Subject subject, SweepOptions options, const Progress& progress) {
     for (int threads = 1; threads <= 2 * core_count(); threads *= 2)
       options.threads.push_back(threads);
   }
+  options.stopping.check();
   std::vector<Cell> grid = make_grid(options);
   subject.apply_defaults();
   feed_placeholders(subject);
   const Behavior wanted = observe(subject, grid[0].options);
   wanted.throw_if_it_fails();
 
-  const double seconds =
-      std::min(kMostCellSeconds, kGridSeconds / static_cast<double>(grid.size())) / kRounds;
-  for (std::size_t turn = 0; turn < kRounds * grid.size(); ++turn) {
-    progress(static_cast<double>(turn) / static_cast<double>(kRounds * grid.size()));
-    time_cell(subject, grid[turn % grid.size()], seconds);
-  }
-
+  const Sampling sampling = time_grid(subject, grid, options.stopping, progress);
   Json report = {{"ok", true},
                  {"unit", grid[0].is_pipeline ? "element" : "run"},
                  {"cores", core_count()},
                  {"inputs", describe_feeds(subject.feeds)},
                  {"rows", Json::array()}};
   for (Cell& cell : grid) {
+    const Estimate& throughput = sampling.estimates[report["rows"].size()];
     const std::string difference = difference_in_bits(wanted, observe(subject, cell.options));
     if (!difference.empty()) report.update({{"ok", false}, {"difference", difference}});
     const auto steps = static_cast<double>(cell.latencies.size());
@@ -152,23 +182,26 @@ Json sweep(Subject subject, SweepOptions options, const Progress& progress) {
                 {"clients", cell.clients},
                 {"median_seconds", quantile(cell.latencies, 0.5)},
                 {"p99_seconds", quantile(cell.latencies, 0.99)},
-                {"throughput", steps / cell.elapsed_seconds},
+                {"throughput", throughput.value},
+                {"interval", {throughput.low, throughput.high}},
                 {"waiting_seconds", cell.waiting_seconds / steps},
                 {"results_equal", difference.empty()}};
     row.update(trace_cell(subject, cell));
     report["rows"].push_back(row);
   }
-  // Of settings that are as good as each other, the one with the fewest threads.
-  constexpr double kTie = 0.97;
-  const auto throughput = [](const Json& row) { return row["throughput"].get<double>(); };
-  const auto thread_count = [](const Json& row) {
-    return std::tuple(row["clients"], row["threads"], row["intra_threads"]);
-  };
-  Json best = *std::ranges::max_element(report["rows"], {}, throughput);
-  for (const double most = throughput(best); const Json& row : report["rows"]) {
-    if (throughput(row) >= kTie * most && thread_count(row) < thread_count(best)) best = row;
+  report.update(choose_setting(report["rows"], sampling.estimates));
+  report.update({{"rounds", sampling.count},
+                 {"precision", sampling.precision},
+                 {"noisy", sampling.is_noisy},
+                 {"advice", nullptr}});
+  if (sampling.is_noisy) {
+    report["advice"] =
+        fmt::format("{}: after {} rounds, a throughput is known only to within {:.1f}%. {}",
+                    report["best_is_clear"] ? "The best is clear, but not the figures"
+                                            : "Noise prevented an answer",
+                    sampling.count, 100 * sampling.precision,
+                    noise_remedy(options.stopping.precision, sampling.seconds_needed));
   }
-  report["best"] = best;
   if (!options.html.empty()) write_files({{options.html, sweep_page(report, options)}});
   return report;
 }

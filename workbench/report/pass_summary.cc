@@ -1,0 +1,39 @@
+#include "workbench/report/pass_summary.h"
+
+#include "workbench/report/explain.h"
+
+namespace headrace::workbench {
+
+int count_all_nodes(const Module& module) {
+  int count = module.graph.size();
+  for (const auto& entry : module.functions) count += entry.second.body.size();
+  return count;
+}
+
+Json pass_summary(int nodes_before, const Module& after, const PassReport& report) {
+  Json passes = Json::array();
+  for (const auto& [name, runs, rewrites, seconds] : report.passes)
+    passes.push_back(
+        {{"name", name}, {"runs", runs}, {"rewrites", rewrites}, {"seconds", seconds}});
+  return {
+      {"nodes_before", nodes_before}, {"nodes_after", count_all_nodes(after)}, {"passes", passes}};
+}
+
+Json explain_passes(const Subject& subject, const SessionOptions& options, bool wants_changes) {
+  Signature signature = subject.signature();
+  for (const auto& feed : subject.init_feeds) {
+    if (!subject.feeds.contains(feed.first)) signature.feeds.push_back(feed.first);
+  }
+  if (!signature.fetches.empty() || !signature.targets.empty())
+    signature.targets.insert(signature.targets.end(), subject.inits.begin(), subject.inits.end());
+  Explanation explanation;
+  PassReport report;
+  const Module result = optimize_with(explanation.hooks(wants_changes), subject.module, signature,
+                                      options.passes, &report, options.device);
+  Json summary = pass_summary(count_all_nodes(subject.module), result, report);
+  if (wants_changes) summary["changes"] = explanation.diffs();
+  summary["explanation"] = explanation.events();
+  return summary;
+}
+
+}  // namespace headrace::workbench
