@@ -30,7 +30,8 @@ class Workload:
 
     def sweep(self, counts: list[int]) -> dict[str, Any]:
         grid: dict[str, Any] = {"threads": [1], "clients": [1]} | {self.axis: counts}
-        return hr.sweep(**self.make_arguments(), **grid)
+        # A noisy workload must not use up the time of those after it.
+        return hr.sweep(**self.make_arguments(), **grid, seconds=6)
 
 
 def _wide() -> dict[str, Any]:

@@ -60,7 +60,12 @@ ZERO = np.uint8(0)
         ("Einsum", [ones(2, 3, 5), ones(2, 7, 5)], {"equation": "bqd,bkd->bqk"}, 2 * 3 * 5 * 7),
         ("Conv2D", [IMAGES, ones(3, 3, 4, 8)], WINDOW, 2 * 16 * 8 * 36),
         ("DepthwiseConv2dNative", [IMAGES, ones(3, 3, 4, 2)], WINDOW, 2 * 16 * 8 * 9),
-        ("_IntegerMatMul", [ones(3, 5, dtype="uint8"), ones(5, 7, dtype="uint8"), ZERO, ZERO], {}, 105),
+        (
+            "_IntegerMatMul",
+            [ones(3, 5, dtype="uint8"), ones(5, 7, dtype="uint8"), ZERO, ZERO],
+            {},
+            105,
+        ),
     ],
 )
 def test_products_are_counted_from_the_shapes_of_the_run(op, arrays, attrs, multiply_adds):
@@ -75,7 +80,11 @@ def test_a_fused_region_moves_only_its_inputs_and_outputs():
     [row] = profile["by_op"]
     assert (row["name"], row["operations"]) == ("MatMul+AddV2+Relu", 2 * 6000 + 2 * 300)
     assert row["bytes"] == 4 * (600 + 200 + 10 + 300)
-    least = max(row["operations"] / profile["peak_flops"], row["bytes"] / profile["peak_bytes_per_second"])
+    product = profile["by_node"][0]
+    assert (product["name"], product["share"]) == ("MatMul", pytest.approx(12000 / 12600))
+    least = max(
+        row["operations"] / profile["peak_flops"], row["bytes"] / profile["peak_bytes_per_second"]
+    )
     assert row["peak_share"] == pytest.approx(least / row["seconds"])
 
 
@@ -112,11 +121,11 @@ def test_an_effect_outside_the_session_happens_once():
     calls = []
 
     @hr.numpy_op(stateful=True)
-    def NoteProfiledCall(x):  # noqa: N802
+    def note_profiled_call(x):
         calls.append(x)
         return x
 
-    profile = profile_of(NoteProfiledCall, ones(2))
+    profile = profile_of(note_profiled_call, ones(2))
     assert (len(calls), profile["warm"], profile["runs"]) == (1, False, 1)
 
 

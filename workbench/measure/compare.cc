@@ -16,6 +16,7 @@ namespace {
 constexpr int kMostPairsByDefault = 42;
 constexpr int kBlocksPerSide = 7;
 constexpr double kBlockSeconds = 0.004;
+constexpr std::int64_t kSlicesPerBlock = 16;
 
 struct Side {
   SessionOptions options;
@@ -38,20 +39,28 @@ struct Side {
   }
 };
 
+/// On a busy machine, most blocks lose the processor at some point, and most slices of them do not.
+/// A pipeline's block stays whole, since its elements may come in bursts.
+void time_block(Stepper& stepper, std::int64_t count, std::vector<double>& step_seconds) {
+  const std::int64_t slices = stepper.is_pipeline() ? 1 : std::min(count, kSlicesPerBlock);
+  for (std::int64_t slice = 0; slice < slices; ++slice)
+    step_seconds.push_back(stepper.seconds_per_step(count / slices));
+}
+
 void time_pair(const Subject& subject, Side& first, Side& second) {
   std::array steppers = {first.start(subject), second.start(subject)};
   first.is_pipeline = second.is_pipeline = steppers[0].is_pipeline();
   const std::array counts = {steppers[0].warm_up(kBlockSeconds),
                              steppers[1].warm_up(kBlockSeconds)};
-  std::array<std::vector<double>, 2> blocks;
+  std::array<std::vector<double>, 2> times;
   const Stopwatch stopwatch;
   for (int block = 0; block < kBlocksPerSide && (block == 0 || stopwatch.seconds() < 0.5);
        ++block) {
     for (const int side : {block % 2, 1 - block % 2})
-      blocks[side].push_back(steppers[side].seconds_per_step(counts[side]));
+      time_block(steppers[side], counts[side], times[side]);
   }
-  first.step_seconds.push_back(quantile(blocks[0], 0.5));
-  second.step_seconds.push_back(quantile(blocks[1], 0.5));
+  first.step_seconds.push_back(quantile(times[0], 0.5));
+  second.step_seconds.push_back(quantile(times[1], 0.5));
 }
 
 /// The ratio of the sides' times, over as many pairs as the precision needs and `seconds` allow.

@@ -8,7 +8,7 @@ std::vector<NodeRun> node_runs(const Trace& trace, const Events& events) {
   std::vector<NodeRun> nodes;
   for (const Trace::Event& event : events) {
     const Trace::Step& step = trace.steps()[event.step];
-    nodes.push_back({&event, step.name, step.origins, event.seconds()});
+    nodes.push_back({&event, step.name, "", step.origins, event.seconds()});
   }
   // Of two that start together, the longer is the call.
   std::ranges::sort(nodes, [](const NodeRun& a, const NodeRun& b) {
@@ -21,9 +21,9 @@ std::vector<NodeRun> node_runs(const Trace& trace, const Events& events) {
     if (trace.steps()[node.event->step].is_in_function && !outer.empty()) {
       NodeRun& call = *outer.back();
       call.seconds = std::max(0.0, call.seconds - node.event->seconds());
-      const std::string scoped = call.name + "/" + node.name;
-      std::ranges::replace(node.origins, node.name, scoped);
-      node.name = scoped;
+      node.scope = call.name + "/";
+      node.name.insert(0, node.scope);
+      for (std::string& origin : node.origins) origin.insert(0, node.scope);
     }
     outer.push_back(&node);
     std::ranges::sort(node.origins);

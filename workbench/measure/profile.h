@@ -13,6 +13,7 @@ using Events = std::vector<Trace::Event>;
 struct NodeRun {
   const Trace::Event* event;
   std::string name;
+  std::string scope;                 // of the call, with its slash, or empty
   std::vector<std::string> origins;  // each once
   double seconds;                    // without those of the events inside it
   Work work = {};

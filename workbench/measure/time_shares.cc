@@ -25,11 +25,12 @@ struct RowTotal {
 using RowTotals = std::map<std::string, RowTotal>;
 
 RowTotal total_of_node(const NodeRun& node, Peaks* peaks) {
-  const auto [operations, bytes, arithmetic] = node.work;
-  RowTotal total{1, node.seconds, operations, bytes};
+  const double operations = node.work.operations;
+  RowTotal total{1, node.seconds, operations, node.work.bytes};
   if (!peaks) return total;
-  const double compute = operations > 0 ? operations / peaks->operations_per_second(arithmetic) : 0;
-  const double memory = bytes / peaks->bytes_per_second();
+  const double compute =
+      operations > 0 ? operations / peaks->operations_per_second(node.work.arithmetic) : 0;
+  const double memory = total.bytes / peaks->bytes_per_second();
   (compute > memory ? total.compute_seconds : total.memory_seconds) = std::max(compute, memory);
   return total;
 }
@@ -55,6 +56,22 @@ Json ranked_rows(const RowTotals& totals, double all_seconds) {
   return json;
 }
 
+/// By source node. A fused region's go by their arithmetic, or a product would count no more than
+/// the bias that follows it. What cannot be told apart is shared evenly.
+std::vector<double> fractions_of_origins(const NodeRun& node) {
+  const std::map<std::string, double>& known = node.work.operations_by_origin;
+  std::vector<double> fractions;
+  double rest = 1;
+  for (const std::string& origin : node.origins) {
+    const auto own = known.find(origin.substr(node.scope.size()));
+    const bool is_counted = own != known.end() && own->second > 0;
+    rest -= fractions.emplace_back(is_counted ? own->second / node.work.operations : 0);
+  }
+  for (double& fraction : fractions)
+    fraction += std::max(rest, 0.0) / static_cast<double>(fractions.size());
+  return fractions;
+}
+
 /// The name scope: "encoder/dense" for "encoder/dense/MatMul", and "" for a name without one.
 std::string layer_of_name(const std::string& name) {
   const std::size_t slash = name.rfind('/');
@@ -72,11 +89,11 @@ Json time_shares(const Trace& trace, const std::vector<NodeRun>& nodes, Peaks* p
     const RowTotal total = total_of_node(node, peaks);
     all_seconds += node.seconds;
     by_op[trace.steps()[node.event->step].op].add(total, 1);
-    const double each = 1 / static_cast<double>(node.origins.size());
+    const std::vector<double> fractions = fractions_of_origins(node);
     std::map<std::string, double> layers;
-    for (const std::string& origin : node.origins) {
-      by_node[origin].add(total, each);
-      layers[layer_of_name(origin)] += each;
+    for (std::size_t i = 0; i < fractions.size(); ++i) {
+      by_node[node.origins[i]].add(total, fractions[i]);
+      layers[layer_of_name(node.origins[i])] += fractions[i];
     }
     for (const auto& [layer, fraction] : layers) by_layer[layer].add(total, fraction);
   }

@@ -39,7 +39,9 @@ double einsum_depth(const Node& node) {
   const Shape& shape = node.inputs[0].shape();
   double depth = 1;
   for (std::size_t i = 0; i < first.size(); ++i) {
-    const auto is_in = [&](const std::string& term) { return term.find(first[i]) != term.npos; };
+    const auto is_in = [&](const std::string& term) {
+      return term.find(first[i]) != std::string::npos;
+    };
     if (first[i] == '.' || first.find(first[i]) < i || !is_in(second) || is_in(output)) continue;
     const bool follows_ellipsis = first.find('.') < i;
     depth *= static_cast<double>(
@@ -120,13 +122,20 @@ double bytes_read(const Node& node, int input) {
 
 /// What stays inside a region is never in memory.
 Work work_of_region(Graph& graph, const Graph& body, const Node& fused) {
-  copy_body(body, fused.inputs, [&](NodeSpec spec) -> const Node& {
-    spec.name.clear();
-    return graph.add(std::move(spec));
-  });
   Work work{.bytes = bytes_written(fused)};
+  copy_body(body, fused.inputs, [&](NodeSpec spec) -> const Node& {
+    if (spec.origins.empty()) spec.origins = {spec.name};
+    spec.name.clear();
+    const Node& node = graph.add(std::move(spec));
+    const double earlier = work.operations;
+    add_operations(node, work);
+    for (const std::string& origin : node.origins) {
+      work.operations_by_origin[origin] +=
+          (work.operations - earlier) / static_cast<double>(node.origins.size());
+    }
+    return node;
+  });
   for (const Node* node : graph.nodes()) {
-    add_operations(*node, work);
     if (!node->inputs.empty() || node->outputs.empty()) continue;
     double read = 0;
     for (const Use& use : graph.uses(*node))

@@ -13,6 +13,7 @@ struct Work {
   double operations = 0;               // a multiplication and an addition are two
   double bytes = 0;                    // of its inputs and outputs, each once
   DType arithmetic = DType::kFloat32;  // or kFloat64, or kInt8 for an integer product
+  std::map<std::string, double> operations_by_origin = {};  // of a fused region
 };
 
 /// Counts a node's work from the types that it had in a run. It outlives the node's graph.
