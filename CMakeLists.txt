@@ -33,9 +33,10 @@ headrace_layer(passes USES ops LIBRARIES ${CMAKE_DL_LIBS})
 headrace_layer(executor USES ops LIBRARIES TBB::tbb)
 headrace_layer(datasets USES ops LIBRARIES ZLIB::ZLIB)
 headrace_layer(formats USES ops LIBRARIES protobuf::libprotobuf snappy
-               EXTRAS formats common_ops dot_writer foreign_files graph_edits npy graph_def onnx saved_model tf1_flow)
+               EXTRAS formats common_ops dot_writer files/overwrites foreign_files graph_edits npy
+                      graph_def onnx saved_model tf1_flow)
 headrace_layer(session USES ops/cpu passes executor datasets formats EXTRAS saved_model)
-headrace_layer(workbench USES session LIBRARIES nlohmann_json::nlohmann_json)
+headrace_layer(workbench USES session LIBRARIES nlohmann_json::nlohmann_json Boost::headers)
 # Reports are not hot, and JSON is slow to compile with optimization.
 target_compile_options(headrace_workbench PRIVATE $<IF:$<CONFIG:Release>,-O1,-O0>)
 
