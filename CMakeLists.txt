@@ -69,6 +69,8 @@ set_source_files_properties(${PROJECT_BINARY_DIR}/formats/graph_def/graph_def.pb
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(headrace_formats SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
 
+include(cmake/pages.cmake)
+
 headrace_library(headrace)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)

@@ -4,7 +4,7 @@ PACKAGES := g++ cmake ninja-build ccache libboost-graph-dev libtbb-dev libeigen3
 	libprotobuf-dev protobuf-compiler libfmt-dev libcli11-dev nlohmann-json3-dev libgmock-dev \
 	libbenchmark-dev librapidcheck-dev zlib1g-dev libisal-dev libfarmhash-dev libre2-dev \
 	libsnappy-dev libjpeg62-turbo-dev libpng-dev libgif-dev libwebp-dev libicu-dev libhighwayhash-dev \
-	llvm-dev
+	llvm-dev node-dagre-layout
 # For the tests under another allocator, on an older processor, and of proofs by a solver.
 TEST_PACKAGES := libjemalloc2 libtcmalloc-minimal4 qemu-user z3
 CLANG_PACKAGES := clang-19 libclang-rt-19-dev lld-19 llvm-19

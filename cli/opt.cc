@@ -1,6 +1,8 @@
 #include <optional>
 #include <set>
 
+#include <unistd.h>
+
 #include <headrace/formats.h>
 
 #include "cli/commands.h"
@@ -10,6 +12,7 @@
 #include "cli/output.h"
 #include "core/fail.h"
 #include "executor/thread_pool.h"
+#include "formats/hr/hr_summary.h"
 #include "formats/saved_model/export/target_folder.h"
 #include "workbench/report/explain.h"
 
@@ -65,11 +68,15 @@ std::map<std::string, std::string> names_in_signature(const SavedModel& model,
   return names;
 }
 
+/// A file or a pipe gets the exact text.
+void print_module(const Module& module) {
+  const auto summary = isatty(STDOUT_FILENO) != 0 ? summarize_module(module) : std::nullopt;
+  if (!summary) return fmt::print("{}", serialize_module(module, GraphFormat::kHr));
+  fmt::print("{}# Constants are cut short on a terminal. -o FILE.hr writes them whole.\n",
+             *summary);
+}
+
 void print_summary(const Json& summary, const Options& options) {
-  for (const Json& change : summary.value("changes", Json::array())) {
-    fmt::print("=== {}\n{}\n", change["pass"].get<std::string>(),
-               change["diff"].get<std::string>());
-  }
   for (const Json& event : summary.value("explanation", Json::array())) {
     fmt::print("{} {}: {}\n", event["pass"].get<std::string>(),
                event["fired"] ? "fired" : "declined", event["text"].get<std::string>());
@@ -103,7 +110,7 @@ int opt_command(const Options& options) {
                     is_watched ? explanation.hooks(options.print_changes) : PassHooks(), report);
   warn_if_unsettled(report);
   if (options.output.empty() && !options.json && !is_watched) {
-    fmt::print("{}", serialize_module(result, GraphFormat::kHr));
+    print_module(result);
     return 0;
   }
   result.interface.aliases = names_in_signature(model, options);
@@ -122,6 +129,7 @@ int opt_command(const Options& options) {
   }
   if (options.print_changes) summary["changes"] = explanation.diffs();
   if (options.explain) summary["explanation"] = explanation.events();
+  if (options.print_changes && !options.json) fmt::print("{}", explanation.changes_text());
   options.json ? print_json(summary) : print_summary(summary, options);
   return 0;
 }

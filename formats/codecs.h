@@ -23,8 +23,6 @@ Module read_graph_def(std::string bytes, bool is_text, const OpRegistry& ops, Al
 std::string write_graph_def(const Module& module, bool is_text, Allowance& allowance);
 Module read_hr(std::string_view text, const OpRegistry& ops, Allowance& allowance);
 std::string write_hr(const Module& module, Allowance& allowance);
-/// A node's `.hr` line for reading, not for reading back: no origins, and long tensors cut short.
-std::string summarize_node(const Graph& graph, const Node& node, std::int64_t most_values);
 std::string write_dot(const Module& module);
 
 /// Up to this GraphDef version, a placeholder's empty shape means unknown rather than scalar.

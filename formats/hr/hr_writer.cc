@@ -3,9 +3,12 @@
 
 #include <fmt/format.h>
 
+#include <headrace/analysis.h>
+
 #include "core/dispatch.h"
 #include "core/tensor_text.h"
 #include "formats/codecs.h"
+#include "formats/hr/hr_summary.h"
 #include "formats/scanner.h"
 #include "graph/infer.h"
 
@@ -45,11 +48,26 @@ std::string shape_text(const Shape& shape) {
   return "<" + bracketed.substr(1, bracketed.size() - 2) + ">";
 }
 
-constexpr std::int64_t kAllValues = std::numeric_limits<std::int64_t>::max();
-
 struct AttrPrinter {
   Allowance& allowance;
-  std::int64_t most_values = kAllValues;
+  bool* has_cut = nullptr;  // if given, long values are cut short
+
+  std::string values_text(const Tensor& tensor) const {
+    constexpr std::int64_t kShownValues = 8;
+    const std::int64_t count = allowance.try_to_shorten(tensor) ? 1 : tensor.size();
+    const std::int64_t shown = has_cut ? std::min(count, kShownValues) : count;
+    const Tensor plain = cast(tensor, unquantized(tensor.dtype()));
+    std::string text;
+    dispatch(kElementTypes, plain.dtype(), [&]<class T>() {
+      for (const T& value : plain.values<T>().first(shown)) {
+        text += text.empty() ? "" : ",";
+        text += std::is_same_v<T, float> ? element_text(value) : (*this)(value);
+      }
+    });
+    if (shown == count) return text;
+    *has_cut = true;
+    return text + ",...";
+  }
 
   std::string attrs_text(const Attrs& attrs) const {
     std::string text;
@@ -66,19 +84,17 @@ struct AttrPrinter {
     const std::string text = float_text(value);
     return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
   }
+  std::string operator()(const std::string& value) const {
+    constexpr std::size_t kShownBytes = 200;
+    if (!has_cut || value.size() <= kShownBytes) return element_text(value);
+    *has_cut = true;
+    return element_text(value.substr(0, kShownBytes)) + "...";
+  }
   std::string operator()(DType dtype) const { return to_string(dtype); }
   std::string operator()(const Shape& shape) const { return shape_text(shape); }
   std::string operator()(const Tensor& tensor) const {
-    std::string text = to_string(tensor.dtype()) + shape_text(tensor.shape()) + "[";
-    const std::int64_t count = allowance.try_to_shorten(tensor) ? 1 : tensor.size();
-    const Tensor plain = cast(tensor, unquantized(tensor.dtype()));
-    dispatch(kElementTypes, plain.dtype(), [&]<class T>() {
-      for (const T& value : plain.values<T>().first(std::min(count, most_values))) {
-        text += text.ends_with('[') ? "" : ",";
-        text += element_text(value);
-      }
-    });
-    return text + (count > most_values ? ",...]" : "]");
+    return fmt::format("{}{}[{}]", to_string(tensor.dtype()), shape_text(tensor.shape()),
+                       values_text(tensor));
   }
   std::string operator()(const FunctionRef& function) const {
     const std::string name = "@" + name_text(function.name);
@@ -106,7 +122,12 @@ std::string node_text(const Graph& graph, const Node& node, const AttrPrinter& p
   std::string text = fmt::format("{} = {}({}){}", name_text(node.name), name_text(node.op),
                                  fmt::join(inputs, ", "), printer.attrs_text(explicit_attrs(node)));
   if (!node.device.empty()) text += " on " + headrace::quoted(node.device);
-  if (node.origins.empty() || printer.most_values != kAllValues) return text;
+  return text;
+}
+
+std::string line_with_origins(const Graph& graph, const Node& node, const AttrPrinter& printer) {
+  std::string text = node_text(graph, node, printer);
+  if (node.origins.empty()) return text;
   std::vector<std::string> origins;
   std::ranges::transform(node.origins, std::back_inserter(origins), name_text);
   return fmt::format("{} from ({})", text, fmt::join(origins, ", "));
@@ -139,30 +160,72 @@ bool has_plain_names(const Module& module) {
                              [&](const auto& entry) { return is_plain_graph(entry.second.body); });
 }
 
-}  // namespace
-
-std::string summarize_node(const Graph& graph, const Node& node, std::int64_t most_values) {
-  Allowance unlimited(kAllValues);
-  return node_text(graph, node, {unlimited, most_values});
-}
-
-std::string write_hr(const Module& module, Allowance& allowance) {
-  const AttrPrinter printer{allowance};
+std::string module_text(const Module& module, const AttrPrinter& printer) {
   const std::string interface = interface_text(module.interface, printer);
   std::string text =
       fmt::format("headrace {}\n", interface.empty() && has_plain_names(module) ? 1 : kHrVersion);
   if (module.producer != 0) text += fmt::format("producer {}\n", module.producer);
   text += interface;
   for (const Node* node : module.graph.nodes())
-    text += node_text(module.graph, *node, printer) + "\n";
+    text += line_with_origins(module.graph, *node, printer) + "\n";
   for (const auto& [name, function] : module.functions) {
     text +=
         fmt::format("\nfunction {}{} {{\n", name_text(name), printer.attrs_text(function.attrs));
     for (const Node* node : function.body.nodes())
-      text += "  " + node_text(function.body, *node, printer) + "\n";
+      text += "  " + line_with_origins(function.body, *node, printer) + "\n";
     text += "}\n";
   }
   return text;
+}
+
+std::int64_t bytes_of_constants(const Graph& graph) {
+  std::int64_t bytes = 0;
+  for (const Node* node : graph.nodes()) {
+    for (const auto& entry : node->attrs) {
+      if (const auto* tensor = entry.second.get_if<Tensor>()) bytes += stored_bytes(*tensor);
+    }
+  }
+  return bytes;
+}
+
+struct Summarizer {
+  Allowance unlimited{std::numeric_limits<std::int64_t>::max()};
+  bool has_cut = false;
+  AttrPrinter printer{unlimited, &has_cut};
+};
+
+}  // namespace
+
+std::string write_hr(const Module& module, Allowance& allowance) {
+  return module_text(module, {allowance});
+}
+
+std::optional<std::string> summarize_module(const Module& module) {
+  constexpr std::int64_t kMostBytesShownWhole = 4096;
+  std::int64_t bytes = bytes_of_constants(module.graph);
+  for (const auto& entry : module.functions) bytes += bytes_of_constants(entry.second.body);
+  if (bytes <= kMostBytesShownWhole) return std::nullopt;
+  Summarizer summarizer;
+  std::string text = module_text(module, summarizer.printer);
+  return summarizer.has_cut ? std::optional(std::move(text)) : std::nullopt;
+}
+
+std::string summarize_node(const Graph& graph, const Node& node) {
+  return node_text(graph, node, Summarizer().printer);
+}
+
+std::string summarize_attrs(const Node& node) {
+  return Summarizer().printer.attrs_text(explicit_attrs(node));
+}
+
+std::string summarize_values(const Tensor& tensor) {
+  return Summarizer().printer.values_text(tensor);
+}
+
+std::string cut_text(std::string_view text, std::size_t most_bytes) {
+  if (text.size() <= most_bytes) return std::string(text);
+  while (most_bytes > 0 && (text[most_bytes] & 0xc0) == 0x80) --most_bytes;
+  return std::string(text.substr(0, most_bytes)) + "...";
 }
 
 }  // namespace headrace

@@ -13,6 +13,7 @@ from . import _attrs, _native
 from ._arrays import as_array, dtype_name
 from ._concrete import as_graph_def
 from ._errors import NotFoundError
+from ._graph_display import exact_text, notebook_html, printed_text
 from ._nodes import Node, Value, add_node, result_of
 
 if TYPE_CHECKING:
@@ -122,8 +123,8 @@ class Graph:
 
     @classmethod
     def from_text(cls, text: str) -> Graph:
-        """Reads the text of an .hr file, which is what `str(graph)` gives."""
-        return cls._wrap(_native.parse(text.encode(), ".hr"))
+        """Reads the text of an .hr file, or what `to_text()` or `str(graph)` gave."""
+        return cls._wrap(_native.parse(exact_text(text).encode(), ".hr"))
 
     @property
     def nodes(self) -> list[Node]:
@@ -236,8 +237,15 @@ class Graph:
         """A serialized ONNX model. One of 2 GiB or more can only be written by `save`."""
         return self._scope.to_onnx()
 
-    def __str__(self) -> str:
+    def to_text(self) -> str:
+        """The text of an .hr file, with every value. Printing cuts large constants short."""
         return self._scope.to_text()
+
+    def __str__(self) -> str:
+        return printed_text(self._scope)
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self._scope)
 
     def __repr__(self) -> str:
         return f"<Graph of {len(self)} nodes>"

@@ -1,4 +1,5 @@
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/tuple.h>
@@ -10,9 +11,11 @@
 
 #include "core/fail.h"
 #include "formats/codecs.h"
+#include "formats/hr/hr_summary.h"
 #include "graph/infer.h"
 #include "python/native/attrs.h"
 #include "python/native/handles.h"
+#include "workbench/report/html_report.h"
 
 namespace headrace::python {
 namespace {
@@ -141,6 +144,9 @@ void bind_scope(nb::module_& module) {
       .def(
           "to_text",
           [](const Scope& self) { return serialize_module(self.whole_module(), GraphFormat::kHr); })
+      .def("to_summary", [](const Scope& self) { return summarize_module(self.whole_module()); })
+      .def("to_html", [](const Scope& self) { return workbench::graph_page(self.whole_module()); })
+      .def("copy", [](const Scope& self) { return main_scope(self.whole_module()); })
       .def("to_graph_def",
            [](const Scope& self) { return serialized(self, GraphFormat::kGraphDef); })
       .def("to_onnx", [](const Scope& self) { return serialized(self, GraphFormat::kOnnx); })

@@ -52,7 +52,7 @@ def test_names_and_paths_need_not_be_utf8(headrace, tmp_path):
     shown = '\ufffd"</script>\ufffdx'
     assert json.loads(headrace("info", path, "--json").stdout)["inputs"][0]["name"] == shown
     assert list(hr.compare(loaded, html=path.with_suffix(".html"))["inputs"]) == [shown]
-    assert "</script>" not in path.with_suffix(".html").read_text("utf-8")
+    assert '"</script>' not in path.with_suffix(".html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("redirection", [">/dev/full", ">&-"])

@@ -155,11 +155,11 @@ def test_compare_times_nothing_that_is_wrong():
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
-        self.tags, self.text = set(), ""
+        self.tags, self.text = [], ""
         self.feed(path.read_text("utf-8"))
 
     def handle_starttag(self, tag, attrs):
-        self.tags.add(tag)
+        self.tags.append(tag)
 
     def handle_data(self, data):
         self.text += data
@@ -176,7 +176,7 @@ def test_compare_reports_each_cost_apart_and_keeps_names_as_text(tmp_path):
     assert report["baseline"]["optimize_seconds"] == 0 < report["candidate"]["optimize_seconds"]
     assert report["baseline"]["peak_bytes"] - report["candidate"]["peak_bytes"] >= 4000
     page = Page(tmp_path / "page.html")
-    assert ("svg" in page.tags, "script" in page.tags, name in page.text) == (True, False, True)
+    assert ("svg" in page.tags, page.tags.count("script"), name in page.text) == (True, 3, True)
 
 
 def test_a_pipeline_that_ends_is_measured_in_elements(root):

@@ -3,17 +3,17 @@
 #include <ranges>
 #include <set>
 
-#include "formats/codecs.h"
+#include "formats/hr/hr_summary.h"
+#include "workbench/report/change_summary.h"
 
 namespace headrace::workbench {
 namespace {
 
 Listing list_module(const Module& module) {
-  constexpr std::int64_t kShownValues = 8;
   Listing listing;
   const auto add = [&](const std::string& function, const Graph& graph) {
     for (const Node* node : graph.nodes())
-      listing.emplace_back(function, summarize_node(graph, *node, kShownValues));
+      listing.emplace_back(function, summarize_node(graph, *node));
   };
   add("", module.graph);
   for (const auto& [name, function] : module.functions) add(name, function.body);
@@ -50,11 +50,26 @@ PassHooks Explanation::hooks(bool wants_diffs) {
   PassHooks hooks;
   hooks.on_event = [this](const PassEvent& event) { events_.push_back(event); };
   if (!wants_diffs) return hooks;
+  hooks.on_rewrite = [this](const RewriteSite& site) {
+    kinds_.add(site, Exchange(site.graph, site.rewrite));
+  };
   hooks.on_change = [this](const Pass* pass, const Module& module) {
     const Listing before = std::exchange(last_, list_module(module));
     if (pass) diffs_.push_back({{"pass", pass->name}, {"diff", diff_listings(before, last_)}});
   };
   return hooks;
+}
+
+std::string Explanation::changes_text() const {
+  constexpr std::size_t kMostBytesShownWhole = 6000;
+  std::string text;
+  for (const Json& change : diffs_) {
+    text += fmt::format("=== {}\n{}\n", change["pass"].get<std::string>(),
+                        change["diff"].get<std::string>());
+  }
+  if (text.size() <= kMostBytesShownWhole) return text;
+  return summarize_changes(kinds_.all()) +
+         "Each distinct change is shown once, without name scopes. --json gives every line.\n\n";
 }
 
 Json Explanation::events() const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "workbench/subject.h"
+#include "workbench/report/rewrite_kinds.h"
 
 namespace headrace::workbench {
 
@@ -21,10 +21,13 @@ class Explanation {
   Json events() const;
   /// [{"pass", "diff"}], for each pass that changed something.
   const Json& diffs() const { return diffs_; }
+  /// For a terminal: the diffs if they are short, and otherwise each distinct rewrite once.
+  std::string changes_text() const;
 
  private:
   std::vector<PassEvent> events_;
   Listing last_;
+  RewriteKinds kinds_;
   Json diffs_ = Json::array();
 };
 
