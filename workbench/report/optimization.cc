@@ -27,7 +27,8 @@ class Genealogist {
     if (exchange.is_wrapping) return;
     Optimization::Ancestry heir{take_sources(exchange.removed), kind};
     if (heir.sources.empty()) return;
-    (exchange.added.empty() ? result_.ended.emplace_back() : made_[exchange.added.back()]) = std::move(heir);
+    (exchange.added.empty() ? result_.ended.emplace_back() : made_[exchange.added.back()]) =
+        std::move(heir);
   }
 
   void note_module(const Pass* /*pass*/, const Module& module) {
@@ -63,12 +64,12 @@ class NodeTimer {
  public:
   NodeTimer(const Subject& subject, SessionOptions options)
       : instruments_{{}, std::make_shared<Trace>()}, stepper_(start(subject, std::move(options))) {
- instruments_.trace->take_events();  // of the init nodes and the first run
-}
+    instruments_.trace->take_events();  // of the init nodes and the first run
+  }
 
   bool is_pipeline() const { return stepper_.is_pipeline(); }
 
-  /// The least time is that of a warm run, with its loops compiled, that nothing interrupted.
+  /// The least time is that of a warm run that nothing interrupted.
   void run() {
     stepper_.seconds_per_step(1);
     for (const Trace::Event& event : instruments_.trace->take_events()) {
@@ -129,8 +130,8 @@ std::vector<KindSeconds> seconds_by_kind(const Optimization& baseline,
   };
   NodeSeconds by_source;
   for (const Optimization::Ancestry& ancestry : baseline.ended) {
- for (const std::string& source : ancestry.sources) by_source[source] = 0;
-}
+    for (const std::string& source : ancestry.sources) by_source[source] = 0;
+  }
   for (const auto& [name, ancestry] : baseline.ancestries) {
     for (const std::string& source : ancestry.sources)
       by_source[source] += seconds_of(0, name) / static_cast<double>(ancestry.sources.size());

@@ -78,7 +78,8 @@ class Sketcher {
   std::string outside_label(const Node& node) {
     if (node.op == "Const") {
       const auto& value = node.attr<Tensor>("value");
-      const std::string text = value.shape().rank() == 0 ? summarize_values(value) : "[" + summarize_values(value) + "]";
+      const std::string text =
+          value.shape().rank() == 0 ? summarize_values(value) : "[" + summarize_values(value) + "]";
       constexpr std::size_t kFits = 10;
       return text.size() <= kFits ? text : "const";
     }
