@@ -28,7 +28,8 @@ endfunction()
 set(page ${PROJECT_SOURCE_DIR}/workbench/report/page)
 set(page_assets "#include \"workbench/report/page/assets.h\"\nnamespace headrace::workbench {\n")
 headrace_embed(kPageStyle ${page}/page.css)
-headrace_embed(kPageScript ${page}/layers.js ${page}/drawing.js ${page}/camera.js ${page}/viewer.js ${page}/start.js)
+headrace_embed(kPageScript ${page}/items.js ${page}/layers.js ${page}/drawing.js ${page}/camera.js
+               ${page}/viewer.js ${page}/start.js)
 headrace_embed(kLayoutScript ${HEADRACE_DAGRE})
 headrace_embed(kLayoutNotices ${HEADRACE_DAGRE_NOTICES})
 

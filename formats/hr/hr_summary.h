@@ -5,12 +5,11 @@
 
 #include <headrace/graph.h>
 
-// `.hr` text for reading, not for reading back: long tensors and strings end in "...".
+// `.hr` text for reading, not for reading back: long values end in "...", and origins are left out.
 namespace headrace {
 
 /// Nothing where the exact text will do, since the module's constants are small.
 std::optional<std::string> summarize_module(const Module& module);
-/// A node's line, without its origins.
 std::string summarize_node(const Graph& graph, const Node& node);
 /// " axis=1 keep_dims=true".
 std::string summarize_attrs(const Node& node);

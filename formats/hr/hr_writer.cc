@@ -50,7 +50,7 @@ std::string shape_text(const Shape& shape) {
 
 struct AttrPrinter {
   Allowance& allowance;
-  bool* has_cut = nullptr;  // if given, long values are cut short
+  bool* has_cut = nullptr;  // if given, long values are cut short, and origins left out
 
   std::string values_text(const Tensor& tensor) const {
     constexpr std::int64_t kShownValues = 8;
@@ -122,12 +122,7 @@ std::string node_text(const Graph& graph, const Node& node, const AttrPrinter& p
   std::string text = fmt::format("{} = {}({}){}", name_text(node.name), name_text(node.op),
                                  fmt::join(inputs, ", "), printer.attrs_text(explicit_attrs(node)));
   if (!node.device.empty()) text += " on " + headrace::quoted(node.device);
-  return text;
-}
-
-std::string line_with_origins(const Graph& graph, const Node& node, const AttrPrinter& printer) {
-  std::string text = node_text(graph, node, printer);
-  if (node.origins.empty()) return text;
+  if (node.origins.empty() || printer.has_cut) return text;
   std::vector<std::string> origins;
   std::ranges::transform(node.origins, std::back_inserter(origins), name_text);
   return fmt::format("{} from ({})", text, fmt::join(origins, ", "));
@@ -167,12 +162,12 @@ std::string module_text(const Module& module, const AttrPrinter& printer) {
   if (module.producer != 0) text += fmt::format("producer {}\n", module.producer);
   text += interface;
   for (const Node* node : module.graph.nodes())
-    text += line_with_origins(module.graph, *node, printer) + "\n";
+    text += node_text(module.graph, *node, printer) + "\n";
   for (const auto& [name, function] : module.functions) {
     text +=
         fmt::format("\nfunction {}{} {{\n", name_text(name), printer.attrs_text(function.attrs));
     for (const Node* node : function.body.nodes())
-      text += "  " + line_with_origins(function.body, *node, printer) + "\n";
+      text += "  " + node_text(function.body, *node, printer) + "\n";
     text += "}\n";
   }
   return text;

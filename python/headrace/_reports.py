@@ -8,6 +8,7 @@ from typing import Any
 
 _Data = Mapping[str, Any]
 _MOST_ROWS = 20
+_CELL = "text-align: left; padding: 2px 8px"
 
 
 class _Html(str):
@@ -31,7 +32,7 @@ def _table(
     heading: Sequence[str], rows: Iterable[Sequence[object]], *, whole: bool = False
 ) -> _Html:
     def line(cell: str, items: Sequence[object]) -> _Html:
-        return _tag("tr", *(_tag(cell, item, style="text-align: left") for item in items))
+        return _tag("tr", *(_tag(cell, item, style=_CELL) for item in items))
 
     lines = [line("td", row) for row in rows]
     if not lines:

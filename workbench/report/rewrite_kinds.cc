@@ -51,7 +51,7 @@ class Sketcher {
   explicit Sketcher(const Graph& graph) : graph_(graph) {}
 
   Sketch draw(NodeSpan nodes, NodeSpan results = {}) {
-    constexpr std::size_t kMostBoxes = 24;
+    constexpr std::size_t kMostBoxes = 16;
     const NodeSpan shown = nodes.last(std::min(nodes.size(), kMostBoxes));
     Sketch sketch{{}, static_cast<int>(nodes.size() - shown.size())};
     std::map<const Node*, int> places;

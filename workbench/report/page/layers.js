@@ -1,97 +1,7 @@
-// Folds a module into a tree of items. An item is a node, a layer (a name scope), or a node that
-// calls functions; the last two have children.
-"use strict";
+// A module as a tree of items, which grows as calls are opened or searched.
 
-// Laying out takes more than linear time, so a longer list of siblings is split into ranges.
-const MOST_SIBLINGS = 60;
 // Calls may share functions, so the tree of a small module can be huge.
 const MOST_SEARCHED = 200000;
-const WEIGHT_OPS = new Set(["Const", "VarHandleOp", "VariableV2"]);
-
-function readNodes(rows, strings) {
-  const nodes = [];
-  for (const [scope, leaf, layer, op, types, attrs, inputs, controls, calls, ns, marked] of rows) {
-    const node = {
-      name: strings[scope] + strings[leaf],
-      path: (strings[layer] + strings[leaf]).split("/").filter(Boolean),
-      op: strings[op],
-      types: strings[types],
-      attrs: strings[attrs],
-      inputs: inputs.map((index) => nodes[index]),
-      controls: controls.map((index) => nodes[index]),
-      calls,
-      seconds: ns * 1e-9,
-      isMarked: marked === 1,
-      readers: [],
-    };
-    for (const input of node.inputs) input.readers.push(node);
-    nodes.push(node);
-  }
-  return nodes;
-}
-
-// A weight has no box. It is listed with the nodes that read it.
-function isWeight(node) {
-  const isVariableArgument = node.op === "_Arg" && node.types.startsWith("resource");
-  return node.readers.length > 0 && (WEIGHT_OPS.has(node.op) || isVariableArgument);
-}
-
-function layerItem(label, children) {
-  const item = { label, children, edges: [], count: 0, marked: 0, seconds: 0, isOpen: false };
-  for (const child of children) {
-    child.parent = item;
-    for (const key of ["count", "marked", "seconds"]) item[key] += child[key];
-  }
-  return item;
-}
-
-function inRanges(items) {
-  while (items.length > MOST_SIBLINGS) {
-    const size = Math.min(MOST_SIBLINGS, Math.ceil(Math.sqrt(items.length)) * 2);
-    const ranges = [];
-    for (let start = 0; start < items.length; start += size) {
-      const part = items.slice(start, start + size);
-      ranges.push(layerItem(`${part[0].label} … ${part.at(-1).label}`, part));
-    }
-    items = ranges;
-  }
-  return items;
-}
-
-// The items for nodes whose paths agree up to `depth`.
-function foldScopes(leaves, depth) {
-  const DEEPEST = 40;
-  const scopes = new Map();
-  for (const leaf of leaves) {
-    const key = depth < DEEPEST ? (leaf.node.path[depth] ?? leaf) : leaf;
-    if (!scopes.has(key)) scopes.set(key, []);
-    scopes.get(key).push(leaf);
-  }
-  const items = [...scopes].map(([name, members]) => {
-    if (members.length === 1) {
-      members[0].label = members[0].node.path.slice(depth).join("/") || members[0].label;
-      return members[0];
-    }
-    const children = foldScopes(members, depth + 1);
-    if (children.length > 1) return layerItem(name, children);
-    children[0].label = `${name}/${children[0].label}`;
-    return children[0];
-  });
-  return inRanges(items);
-}
-
-function lineOf(item) {
-  const line = [];
-  for (; item; item = item.parent) line.unshift(item);
-  return line;
-}
-
-// An edge is drawn in the innermost layer that holds both ends, between the children that do.
-function addEdge(source, target, isControl) {
-  const [from, to] = [lineOf(source), lineOf(target)];
-  const depth = from.findIndex((item, index) => item !== to[index]);
-  from[depth].parent.edges.push([from[depth], to[depth], isControl]);
-}
 
 function isRecursion({ node, parent }) {
   return node?.calls.length > 0 && lineOf(parent).some((outer) => outer.node === node);
@@ -100,6 +10,7 @@ function isRecursion({ node, parent }) {
 class Layers {
   constructor({ main, functions, strings }) {
     this.functions = new Map(functions.map(([name, rows]) => [name, readNodes(rows, strings)]));
+    this.functionSizes = new Map();
     const nodes = readNodes(main, strings);
     this.size = nodes.length;
     this.root = this.graphItem("", nodes);
@@ -113,7 +24,7 @@ class Layers {
       const label = path.at(-1) ?? node.name;
       leaves.set(node, { node, label, count: 1, marked: Number(node.isMarked), seconds });
     }
-    const graph = layerItem(label, foldScopes([...leaves.values()], 0));
+    const graph = layerItem(label, foldGraph(leaves));
     for (const [node, leaf] of leaves) {
       for (const [sources, isControl] of [[node.inputs, false], [node.controls, true]]) {
         for (const source of sources) {
@@ -147,21 +58,34 @@ class Layers {
     return [...new Set(ops)];
   }
 
-  // Opens what holds most of the model, while the picture still fits at a size that can be read.
+  // How many nodes an item stands for, with those of the calls in it.
+  sizeOf(item) {
+    if (!item.node) return item.children.reduce((sum, child) => sum + this.sizeOf(child), 0);
+    const name = item.node.op.endsWith("PartitionedCall") && item.node.calls[0];
+    if (!this.functions.has(name)) return 1;
+    if (!this.functionSizes.has(name)) {
+      this.functionSizes.set(name, 1); // in case it calls itself
+      const body = this.functions.get(name).filter((node) => !isWeight(node));
+      this.functionSizes.set(name, body.reduce((sum, node) => sum + this.sizeOf({ node }), 1));
+    }
+    return this.functionSizes.get(name);
+  }
+
+  // Opens what holds much of the model, while the picture still fits at a size that can be read.
   openFirstLayers() {
-    const MOST_AT_FIRST = 24;
-    const sizeOf = ({ node, count }) =>
-      node && node.op !== "_Fused" ? (this.functions.get(node.calls[0])?.length ?? 1) : count;
+    const MOST_AT_FIRST = 32;
     this.root.isOpen = true;
-    const shown = [...this.root.children];
-    for (let opened = 0; opened < MOST_AT_FIRST && shown.length > 0; ++opened) {
-      const total = shown.reduce((sum, item) => sum + sizeOf(item), 0);
-      const largest = shown.reduce((most, item) => (sizeOf(item) > sizeOf(most) ? item : most));
-      if (sizeOf(largest) <= 1 || (total > MOST_AT_FIRST && 2 * sizeOf(largest) <= total)) return;
+    const sizes = new Map(this.root.children.map((item) => [item, this.sizeOf(item)]));
+    const total = this.sizeOf(this.root);
+    while (sizes.size > 0) {
+      const [largest, size] = [...sizes].reduce((most, each) => (each[1] > most[1] ? each : most));
+      if (size <= 1 || (total > MOST_AT_FIRST && 3 * size <= total)) return;
       const children = this.childrenOf(largest);
-      if (shown.length > 8 && shown.length + children.length > MOST_AT_FIRST) return;
+      if (sizes.size > 1 && sizes.size + children.length > MOST_AT_FIRST) return;
+      if (isRecursion(largest)) return;
       largest.isOpen = true;
-      shown.splice(shown.indexOf(largest), 1, ...children);
+      sizes.delete(largest);
+      for (const child of children) sizes.set(child, this.sizeOf(child));
     }
   }
 

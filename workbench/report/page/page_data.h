@@ -5,7 +5,7 @@
 // What a page's script draws.
 namespace headrace::workbench {
 
-/// A module for the viewer, in the form that layers.js reads. Nodes that `other` lacks, or has in
+/// A module for the viewer, in the form that items.js reads. Nodes that `other` lacks, or has in
 /// another form, are marked; it may be null.
 Json module_data(const Module& module, const Module* other = nullptr,
                  const NodeSeconds& seconds = {});

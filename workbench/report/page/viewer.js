@@ -1,6 +1,7 @@
 // The viewer: a pane for each module, under one search field.
 
 const READABLE_SCALE = 0.75;
+const HINT = "Click a layer to open it, or a node to see it here. Drag to pan.";
 
 function button(label, name, onClick) {
   const made = element("button", { type: "button", title: name, "aria-label": name }, label);
@@ -23,7 +24,7 @@ class Pane {
     Object.assign(this, { layers: new Layers(data), mark, matches: [], place: -1 });
     this.scene = element("g");
     this.status = element("span", { class: "status" });
-    this.details = element("pre", { class: "details" }, "Click a layer to open it, or a node to see it here. Drag to pan.");
+    this.details = element("pre", { class: "details" }, HINT);
     const svg = element("svg", { tabindex: 0 }, this.scene);
     this.camera = new Camera(svg, this.scene, (target) => this.onClick(target.closest(".box")?.item));
     const tools = element(
@@ -55,7 +56,13 @@ class Pane {
     this.layers.fold();
     this.selected = null;
     this.draw();
-    this.camera.show([0, 0], this.layers.root, READABLE_SCALE);
+    const { root } = this.layers;
+    this.camera.show([0, 0], root, READABLE_SCALE);
+    const [first] = root.children;
+    if (first && root.width * this.camera.scale > this.camera.svg.clientWidth) {
+      const offset = root.width / 2 - cornerOf(first)[0] - first.width / 2;
+      this.camera.move(offset * this.camera.scale, 0);
+    }
   }
 
   setOpen(item, isOpen) {
@@ -114,7 +121,10 @@ function startViewer(holder, modules) {
   holder.append(field, row);
   const sides = modules.length === 1 ? [["", ""]] : [["Before: ", "removed"], ["After: ", "added"]];
   const panes = modules.map((data, index) => new Pane(row, data, ...sides[index]));
-  for (const pane of panes) pane.fold();
+  const showFirstView = () => panes.forEach((pane) => pane.fold());
+  showFirstView();
+  // A notebook may load its frame while that is hidden, and so has no size.
+  if (holder.clientWidth === 0) addEventListener("resize", showFirstView, { once: true });
   field.addEventListener("input", () => panes.forEach((pane) => pane.search(field.value.trim())));
   field.addEventListener("keydown", ({ key, shiftKey }) => {
     if (key === "Enter") panes.forEach((pane) => pane.goToMatch(shiftKey ? -1 : 1));
