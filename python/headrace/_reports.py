@@ -129,7 +129,7 @@ def _draw_sweep(report: _Data) -> list[_Html]:
     ]
     if not report["ok"]:
         headline = _headline("The results differ", f": {report['difference']}")
-    elif best := report["best"]:
+    elif (best := report["best"]) and report.get("best_is_clear", True):
         headline = _headline("Best", ": " + ", ".join(f"{key}={best[key]}" for key in settings))
     else:
         headline = _headline("No setting is measurably the best")
@@ -142,13 +142,17 @@ def _draw_sweep(report: _Data) -> list[_Html]:
 def _draw_profile(report: _Data) -> list[_Html]:
     def cells(row: _Data) -> tuple[object, ...]:
         share = _bar(row["share"], f"{row['share']:.1%}")
-        return row["name"], row.get("calls", row.get("elements")), _duration(row["seconds"]), share
+        peak = f"{row['peak_share']:.0%} ({row['bound']})" if row.get("peak_share") else ""
+        return row["name"], row["calls"], _duration(row["seconds"]), share, peak
 
-    kinds = [("stage", "elements"), ("op", "calls"), ("node", "calls")]
-    return [
-        _table([kind, count, "time", "share"], map(cells, report.get(f"by_{kind}", ())))
-        for kind, count in kinds
+    columns = ["calls", "time", "share", "of peak"]
+    parts = [
+        _table([kind, *columns], map(cells, report.get(f"by_{kind}", ())))
+        for kind in ("stage", "op", "layer", "node")
     ]
+    if report.get("warm") is False:
+        parts.insert(0, _tag("p", "This is the first run, which could not safely be repeated."))
+    return parts
 
 
 def _draw_explanation(report: _Data) -> list[_Html]:
@@ -192,6 +196,8 @@ class Report(dict[str, Any]):
             parts = next(draw for key, draw in _DRAWINGS.items() if key in self)(self)
         except (StopIteration, KeyError):
             return None
+        if advice := self.get("advice"):
+            parts.append(_tag("p", advice))
         text = re.sub("[\ud800-\udfff]", "\ufffd", "".join(parts))  # bytes that are no UTF-8
         # Without these classes, a notebook would take a name with dollar signs for a formula.
         return f'<div class="tex2jax_ignore mathjax_ignore">{text}</div>'

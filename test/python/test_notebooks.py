@@ -73,8 +73,9 @@ def test_timings_are_drawn(graph):
     sweep = Report(hr.sweep(graph, threads=[1]))
     sweep["best"] = sweep["rows"][0]
     assert "Best" in Drawing(sweep).cells
-    sweep["best"] = None
-    assert "No setting is measurably the best" in Drawing(sweep).cells
+    for doubt in ({"best": None}, {"best_is_clear": False}):
+        cells = Drawing(Report(sweep, **doubt, advice="Wait.")).cells
+        assert {"No setting is measurably the best", "Wait."} <= set(cells)
 
 
 def test_names_stay_text_in_profiles_explanations_and_errors(graph, headrace, tmp_path):

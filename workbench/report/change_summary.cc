@@ -36,7 +36,7 @@ std::string sketch_lines(const Sketch& sketch, char sign) {
   return more > 0 ? text + fmt::format("  {} ... and {} more\n", sign, more) : text;
 }
 
-std::string pass_summary(std::vector<const RewriteKind*> kinds) {
+std::string changes_of_pass(std::vector<const RewriteKind*> kinds) {
   constexpr std::size_t kMostKinds = 6;
   std::ranges::stable_sort(kinds, std::greater(), &RewriteKind::count);
   std::string text = fmt::format("=== {}\n", kinds[0]->pass);
@@ -57,7 +57,7 @@ std::string summarize_changes(const std::vector<RewriteKind>& kinds) {
   for (const RewriteKind& kind : kinds) by_pass[kind.pass].push_back(&kind);
   std::string text;
   for (const RewriteKind& kind : kinds) {
-    if (by_pass[kind.pass].front() == &kind) text += pass_summary(by_pass[kind.pass]);
+    if (by_pass[kind.pass].front() == &kind) text += changes_of_pass(by_pass[kind.pass]);
   }
   return text;
 }

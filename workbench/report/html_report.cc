@@ -10,8 +10,11 @@ namespace headrace::workbench {
 namespace {
 
 std::string heading_html(const std::string& headline, const Json& report) {
-  return fmt::format("<h1>{}</h1><p>{}</p>\n", escape_html(headline),
-                     escape_html(inputs_text(report)));
+  const Json advice = report.value("advice", Json());
+  return fmt::format(
+      "<h1>{}</h1>{}<p>{}</p>\n", escape_html(headline),
+      advice.is_null() ? "" : "<p>" + escape_html(advice.get<std::string>()) + "</p>",
+      escape_html(inputs_text(report)));
 }
 
 std::string table_html(const Table& table) {

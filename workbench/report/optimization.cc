@@ -64,7 +64,8 @@ class NodeTimer {
  public:
   NodeTimer(const Subject& subject, SessionOptions options)
       : instruments_{{}, std::make_shared<Trace>()}, stepper_(start(subject, std::move(options))) {
-    instruments_.trace->take_events();  // of the init nodes and the first run
+    stepper_.warm_up(0);
+    instruments_.trace->take_events();  // of the init nodes and the first runs
   }
 
   bool is_pipeline() const { return stepper_.is_pipeline(); }
