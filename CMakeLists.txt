@@ -74,6 +74,8 @@ set_source_files_properties(${PROJECT_BINARY_DIR}/formats/graph_def/graph_def.pb
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(headrace_formats_extras SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
 
+include(cmake/pages.cmake)
+
 get_property(layers GLOBAL PROPERTY headrace_layer_targets)
 headrace_library(headrace ${layers})
 include(cmake/avx512.cmake)

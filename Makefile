@@ -3,7 +3,8 @@ JOBS ?= $(shell nproc)
 # These end up in a wheel, with their licences.
 LIBRARIES := libboost-graph-dev libtbb-dev libeigen3-dev libsleef-dev libprotobuf-dev libfmt-dev \
 	libcli11-dev nlohmann-json3-dev zlib1g-dev libisal-dev libfarmhash-dev libre2-dev libsnappy-dev \
-	libjpeg62-turbo-dev libpng-dev libgif-dev libwebp-dev libicu-dev libhighwayhash-dev libzstd-dev
+	libjpeg62-turbo-dev libpng-dev libgif-dev libwebp-dev libicu-dev libhighwayhash-dev libzstd-dev \
+	node-dagre-layout
 PACKAGES := g++ cmake ninja-build ccache protobuf-compiler libgmock-dev libbenchmark-dev \
 	librapidcheck-dev llvm-dev $(LIBRARIES)
 # For the tests under another allocator, on an older processor, and of proofs by a solver.

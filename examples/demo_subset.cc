@@ -5,12 +5,17 @@
 #include "core/fail.h"
 #include "formats/codecs.h"
 #include "formats/files/files.h"
+#include "ops/cpu/data/tensor_wire.h"
 #include "ops/cpu/domain_registry.h"
 #include "session/saved_model/saving.h"
 
 namespace headrace {
 
 void cpu::add_domain_kernels(Device& /*device*/) {}
+
+Tensor cpu::parse_variant_constant(std::string_view /*serialized*/) {
+  fail(ErrorCode::kUnimplemented, "the demo is built without variant constants");
+}
 
 Module load_module(const std::filesystem::path& path, const OpRegistry& ops) {
   if (path.extension() != ".hr")

@@ -9,7 +9,7 @@ set(helper_sources "^passes/support/.*\\.cc$")
 set(model_passes "^passes/(cleanup/|fusion/|functions/inline.cc)")
 
 set(library_Eigen core ops/cpu)
-set(library_boost graph)
+set(library_boost graph workbench)
 set(library_cublas_v2.h ops/cuda)
 set(library_cuda_runtime_api.h ops/cuda)
 set(library_cudnn.h ops/cuda)
