@@ -15,15 +15,10 @@
 #include "formats/hr/hr_summary.h"
 #include "formats/saved_model/export/target_folder.h"
 #include "workbench/report/explain.h"
+#include "workbench/report/pass_summary.h"
 
 namespace headrace::cli {
 namespace {
-
-int node_count(const Module& module) {
-  int count = module.graph.size();
-  for (const auto& entry : module.functions) count += entry.second.body.size();
-  return count;
-}
 
 Module optimize_file(const Module& source, const Request& request, const PassHooks& hooks,
                      PassReport& report) {
@@ -99,7 +94,7 @@ int opt_command(const Options& options) {
   resolve_thread_counts(options.session.inter_op_threads,
                         options.session.intra_op_threads);  // unused, but still checked
   SavedModel model = load_model(options);
-  const int nodes_before = node_count(model.module);
+  const int nodes_before = workbench::count_all_nodes(model.module);
   std::optional<FolderOutput> folder;
   if (!options.output.empty() && names_folder(options.output)) folder.emplace(model, options);
   const bool is_watched = options.print_changes || options.explain;
@@ -120,13 +115,7 @@ int opt_command(const Options& options) {
     save_module(result, options.output);
   }
 
-  Json summary = {{"nodes_before", nodes_before},
-                  {"nodes_after", node_count(result)},
-                  {"passes", Json::array()}};
-  for (const auto& [name, runs, rewrites, seconds] : report.passes) {
-    summary["passes"].push_back(
-        {{"name", name}, {"runs", runs}, {"rewrites", rewrites}, {"seconds", seconds}});
-  }
+  Json summary = workbench::pass_summary(nodes_before, result, report);
   if (options.print_changes) summary["changes"] = explanation.diffs();
   if (options.explain) summary["explanation"] = explanation.events();
   if (options.print_changes && !options.json) fmt::print("{}", explanation.changes_text());

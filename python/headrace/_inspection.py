@@ -4,7 +4,7 @@ import os
 from typing import Any, Unpack
 
 from . import _native
-from ._many import Report, _parse
+from ._reports import Report
 from ._subjects import File, Run, Source, subject_of
 
 
@@ -20,7 +20,7 @@ def explain(
 
     `changes` adds a diff for each pass that changed something.
     """
-    return _parse(_native.explain(subject_of(graph, run, ""), passes, device, changes))
+    return Report.parse(_native.explain(subject_of(graph, run, ""), passes, device, changes))
 
 
 def profile(
@@ -38,7 +38,7 @@ def profile(
     A dataset is read to its end, or for `take` elements.
     """
     subject = subject_of(graph, run, "")
-    return _parse(_native.profile(subject, passes, device, threads, intra_threads, take))
+    return Report.parse(_native.profile(subject, passes, device, threads, intra_threads, take))
 
 
 def trace(
@@ -54,5 +54,5 @@ def trace(
     """The events of a warm run, in Chrome's format. A `file` gets them too, for Perfetto."""
     subject = subject_of(graph, run, file)
     text = _native.trace(subject, passes, device, threads, intra_threads, os.fspath(file))
-    events: list[dict[str, Any]] = _parse(text)["traceEvents"]
+    events: list[dict[str, Any]] = Report.parse(text)["traceEvents"]
     return events

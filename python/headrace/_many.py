@@ -1,6 +1,5 @@
 """Running one command on each of a list of graphs."""
 
-import json
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -10,17 +9,11 @@ from typing import Any
 
 from . import _native
 from ._graph import Graph
+from ._reports import Report
 from ._subjects import portable
 from ._workers import Job, submitted
 
-Report = dict[str, Any]
 Command = Callable[..., Report]
-
-
-def _parse(text: str) -> Report:
-    """Every report is made here."""
-    report: Report = json.loads(text)
-    return report
 
 
 def names_in(*passes: str) -> set[str]:
@@ -33,7 +26,7 @@ def outcome_of(work: Callable[[], Report]) -> Report:
         return work()
     except Exception as error:
         text = "\n".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())])
-        return _parse(json.dumps({"ok": False, "verdict": "error", "error": text}))
+        return Report(ok=False, verdict="error", error=text)
 
 
 def _job(command: Command, arguments: dict[str, Any], is_timing: bool) -> Job:

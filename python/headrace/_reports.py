@@ -1,6 +1,7 @@
 """What the workbench's commands return: a dict that draws itself in a notebook."""
 
 import html
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -189,6 +190,10 @@ _DRAWINGS = {
 
 class Report(dict[str, Any]):
     """The keys that a command prints with `--json`."""
+
+    @classmethod
+    def parse(cls, text: str) -> "Report":
+        return cls(json.loads(text))
 
     def _repr_html_(self) -> str | None:
         """None, which makes a notebook show the dict, if keys have been taken out of it."""

@@ -13,7 +13,8 @@ from typing import Any, Unpack, overload
 
 from . import _native
 from ._graph import Graph
-from ._many import Report, _parse, names_in, outcome_of, report_or_reports
+from ._many import names_in, outcome_of, report_or_reports
+from ._reports import Report
 from ._subjects import File, Run, Source, check_keywords, subject_of
 from ._workers import Job, submitted
 
@@ -31,7 +32,9 @@ def _check(
     **run: Any,
 ) -> Report:
     subject = subject_of(graph, run, reduce)
-    return _parse(_native.check(subject, passes, device, baseline, tolerance, os.fspath(reduce)))
+    return Report.parse(
+        _native.check(subject, passes, device, baseline, tolerance, os.fspath(reduce))
+    )
 
 
 def _check_block(count: int, block: int, *settings: Any) -> str:
@@ -56,13 +59,13 @@ def _check_random_on(
     with submitted(executor, [job(block) for block in range(blocks)]) as futures:
         for future in futures:
             parts.append(future.result())
-            if _parse(parts[-1])["blame"]:
+            if Report.parse(parts[-1])["blame"]:
                 break
-    if reduce and _parse(parts[-1])["blame"]:
+    if reduce and Report.parse(parts[-1])["blame"]:
         # Only now is it known which difference is the first, and so which to write.
         with submitted(executor, [job(len(parts) - 1, os.path.abspath(reduce))]) as [future]:
             parts[-1] = future.result()
-    report = _parse(_native.join_random_blocks(parts, passes, device))
+    report = Report.parse(_native.join_random_blocks(parts, passes, device))
     if "reduced" in report:
         report["reduced"]["file"] = reduce
     return report
@@ -98,14 +101,14 @@ def check(  # type: ignore[misc]
         raise TypeError(f"{min(run)!r} needs a graph, and does not go with `random`")
     settings = (passes, device, baseline, tolerance, os.fspath(reduce))
     if executor is None:
-        return _parse(_native.check_random(random, *settings))
+        return Report.parse(_native.check_random(random, *settings))
     return _check_random_on(executor, random, *settings)
 
 
 def _prove(passes: str, timeout: float, solver: File | None, reduce: File = "") -> Report:
     if solver is None:
         solver = shutil.which("z3", path=sysconfig.get_path("scripts")) or "z3"
-    return _parse(_native.prove(passes, timeout, os.fspath(solver), os.fspath(reduce)))
+    return Report.parse(_native.prove(passes, timeout, os.fspath(solver), os.fspath(reduce)))
 
 
 def _prove_on(
@@ -124,7 +127,7 @@ def _prove_on(
         proofs = [done[name].result()["rules"][0] for name in own]
         if reduce and (text := next(filter(None, (x["counterexample"] for x in proofs)), None)):
             Graph.from_text(text).save(reduce)
-        return _parse(_native.join_proofs(json.dumps(proofs)))
+        return Report.parse(_native.join_proofs(json.dumps(proofs)))
 
     return [partial(join, own) for own in rules]
 
@@ -175,7 +178,7 @@ def _compare(
 ) -> Report:
     settings = (passes, device, baseline, tolerance, threads, intra_threads, ablate)
     subject = subject_of(graph, run, html)
-    return _parse(_native.compare(subject, *settings, os.fspath(html), (precision, seconds)))
+    return Report.parse(_native.compare(subject, *settings, os.fspath(html), (precision, seconds)))
 
 
 @overload
@@ -226,4 +229,4 @@ def sweep(
     """Times each setting of the grid, and recommends one. `precision` is for each throughput."""
     grid = (list(threads), list(intra_threads), list(clients))
     subject, stopping = subject_of(graph, run, html), (precision, seconds)
-    return _parse(_native.sweep(subject, passes, device, *grid, os.fspath(html), stopping))
+    return Report.parse(_native.sweep(subject, passes, device, *grid, os.fspath(html), stopping))
