@@ -55,7 +55,7 @@ struct AttrPrinter {
   std::string values_text(const Tensor& tensor) const {
     constexpr std::int64_t kShownValues = 8;
     const std::int64_t count = allowance.try_to_shorten(tensor) ? 1 : tensor.size();
-    const std::int64_t shown = has_cut ? std::min(count, kShownValues) : count;
+    const std::int64_t shown = has_cut != nullptr ? std::min(count, kShownValues) : count;
     const Tensor plain = cast(tensor, unquantized(tensor.dtype()));
     std::string text;
     dispatch(kElementTypes, plain.dtype(), [&]<class T>() {
@@ -122,7 +122,7 @@ std::string node_text(const Graph& graph, const Node& node, const AttrPrinter& p
   std::string text = fmt::format("{} = {}({}){}", name_text(node.name), name_text(node.op),
                                  fmt::join(inputs, ", "), printer.attrs_text(explicit_attrs(node)));
   if (!node.device.empty()) text += " on " + headrace::quoted(node.device);
-  if (node.origins.empty() || printer.has_cut) return text;
+  if (node.origins.empty() || printer.has_cut != nullptr) return text;
   std::vector<std::string> origins;
   std::ranges::transform(node.origins, std::back_inserter(origins), name_text);
   return fmt::format("{} from ({})", text, fmt::join(origins, ", "));
