@@ -13,7 +13,7 @@ from . import _attrs, _native
 from ._arrays import as_array, dtype_name
 from ._concrete import as_graph_def
 from ._errors import NotFoundError
-from ._graph_display import exact_text, notebook_html, printed_text
+from ._graph_display import notebook_html, printed_text, refuse_summary
 from ._nodes import Node, Value, add_node, result_of
 
 if TYPE_CHECKING:
@@ -123,8 +123,9 @@ class Graph:
 
     @classmethod
     def from_text(cls, text: str) -> Graph:
-        """Reads the text of an .hr file, or what `to_text()` or `str(graph)` gave."""
-        return cls._wrap(_native.parse(exact_text(text).encode(), ".hr"))
+        """Reads the text of an .hr file, as `to_text()` gives it."""
+        refuse_summary(text)
+        return cls._wrap(_native.parse(text.encode(), ".hr"))
 
     @property
     def nodes(self) -> list[Node]:

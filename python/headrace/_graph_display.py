@@ -8,32 +8,16 @@ from ._errors import InvalidArgumentError
 _LAST_LINE = "# Constants are cut short here. Graph.to_text() and Graph.save() give them whole."
 
 
-class _Summary(str):
-    """Text with its constants cut short. It keeps the graph, so that it can still be read back."""
-
-    scope: _native.Scope
-
-    def __reduce__(self) -> tuple[type[str], tuple[str]]:
-        return str, (self.scope.to_text(),)
-
-
 def printed_text(scope: _native.Scope) -> str:
-    text = scope.to_summary()
-    if text is None:
-        return scope.to_text()
-    summary = _Summary(f"{text}{_LAST_LINE}\n")
-    summary.scope = scope.copy()  # the graph may grow
-    return summary
+    summary = scope.to_summary()
+    return scope.to_text() if summary is None else f"{summary}{_LAST_LINE}\n"
 
 
-def exact_text(text: str) -> str:
-    if isinstance(text, _Summary):
-        return text.scope.to_text()
+def refuse_summary(text: str) -> None:
     if text.rstrip().endswith(_LAST_LINE):
         raise InvalidArgumentError(
             "this text has its constants cut short; Graph.to_text() gives them whole"
         )
-    return text
 
 
 def notebook_html(scope: _native.Scope) -> str:

@@ -39,7 +39,7 @@ def _pickle_graph(graph: Graph) -> Any:
         name: [{key: item.name for key, item in side.items()} for side in (inputs, outputs)]
         for name, (inputs, outputs) in graph.signatures.items()
     }
-    return _unpickle_graph, (str(graph), signatures, graph._path, graph.pass_report)
+    return _unpickle_graph, (graph.to_text(), signatures, graph._path, graph.pass_report)
 
 
 copyreg.pickle(Graph, _pickle_graph)

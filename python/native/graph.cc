@@ -146,7 +146,6 @@ void bind_scope(nb::module_& module) {
           [](const Scope& self) { return serialize_module(self.whole_module(), GraphFormat::kHr); })
       .def("to_summary", [](const Scope& self) { return summarize_module(self.whole_module()); })
       .def("to_html", [](const Scope& self) { return workbench::graph_page(self.whole_module()); })
-      .def("copy", [](const Scope& self) { return main_scope(self.whole_module()); })
       .def("to_graph_def",
            [](const Scope& self) { return serialized(self, GraphFormat::kGraphDef); })
       .def("to_onnx", [](const Scope& self) { return serialized(self, GraphFormat::kOnnx); })

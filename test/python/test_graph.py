@@ -13,7 +13,7 @@ def test_loads_paths_bytes_and_messages(root, tmp_path):
 
     for source in (str(tmp_path / "model.pbtxt"), graph.to_graph_def(), Message()):
         assert str(hr.load(source)) == str(graph)
-    assert str(hr.Graph.from_text(str(graph))) == str(graph)
+    assert str(hr.Graph.from_text(graph.to_text())) == str(graph)
     with pytest.raises(FileNotFoundError):
         hr.load(tmp_path / "absent.pb")
     with pytest.raises(ValueError, match="cut off"):

@@ -68,7 +68,7 @@ def test_a_composite_is_exported_as_its_formula_and_stays_in_text():
     exported = hr.load(graph.to_graph_def())
     assert "mish" not in exported.op_counts
     np.testing.assert_array_equal(y_of(exported), y_of(graph))
-    assert hr.Graph.from_text(str(graph)).op_counts["mish"] == 1
+    assert hr.Graph.from_text(graph.to_text()).op_counts["mish"] == 1
 
 
 def test_outputs_and_defaults_follow_the_inputs():
@@ -209,7 +209,7 @@ next(left_running)
 def test_a_float_attribute_keeps_all_its_bits(define, factor):
     times = define(lambda x, *, by=1.0: x * by, name="times")
     for build in (lambda x: times(x, by=factor), lambda x: hr.op("times", x, by=factor)):
-        graph = hr.Graph.from_text(str(graph_of(build, "float64")))
+        graph = hr.Graph.from_text(graph_of(build, "float64").to_text())
         np.testing.assert_array_equal(y_of(graph, x=np.ones((1, 6))), factor)
 
 

@@ -28,7 +28,7 @@ g (float[batch,3] x, int64[n] unused, float[3] b) => (float[batch,3] z, float[ba
 def test_keeps_the_interface_also_through_an_hr_file(passes):
     model = model_of(AWKWARD, b=normal(3), w=normal(3, seed=1))
     onnx.helper.set_model_props(model, {"labels": "cat,dog"})
-    result = exported(hr.Graph.from_text(str(hr.optimize(hr.load(model), passes))), passes)
+    result = exported(hr.Graph.from_text(hr.optimize(hr.load(model), passes).to_text()), passes)
     assert result.graph.input == model.graph.input
     assert result.graph.output == model.graph.output
     assert result.metadata_props == model.metadata_props
@@ -82,7 +82,7 @@ def test_a_node_that_we_lack_is_written_as_it_came():
             b, c = com.example.Mystery <depth = 3> (a, , x)
             y = Add(b, c)
         }""")
-    mystery, add = exported(hr.Graph.from_text(str(hr.load(model)))).graph.node
+    mystery, add = exported(hr.Graph.from_text(hr.load(model).to_text())).graph.node
     assert (mystery.domain, mystery.input, add.input) == (
         "com.example",
         ["x", "", "x"],

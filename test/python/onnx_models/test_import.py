@@ -20,7 +20,7 @@ def test_names_are_fed_and_fetched_as_they_are():
     model = model_of(ODD_NAMES)
     feeds = {"in:0": normal(3, 2), "in:1": normal(2)}
     assert_as_oracle(model, feeds)
-    graph = hr.Graph.from_text(str(hr.optimize(hr.load(model))))
+    graph = hr.Graph.from_text(hr.optimize(hr.load(model)).to_text())
     assert [value.name for value in graph.inputs] == ["in:0", "in:1"]
     assert [value.name for value in graph.outputs] == ["out:1", "^out"]
     session = hr.Session(hr.load(model))

@@ -71,7 +71,7 @@ def test_a_split_is_disjoint_in_sessions_and_by_name():
         rows.append(session.run(batch))
     assert_partition(rows)
 
-    graph = hr.Graph.from_text(str(whole.graph).replace("_history", "_forgotten"))
+    graph = hr.Graph.from_text(whole.graph.to_text().replace("_history", "_forgotten"))
     stages = [node for node in graph.nodes if node.op in ("TakeDataset", "SkipDataset")]
     assert_partition([hr.data.from_graph(graph, stage) for stage in stages])
 
