@@ -18,6 +18,10 @@ struct alignas(64) TileShapes {
 };
 constexpr TileShapes kTileShapes;
 
+// GCC ignores a target on a constructor's definition.
+[[gnu::target("amx-tile")]] void load_tile_shapes() { _tile_loadconfig(&kTileShapes); }
+[[gnu::target("amx-tile")]] void release_tiles() { _tile_release(); }
+
 }  // namespace
 
 bool ByteTiles::are_available() {
@@ -27,8 +31,8 @@ bool ByteTiles::are_available() {
   return is_granted;
 }
 
-[[gnu::target("amx-tile")]] ByteTiles::ByteTiles() { _tile_loadconfig(&kTileShapes); }
-[[gnu::target("amx-tile")]] ByteTiles::~ByteTiles() { _tile_release(); }
+ByteTiles::ByteTiles() { load_tile_shapes(); }
+ByteTiles::~ByteTiles() { release_tiles(); }
 
 [[gnu::target("amx-tile,amx-int8")]] void ByteTiles::multiply(const std::uint8_t* rows,
                                                               std::int64_t quads,
