@@ -22,7 +22,10 @@ Estimate estimate_from_logs(const std::vector<double>& logs, double risk) {
   const double mean = std::reduce(logs.begin(), logs.end()) / count;
   double squares = 0;
   for (const double value : logs) squares += (value - mean) * (value - mean);
-  const double t = boost::math::quantile(boost::math::students_t(count - 1), 1 - risk / 2);
+  // In long double, Boost's tables overflow under valgrind as the library is loaded.
+  using InDouble = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  const double t = boost::math::quantile(
+      boost::math::students_t_distribution<double, InDouble>(count - 1), 1 - risk / 2);
   const double margin = std::log1p(kResolution) + t * std::sqrt(squares / (count - 1) / count);
   return {std::exp(mean), std::exp(mean - margin), std::exp(mean + margin)};
 }
