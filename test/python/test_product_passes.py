@@ -190,3 +190,13 @@ def test_integer_products_are_exact(seed):
     hr.op("_IntegerMatMul", model.fed(a), b, np.asarray(a_zero), b_zero, name="y")
     wanted = (a.astype(np.int32) - a_zero) @ (b.astype(np.int32) - b_zero)
     np.testing.assert_array_equal(result(model.graph, "none", model.feeds), wanted)
+
+
+@pytest.mark.parametrize("weight", [-128, -65, -64, 64, 65, 127])
+def test_integer_products_do_not_saturate(weight):
+    model = Model()
+    a, b = np.full((5, 16), 255, np.uint8), np.full((16, 20), weight, np.int8)
+    zeros = np.asarray(0, np.uint8), np.asarray(0, np.int8)
+    hr.op("_IntegerMatMul", model.fed(a), b, *zeros, name="y")
+    wanted = np.full((5, 20), 16 * 255 * weight)
+    np.testing.assert_array_equal(result(model.graph, "none", model.feeds), wanted)

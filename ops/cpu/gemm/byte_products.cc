@@ -28,11 +28,16 @@ constexpr std::int64_t kBytePanelWidth = std::int64_t{kQuadLanes} * kBytePanelVe
 using Quads = std::int32_t __attribute__((vector_size(4 * kQuadLanes)));
 
 /// Adds to each lane the products of its four unsigned bytes of `a` and signed bytes of `b`.
-inline Quads add_quad_products(Quads sums, Quads a, Quads b) {
+template <bool kIsNarrow>
+Quads add_quad_products(Quads sums, Quads a, Quads b) {
 #if defined(__AVX512VNNI__)
   return Quads(_mm512_dpbusd_epi32(__m512i(sums), __m512i(a), __m512i(b)));
 #elif defined(__AVX2__)
-  // In 16 bits, since the instruction for bytes saturates.
+  // The instruction for bytes saturates where the sum of two products does not fit 16 bits.
+  if constexpr (kIsNarrow) {
+    const __m256i pairs = _mm256_maddubs_epi16(__m256i(a), __m256i(b));
+    return sums + Quads(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+  }
   const __m256i even = _mm256_madd_epi16(__m256i(a & 0x00ff00ff),
                                          _mm256_srai_epi16(_mm256_slli_epi16(__m256i(b), 8), 8));
   const __m256i odd =
@@ -46,7 +51,7 @@ inline Quads add_quad_products(Quads sums, Quads a, Quads b) {
 
 using ByteTile = std::array<std::array<Quads, kBytePanelVectors>, kByteTileRows>;
 
-template <int kRows>
+template <bool kIsNarrow, int kRows>
 void multiply_byte_tile(const std::uint8_t* rows, std::int64_t quads, const std::int8_t* panel,
                         ByteTile& tile) {
   Quads sums[kRows][kBytePanelVectors] = {};  // NOLINT(modernize-avoid-c-arrays): kept in registers
@@ -59,7 +64,7 @@ void multiply_byte_tile(const std::uint8_t* rows, std::int64_t quads, const std:
       for (int v = 0; v < kBytePanelVectors; ++v) {
         Quads columns;
         std::memcpy(&columns, panel + v * sizeof(Quads), sizeof(Quads));
-        sums[row][v] = add_quad_products(sums[row][v], Quads{} + four, columns);
+        sums[row][v] = add_quad_products<kIsNarrow>(sums[row][v], Quads{} + four, columns);
       }
     }
   }
@@ -70,11 +75,12 @@ void multiply_byte_tile(const std::uint8_t* rows, std::int64_t quads, const std:
   }
 }
 
-template <int kRows = kByteTileRows>
+template <bool kIsNarrow, int kRows = kByteTileRows>
 void multiply_byte_rows(std::int64_t count, const std::uint8_t* rows, std::int64_t quads,
                         const std::int8_t* panel, ByteTile& tile) {
-  if (count == kRows) return multiply_byte_tile<kRows>(rows, quads, panel, tile);
-  if constexpr (kRows > 1) multiply_byte_rows<kRows - 1>(count, rows, quads, panel, tile);
+  if (count == kRows) return multiply_byte_tile<kIsNarrow, kRows>(rows, quads, panel, tile);
+  if constexpr (kRows > 1)
+    multiply_byte_rows<kIsNarrow, kRows - 1>(count, rows, quads, panel, tile);
 }
 
 /// Whole steps of the tile registers, where that wastes little.
@@ -114,6 +120,7 @@ class ByteColumns {
   ByteColumns(const UnsignedRows& a, std::int32_t a_zero, const PackedBytes& b,
               std::span<const std::int32_t> b_zeros, std::int64_t left, std::int32_t* product)
       : a_(a),
+        is_narrow_(b.is_narrow),
         quads_(b.panels.shape()[1]),
         panel_(b.panels.values<std::int8_t>().data() + 4 * left * quads_),
         width_(std::min(kBytePanelWidth, b.columns - left)),
@@ -143,7 +150,8 @@ class ByteColumns {
     for (; top < bottom; top += kByteTileRows) {
       const std::int64_t height = std::min<std::int64_t>(kByteTileRows, bottom - top);
       ByteTile tile;
-      multiply_byte_rows(height, row_at(top), quads_, panel_, tile);
+      (is_narrow_ ? multiply_byte_rows<true> : multiply_byte_rows<false>)(height, row_at(top),
+                                                                          quads_, panel_, tile);
       store(reinterpret_cast<const std::int32_t*>(tile.data()), top, height);
     }
   }
@@ -166,6 +174,7 @@ class ByteColumns {
   }
 
   const UnsignedRows& a_;
+  bool is_narrow_;
   std::int64_t quads_;
   const std::int8_t* panel_;
   std::int64_t width_;
@@ -194,6 +203,7 @@ PackedBytes::PackedBytes(const Tensor& matrix)
       to[((col / kBytePanelWidth * quads + row / 4) * kBytePanelWidth + col % kBytePanelWidth) * 4 +
          row % 4] = byte;
       sums[col] += byte;
+      is_narrow &= byte >= -64 && byte <= 64;
     }
   }
 }

@@ -14,6 +14,8 @@ struct PackedBytes {
   std::int32_t shift;  // what was added to each element to make it signed
   Tensor panels;
   Tensor column_sums;
+  /// Whether all are from -64 to 64, as quantizers leave them with `reduce_range`.
+  bool is_narrow = true;
 };
 
 /// `a` has rows of `b.depth` bytes. `b_zeros` is int32, with one element or one for each column.
