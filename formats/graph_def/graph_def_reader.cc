@@ -242,7 +242,7 @@ Module assemble_module(LooseGraphDef loose, const OpRegistry& ops) {
 Module read_graph_def(std::string bytes, bool is_text, const OpRegistry& ops,
                       Allowance& allowance) {
   google::protobuf::Arena arena;
-  auto& message = *google::protobuf::Arena::CreateMessage<proto::GraphDef>(&arena);
+  auto& message = *proto::GraphDef::default_instance().New(&arena);
   parse_message(std::move(bytes), is_text, "GraphDef", message);
   LooseGraphDef loose = read_contents(message, ops, allowance);
   arena.Reset();  // the graph can use that memory

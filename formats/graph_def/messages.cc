@@ -153,7 +153,9 @@ std::string read_message_file(const std::filesystem::path& path, std::string_vie
 void parse_message(std::string bytes, bool is_text, std::string_view kind,
                    protobuf::Message& message) {
   check_message_size(bytes.size(), kind);
+#if GOOGLE_PROTOBUF_VERSION < 4022000
   const protobuf::LogSilencer silencer;  // it would complain on stderr of a bad URL in an `Any`
+#endif
   is_text ? parse_text(utf8_text(bytes), kind, message) : parse_binary(bytes, kind, message);
 }
 

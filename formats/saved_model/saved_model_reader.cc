@@ -205,7 +205,7 @@ RestoredModel read_saved_model(const std::filesystem::path& path,
     fail(ErrorCode::kNotFound, "not a SavedModel: there is no saved_model.pb or saved_model.pbtxt");
   const std::filesystem::path folder = absolute(file).parent_path();
   google::protobuf::Arena arena;
-  auto& message = *google::protobuf::Arena::CreateMessage<proto::SavedModel>(&arena);
+  auto& message = *proto::SavedModel::default_instance().New(&arena);
   SavedModelSource source{folder};
   std::string bytes = read_message_file(file, "SavedModel");
   if (bytes.size() <= SavedModelSource::kMostKeptBytes) source.files[file.filename()] = bytes;
