@@ -46,7 +46,8 @@ int position_of_choice(const Node& node, std::string_view name,
   const auto& given = node.attr<std::string>(name);
   const auto* const found = std::ranges::find(choices, given);
   if (found == choices.end())
-    reject("{} is '{}', but must be one of {}", name, given, fmt::join(choices.begin(), choices.end(), ", "));
+    reject("{} is '{}', but must be one of {}", name, given,
+           fmt::join(choices.begin(), choices.end(), ", "));
   return static_cast<int>(found - choices.begin());
 }
 
