@@ -36,3 +36,8 @@ endif()
 add_library(llvm INTERFACE IMPORTED)
 target_include_directories(llvm INTERFACE ${llvm_headers})
 target_link_libraries(llvm INTERFACE ${llvm_archives} ${llvm_system_libraries})
+headrace_ask_llvm(llvm_version --version)
+if(llvm_version VERSION_GREATER_EQUAL 21)
+  # In archives from a newer assembler, GNU ld 2.44 relaxes the push of an address into a call of it.
+  target_link_options(llvm INTERFACE LINKER:--no-relax)
+endif()
