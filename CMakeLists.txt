@@ -50,7 +50,7 @@ set_source_files_properties(ops/elementwise/formula.cc ops/cpu/gemm/gemm_panel.c
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # These declare what the other files of their folders define.
 set_source_files_properties(ops/registry.cc ops/cpu/registry.cc ops/cpu/domain_registry.cc ops/image/image_ops.cc
-                            ops/cpu/image/image_kernels.cc ops/cpu/text/text_kernels.cc
+                            ops/cpu/image/image_kernels.cc ops/cpu/sparse/sparse_kernels.cc ops/cpu/text/text_kernels.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The one file that includes oneTBB, and so must be hidden from ThreadSanitizer.
 set_source_files_properties(executor/arena.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON

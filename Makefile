@@ -129,13 +129,13 @@ gpu-bundle: configure-bundle
 	scripts/pack-gpu-bundle build-bundle dist/gpu-bundle
 
 lint: configure-python
-	scripts/install-packages git clang-format-19 clang-tidy-19
+	scripts/install-packages git clang-format-19 clang-tidy-22
 	clang-format-19 --dry-run --Werror $(CXX_FILES)
 	$(DEV_ENV)/bin/ruff format --check
 	$(DEV_ENV)/bin/ruff check
 	$(DEV_ENV)/bin/mypy
 	$(BUILD) --target $(PROTOBUF_HEADERS)
-	run-clang-tidy-19 -quiet -j $(JOBS) -p build '^(?!.*\.pb\.cc$$)'
+	run-clang-tidy-22 -quiet -j $(JOBS) -p build '^(?!.*\.pb\.cc$$)'
 
 format: $(DEV_ENV)
 	scripts/install-packages git clang-format-19

@@ -325,7 +325,8 @@ class Program {
     reject("unknown flag '{}'{}", extra, did_you_mean(extra, names));
   }
 
-  CLI::App app_{"Runs and optimizes TensorFlow graphs and tf.data pipelines.", "headrace"};
+  CLI::App app_{"Runs and optimizes ONNX models, TensorFlow graphs and tf.data pipelines.",
+                "headrace"};
   Options options_;
   std::map<const CLI::App*, Action> actions_;
 };

@@ -1,4 +1,4 @@
-"""Headrace runs and optimizes TensorFlow graphs and tf.data pipelines."""
+"""Headrace runs and optimizes ONNX models, TensorFlow graphs and tf.data pipelines."""
 
 from ._preload import kernels  # isort: skip
 from . import _native, data

@@ -147,10 +147,9 @@ def _draw_profile(report: _Data) -> list[_Html]:
         return row["name"], row["calls"], _duration(row["seconds"]), share, peak
 
     columns = ["calls", "time", "share", "of peak"]
-    parts = [
-        _table([kind, *columns], map(cells, report.get(f"by_{kind}", ())))
-        for kind in ("stage", "op", "layer", "node")
-    ]
+    # A pipeline's nodes only build it.
+    kinds = ["stage"] if report.get("by_stage") else ["op", "layer", "node"]
+    parts = [_table([kind, *columns], map(cells, report.get(f"by_{kind}", ()))) for kind in kinds]
     if report.get("warm") is False:
         parts.insert(0, _tag("p", "This is the first run, which could not safely be repeated."))
     return parts

@@ -291,3 +291,19 @@ def test_profile_names_a_pipelines_bottleneck(headrace, tmp_path):
     assert {row["op"]: row["elements"] for row in stages}["RangeDataset"] == 40
     assert sum(row["share"] for row in stages) == pytest.approx(1)
     assert "The bottleneck is" in headrace("run", tmp_path / "pipeline.hr", "--profile").stdout
+
+
+def test_peak_memory_is_that_of_one_warm_run():
+    graph = hr.Graph()
+    x = graph.placeholder("x", "float32", [400, 500])
+    hr.op("MatMul", x, np.ones((500, 250), np.float32))
+    assert 400_000 <= hr.compare(graph, threads=1, seconds=0.1)["baseline"]["peak_bytes"] < 600_000
+
+
+@pytest.mark.parametrize("command", [hr.compare, hr.sweep])
+def test_bad_settings_are_named_before_any_work(command, root, tmp_path):
+    model = root / "examples/classifier.hr"
+    with pytest.raises(hr.IoError, match="its folder does not exist"):
+        command(model, html=tmp_path / "missing/page.html")
+    with pytest.raises(hr.InvalidArgumentError, match=r"^the timeout must be positive"):
+        command(model, timeout=-1)

@@ -122,6 +122,7 @@ void feed_placeholders(Subject& subject, double most_elements) {
   const bool is_open = std::ranges::any_of(
       unfed, [](const Node* node) { return !node->outputs[0].shape.is_fully_known(); });
   const std::vector<Guess> guesses = is_open ? shape_guesses(subject.module) : std::vector{Guess{}};
+  const Patience patience = subject.run_patience();
   std::optional<Instance> instance;
   std::string first_error;
   for (const Guess guess : guesses) {
@@ -130,9 +131,8 @@ void feed_placeholders(Subject& subject, double most_elements) {
       feed_guess(subject, unfed, guess, fallback, most_elements);
       try {
         if (!instance) instance.emplace(subject, SessionOptions{.passes = "none"});
-        Watchdog(subject.run_patience()).watch([&](const std::function<bool()>& should_cancel) {
-          instance->run({should_cancel});
-        });
+        Watchdog(patience).watch(
+            [&](const std::function<bool()>& should_cancel) { instance->run({should_cancel}); });
         return;
       } catch (const Error& error) {
         if (error.code() == ErrorCode::kDeadlineExceeded || error.code() == ErrorCode::kCancelled)

@@ -110,8 +110,11 @@ Json describe_side(const Subject& subject, Side& side) {
   const double seconds = quantile(side.step_seconds, 0.5);
   const auto make = [&] { return std::make_shared<const Instance>(subject, side.options); };
   const std::shared_ptr<const Instance> instance = make();
+  // Weights are packed in the second run, and stay.
+  if (!side.is_pipeline) Stepper(instance, make).seconds_per_step(1);
   const PeakMemoryMeter meter;
-  Stepper(instance, make).seconds_per_step(1);
+  Stepper stepper(instance, make);  // which makes one run
+  if (side.is_pipeline) stepper.seconds_per_step(1);
   return {{"passes", side.options.passes},
           {"median_seconds", seconds},
           {side.is_pipeline ? "elements_per_second" : "runs_per_second", 1 / seconds},
@@ -124,6 +127,7 @@ Json describe_side(const Subject& subject, Side& side) {
 
 Json compare(Subject subject, const CompareOptions& options, const Progress& progress) {
   check_tolerance(options.tolerance);
+  check_page_folder(options.html);
   options.stopping.check();
   subject.apply_defaults();
   feed_placeholders(subject);

@@ -155,6 +155,7 @@ Json choose_setting(const Json& rows, const std::vector<Estimate>& throughputs) 
 }  // namespace
 
 Json sweep(Subject subject, SweepOptions options, const Progress& progress) {
+  check_page_folder(options.html);
   if (options.threads.empty()) {
     for (int threads = 1; threads <= 2 * core_count(); threads *= 2)
       options.threads.push_back(threads);
