@@ -84,10 +84,10 @@ Tensor cast(const Tensor& tensor, DType dtype) {
 }
 
 std::vector<double> as_doubles(const Tensor& tensor) {
-  const Tensor wide =
-      cast(tensor, contains(kComplexes, tensor.dtype()) ? DType::kComplex128 : DType::kFloat64);
+  const bool is_complex = contains(kComplexes, tensor.dtype());
+  const Tensor wide = cast(tensor, is_complex ? DType::kComplex128 : DType::kFloat64);
   const auto* first = static_cast<const double*>(wide.data());
-  return {first, first + wide.byte_size() / sizeof(double)};
+  return {first, first + wide.size() * (is_complex ? 2 : 1)};
 }
 
 }  // namespace headrace

@@ -19,7 +19,7 @@ template <class T>
 struct GradientDescent {
   static constexpr std::size_t kVariables = 1, kScalars = 1, kGradient = 2;
   GradientDescent(const T* scalars, bool /*option*/) : lr(scalars[0]) {}
-  void operator()(T g, T& var) const { var -= g * lr; }
+  void operator()(const T& g, T& var) const { var -= g * lr; }
   T lr;
 };
 
@@ -28,7 +28,7 @@ struct Momentum {
   static constexpr std::size_t kVariables = 2, kScalars = 2, kGradient = 3;
   Momentum(const T* scalars, bool is_nesterov)
       : lr(scalars[0]), momentum(scalars[1]), is_nesterov(is_nesterov) {}
-  void operator()(T g, T& var, T& accum) const {
+  void operator()(const T& g, T& var, T& accum) const {
     accum = accum * momentum + g;
     var -= is_nesterov ? g * lr + accum * momentum * lr : accum * lr;
   }
@@ -39,7 +39,7 @@ struct Momentum {
 template <class T>
 struct KerasMomentum : Momentum<T> {
   using Momentum<T>::Momentum;
-  void operator()(T g, T& var, T& accum) const {
+  void operator()(const T& g, T& var, T& accum) const {
     accum = accum * this->momentum - g * this->lr;
     var += this->is_nesterov ? accum * this->momentum - g * this->lr : accum;
   }
@@ -49,7 +49,7 @@ template <class T>
 struct Adagrad {
   static constexpr std::size_t kVariables = 2, kScalars = 1, kGradient = 3;
   Adagrad(const T* scalars, bool updates_slots) : lr(scalars[0]), updates_slots(updates_slots) {}
-  void operator()(T g, T& var, T& accum) const {
+  void operator()(const T& g, T& var, T& accum) const {
     if (updates_slots) accum += g * g;
     var -= g * lr * (T(1) / sqrt(accum));
   }
@@ -62,7 +62,7 @@ struct AdagradV2 {
   static constexpr std::size_t kVariables = 2, kScalars = 2, kGradient = 4;
   AdagradV2(const T* scalars, bool updates_slots)
       : lr(scalars[0]), epsilon(scalars[1]), updates_slots(updates_slots) {}
-  void operator()(T g, T& var, T& accum) const {
+  void operator()(const T& g, T& var, T& accum) const {
     if (updates_slots) accum += g * g;
     var -= g / (sqrt(accum) + epsilon) * lr;
   }
@@ -80,7 +80,7 @@ struct Adam {
         beta2(scalars[4]),
         epsilon(scalars[5]),
         is_nesterov(is_nesterov) {}
-  void operator()(T g, T& var, T& m, T& v) const {
+  void operator()(const T& g, T& var, T& m, T& v) const {
     m += (g - m) * (T(1) - beta1);
     v += (g * g - v) * (T(1) - beta2);
     const T direction = is_nesterov ? g * (T(1) - beta1) + beta1 * m : m;
@@ -95,7 +95,7 @@ struct RmsProp {
   static constexpr std::size_t kVariables = 3, kScalars = 4, kGradient = 7;
   RmsProp(const T* scalars, bool /*option*/)
       : lr(scalars[0]), rho(scalars[1]), momentum(scalars[2]), epsilon(scalars[3]) {}
-  void operator()(T g, T& var, T& ms, T& mom) const {
+  void operator()(const T& g, T& var, T& ms, T& mom) const {
     ms += (g * g - ms) * (T(1) - rho);
     mom = mom * momentum + g * lr / sqrt(ms + epsilon);
     var -= mom;
@@ -107,7 +107,7 @@ template <class T>
 struct CenteredRmsProp : RmsProp<T> {
   static constexpr std::size_t kVariables = 4, kGradient = 8;
   using RmsProp<T>::RmsProp;
-  void operator()(T g, T& var, T& mg, T& ms, T& mom) const {
+  void operator()(const T& g, T& var, T& mg, T& ms, T& mom) const {
     ms += (g * g - ms) * (T(1) - this->rho);
     mg += (g - mg) * (T(1) - this->rho);
     mom = mom * this->momentum + g * this->lr / sqrt(ms - mg * mg + this->epsilon);
@@ -120,7 +120,7 @@ struct Adadelta {
   static constexpr std::size_t kVariables = 3, kScalars = 3, kGradient = 6;
   Adadelta(const T* scalars, bool /*option*/)
       : lr(scalars[0]), rho(scalars[1]), epsilon(scalars[2]) {}
-  void operator()(T g, T& var, T& accum, T& accum_update) const {
+  void operator()(const T& g, T& var, T& accum, T& accum_update) const {
     accum = accum * rho + g * g * (T(1) - rho);
     const T update = sqrt(accum_update + epsilon) * (T(1) / sqrt(accum + epsilon)) * g;
     var -= update * lr;

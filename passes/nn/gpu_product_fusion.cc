@@ -73,8 +73,8 @@ class ProductMatch {
     const Node* const sum = sole_consumer(*last_);
     if (!sum) return;
     const bool is_first = sum->inputs[0].node == last_;
-    if (!is_addition(*sum) && !(sum->op == "BiasAdd" && is_first && !is_channels_first(*sum)))
-      return;
+    const bool is_bias_add = sum->op == "BiasAdd" && is_first && !is_channels_first(*sum);
+    if (!is_addition(*sum) && !is_bias_add) return;
     const Value bias = sum->inputs[int{is_first}];
     const std::int64_t columns = last_->outputs[0].shape.back();
     if (columns == kUnknownDim || bias.shape() != Shape{columns}) return;

@@ -130,7 +130,7 @@ Table stage_table(const Json& stages) {
 
 std::string profile_headline(const Json& profile) {
   const std::string time = duration_text(profile["run_seconds"]);
-  const std::string runs =
+  std::string runs =
       profile["warm"]
           ? fmt::format("A warm run takes {} while traced (the median of {}).", time,
                         profile["runs"].dump())

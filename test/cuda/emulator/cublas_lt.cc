@@ -110,22 +110,22 @@ cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout) {
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* operation,
-                                        cublasComputeType_t compute, cudaDataType_t scale_type) {
-  *operation = new headrace::emulated::LtOperation{{}, compute, scale_type};
+cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* desc, cublasComputeType_t compute,
+                                        cudaDataType_t scale) {
+  *desc = new headrace::emulated::LtOperation{{}, compute, scale};
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t operation) {
-  delete static_cast<headrace::emulated::LtOperation*>(operation);
+cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t desc) {
+  delete static_cast<headrace::emulated::LtOperation*>(desc);
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t operation,
+cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t desc,
                                               cublasLtMatmulDescAttributes_t attr, const void* buf,
                                               size_t bytes) {
   using namespace headrace::emulated;
-  auto& own = *static_cast<LtOperation*>(operation);
+  auto& own = *static_cast<LtOperation*>(desc);
   if (attr == CUBLASLT_MATMUL_DESC_TRANSA) return set_lt_attribute(own.on_a, buf, bytes);
   if (attr == CUBLASLT_MATMUL_DESC_TRANSB) return set_lt_attribute(own.on_b, buf, bytes);
   if (attr == CUBLASLT_MATMUL_DESC_EPILOGUE) return set_lt_attribute(own.epilogue, buf, bytes);
@@ -160,26 +160,26 @@ cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t p
 }
 
 cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t /*handle*/,
-                                              cublasLtMatmulDesc_t operation,
-                                              cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
-                                              cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,
-                                              cublasLtMatmulPreference_t preference, int wanted,
-                                              cublasLtMatmulHeuristicResult_t results[],
+                                              cublasLtMatmulDesc_t desc, cublasLtMatrixLayout_t a,
+                                              cublasLtMatrixLayout_t b, cublasLtMatrixLayout_t c,
+                                              cublasLtMatrixLayout_t d,
+                                              cublasLtMatmulPreference_t preference, int requested,
+                                              cublasLtMatmulHeuristicResult_t heuristic[],
                                               int* count) {
   using namespace headrace::emulated;
-  const auto& own = *static_cast<const LtOperation*>(operation);
+  const auto& own = *static_cast<const LtOperation*>(desc);
   const auto& allowed = *static_cast<const LtPreference*>(preference);
   *count = 0;
-  if (wanted < 1) return CUBLAS_STATUS_INVALID_VALUE;
+  if (requested < 1) return CUBLAS_STATUS_INVALID_VALUE;
   if (const cublasStatus_t status = check_lt_problem(own, {a, b, c, d})) return status;
   if (allowed.reduction_schemes & ~CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE)
     fault("the parts of a sum may be rounded to the output's type");
   const GemmOperand left = static_cast<const LtLayout*>(a)->operand(nullptr, own.on_a);
   if (left.rows % 2 == 1) return CUBLAS_STATUS_NOT_SUPPORTED;
   *count = 1;
-  results[0] = {};
-  results[0].workspaceSize = allowed.workspace_bytes;
-  std::uint64_t* const words = results[0].algo.data;
+  heuristic[0] = {};
+  heuristic[0].workspaceSize = allowed.workspace_bytes;
+  std::uint64_t* const words = heuristic[0].algo.data;
   words[kLtDropsNans] = left.cols % 2;
   words[kLtWorkspaceBytes] = allowed.workspace_bytes;
   words[kLtBiasAlignment] = lt_alignment(own.bias);
@@ -187,35 +187,35 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t /*handle*/,
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t operation,
-                              const void* alpha, const void* a, cublasLtMatrixLayout_t a_layout,
-                              const void* b, cublasLtMatrixLayout_t b_layout, const void* beta,
-                              const void* c, cublasLtMatrixLayout_t c_layout, void* d,
-                              cublasLtMatrixLayout_t d_layout, const cublasLtMatmulAlgo_t* algo,
-                              void* workspace, size_t workspace_bytes, cudaStream_t stream) {
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t desc,
+                              const void* alpha, const void* a, cublasLtMatrixLayout_t adesc,
+                              const void* b, cublasLtMatrixLayout_t bdesc, const void* beta,
+                              const void* c, cublasLtMatrixLayout_t cdesc, void* d,
+                              cublasLtMatrixLayout_t ddesc, const cublasLtMatmulAlgo_t* algo,
+                              void* workspace, size_t bytes, cudaStream_t stream) {
   using namespace headrace;
   using namespace headrace::emulated;
-  const LtOperation own = *static_cast<const LtOperation*>(operation);
-  if (const cublasStatus_t status = check_lt_problem(own, {a_layout, b_layout, c_layout, d_layout}))
+  const LtOperation own = *static_cast<const LtOperation*>(desc);
+  if (const cublasStatus_t status = check_lt_problem(own, {adesc, bdesc, cdesc, ddesc}))
     return status;
   if (!algo) fault("cuBLASLt would choose an algorithm in each call");
   if (*static_cast<const float*>(alpha) != 1 || *static_cast<const float*>(beta) != 0)
     fault("only plain products are emulated");
-  if (lt_alignment(workspace) < 256 || workspace_bytes < algo->data[kLtWorkspaceBytes])
+  if (lt_alignment(workspace) < 256 || bytes < algo->data[kLtWorkspaceBytes])
     return CUBLAS_STATUS_INVALID_VALUE;
   for (int word = kLtBiasAlignment;
        const void* pointer : {own.bias, a, b, c, static_cast<const void*>(d)}) {
     if (lt_alignment(pointer) < algo->data[word++])
       fault("an operand is less aligned than its algorithm needs");
   }
-  const GemmOperand left = static_cast<const LtLayout*>(a_layout)->operand(a, own.on_a);
-  const GemmOperand right = static_cast<const LtLayout*>(b_layout)->operand(b, own.on_b);
-  const GemmOperand output = static_cast<const LtLayout*>(d_layout)->operand(d, CUBLAS_OP_N);
-  const DType dtype = gemm_dtypes(static_cast<const LtLayout*>(d_layout)->type, own.compute)->first;
+  const GemmOperand left = static_cast<const LtLayout*>(adesc)->operand(a, own.on_a);
+  const GemmOperand right = static_cast<const LtLayout*>(bdesc)->operand(b, own.on_b);
+  const GemmOperand output = static_cast<const LtLayout*>(ddesc)->operand(d, CUBLAS_OP_N);
+  const DType dtype = gemm_dtypes(static_cast<const LtLayout*>(ddesc)->type, own.compute)->first;
   for (const GemmOperand& operand : {left, right, output})
     require_on_device(dtype, operand.data, operand.extent());
   require_on_device(dtype, own.bias, output.rows);
-  require_on_device(DType::kUInt8, workspace, static_cast<std::int64_t>(workspace_bytes));
+  require_on_device(DType::kUInt8, workspace, static_cast<std::int64_t>(bytes));
   enqueue(stream, [=, drops_nans = algo->data[kLtDropsNans] != 0] {
     const std::vector bias = read_numbers<double>(dtype, own.bias, output.rows);
     for_each_column(left, right, dtype, 0, own.compute == CUBLAS_COMPUTE_32F_FAST_TF32,

@@ -56,6 +56,7 @@ KernelEntry build_kernel(const std::string& source, const char* name) {
     const std::string own = fmt::format("{}.{}", path, gettid());
     std::ofstream(own + ".cc") << text;
     // libgcc converts float16, and a Python process does not have it in scope.
+    // NOLINTNEXTLINE(bugprone-command-processor): the host's compiler, on a file of our own
     if (std::system(fmt::format("{0} '{1}.cc' -lgcc -o '{1}'", kCommand, own).c_str()) != 0)
       fault(own + ".cc does not compile");
     std::filesystem::rename(own, path);
@@ -96,10 +97,12 @@ nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char* cubin) {
   std::memcpy(cubin, program->source.c_str(), program->source.size() + 1);
   return NVRTC_SUCCESS;
 }
+// NOLINTBEGIN(readability-identifier-naming): as NVRTC's header has them
 nvrtcResult nvrtcGetNumSupportedArchs(int* numArchs) { return *numArchs = 1, NVRTC_SUCCESS; }
 nvrtcResult nvrtcGetSupportedArchs(int* supportedArchs) {
   return *supportedArchs = 90, NVRTC_SUCCESS;
 }
+// NOLINTEND(readability-identifier-naming)
 nvrtcResult nvrtcGetPTXSize(nvrtcProgram, std::size_t*) { fault("the emulated card needs no PTX"); }
 nvrtcResult nvrtcGetPTX(nvrtcProgram, char*) { fault("the emulated card needs no PTX"); }
 
