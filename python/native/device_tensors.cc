@@ -170,8 +170,7 @@ void bind_device_tensors(nb::module_& module) {
           [](nb::handle self, nb::handle dtype, nb::handle copy) {
             if (copy.is(nb::bool_(false)))
               throw nb::value_error("a tensor on the GPU must be copied to the host");
-            const nb::object array = self.attr("numpy")();
-            return dtype.is_none() ? array : array.attr("astype")(dtype);
+            return nb::module_::import_("numpy").attr("asarray")(self.attr("numpy")(), dtype);
           },
           nb::arg("dtype") = nb::none(), nb::arg("copy") = nb::none())
       .def("__dlpack__", to_dlpack)
