@@ -69,9 +69,8 @@ std::array<std::uint64_t, 2> pipeline_fingerprints(const PythonSession& session,
   std::map<std::string, Tensor> values;
   for (const auto& [key, value] : feeds) {
     const std::string& name = signature.feeds.emplace_back(nb::cast<std::string>(key));
-    const std::string node = name.substr(0, name.find(':'));
-    const DType dtype = session.module().graph.find(node)->outputs.at(0).dtype;
-    values[node] = borrow_tensor(value, dtype, name).tensor.owned();
+    const Value fed = session.module().graph.value(name);
+    values[fed.node->name] = borrow_tensor(value, fed.dtype(), name).tensor.owned();
   }
   std::array<std::uint64_t, 2> hashes{};
   work_on_graphs([&](const auto& /*should_cancel*/) {
