@@ -17,7 +17,7 @@ from .definition import OUTPUT, Definition
 from .delegation import delegate_ops, read_from, stages_to_delegate
 from .history import shared_histories
 from .large_arrays import replace_stand_ins, without_large_arrays
-from .module import may_be_random, tensorflow
+from .module import may_be_random, stand_in, tensorflow
 from .python_calls import adopt_python_calls
 from .variables import find_variables
 
@@ -35,10 +35,7 @@ def _serialized(dataset: Any) -> bytes:
 
 def _all_in_tensorflow(dataset: Any, reason: str) -> _Imported:
     tf = tensorflow()
-    nothing = tf.data.Dataset.range(0)._variant_tensor
-    declared = tf.raw_ops.AssertCardinalityDataset(
-        input_dataset=nothing, cardinality=0, **dataset._flat_structure
-    )
+    declared = stand_in(dataset._flat_structure, cardinality=0)
     definition = Definition(
         _serialized(tf.data.experimental.from_variant(declared, dataset.element_spec))
     )
@@ -60,6 +57,11 @@ def _holds_foreign_state(graph: Graph) -> bool:
     )
 
 
+def _has_file_cache(graph: Graph) -> bool:
+    caches = (node for node in graph.nodes if node.op.startswith("CacheDataset"))
+    return any(cache.inputs[1].constant != b"" for cache in caches)
+
+
 def _imported(dataset: Any, refused_ops: set[str], shares: bool = True) -> _Imported:
     tf = tensorflow()
     twin = without_large_arrays(dataset) if shares else None
@@ -73,7 +75,7 @@ def _imported(dataset: Any, refused_ops: set[str], shares: bool = True) -> _Impo
     if _holds_foreign_state(graph):
         return _all_in_tensorflow(dataset, "a mutable table or another resource")
     missing = {*graph.unsupported_ops, *refused_ops}
-    needs_a_look = any(op.startswith(("VarHandleOp", "CacheDataset")) for op in graph.op_counts)
+    needs_a_look = "VarHandleOp" in graph.op_counts or _has_file_cache(graph)
     if twin is None and not missing and not needs_a_look:
         return _Imported(graph)
 

@@ -13,9 +13,8 @@ from ..._errors import UnimplementedError
 from ..._nodes import Node
 from .._history import History, Seeds
 from .._stages import draws_orders, is_unseeded, reshuffles
-from .module import ancestors, as_numpy, tensorflow
+from .module import ancestors, as_numpy, no_elements, stand_in, tensorflow
 
-_NUMBERS = {"output_types": ["int64"], "output_shapes": [[]]}
 _SAMPLES_KEY = b"epoch_num_random_samples"
 _SAMPLES_PER_ORDER = 2
 _ROWS_PER_BLOCK = 1024
@@ -40,18 +39,15 @@ def _plain(variant: Any, spec: Any) -> Any:
     return tf.data.experimental.from_variant(variant, spec).with_options(options)
 
 
-def _nothing() -> Any:
-    return tensorflow().raw_ops.RangeDataset(start=0, stop=0, step=1, **_NUMBERS)
-
-
 def _shuffle_sharing(stage: Node) -> Any:
     return tensorflow().raw_ops.ShuffleDatasetV3(
-        input_dataset=_nothing(),
+        input_dataset=no_elements(),
         buffer_size=1,
         seed=0,
         seed2=0,
         seed_generator=_handle_of(stage),
-        **_NUMBERS,
+        output_types=["int64"],
+        output_shapes=[[]],
     )
 
 
@@ -141,9 +137,7 @@ class _TensorFlowCache(History):
             return
         tf = tensorflow()
         # An input that just ended would fill an empty cache with nothing, so this one fails.
-        failing = tf.raw_ops.AssertCardinalityDataset(
-            input_dataset=_nothing(), cardinality=1, **self._types
-        )
+        failing = stand_in(self._types, cardinality=1)
         cache = tf.raw_ops.CacheDatasetV2(
             input_dataset=failing, filename="", cache=self._handle, **self._types
         )

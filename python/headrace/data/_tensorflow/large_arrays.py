@@ -9,7 +9,7 @@ import weakref
 from typing import Any
 
 from .definition import Definition, become, declare
-from .module import ancestors, captures_of, may_be_random, tensorflow
+from .module import ancestors, captures_of, may_be_random, stand_in, tensorflow
 
 _LEAST_SHARED_BYTES = 32 << 20
 _BYTES_PER_STRING = 32
@@ -69,14 +69,6 @@ def _mark_of(item: Any) -> int:
     return _FIRST_MARK + id(item) // 16
 
 
-def _source_stand_in(stage: Any) -> Any:
-    ops = tensorflow().raw_ops
-    nothing = ops.RangeDataset(start=0, stop=0, step=1, output_types=["int64"], output_shapes=[[]])
-    return ops.AssertCardinalityDataset(
-        input_dataset=nothing, cardinality=_mark_of(stage), **stage._flat_structure
-    )
-
-
 def _special_inputs(stage: Any, inputs: list[Any]) -> dict[str, Any]:
     tf, kind = tensorflow(), type(stage).__name__
     given = {
@@ -106,7 +98,7 @@ def _special_inputs(stage: Any, inputs: list[Any]) -> dict[str, Any]:
 
 def _twin_of(stage: Any, inputs: list[Any]) -> Any:
     if type(stage).__name__ in _SOURCES:
-        return _source_stand_in(stage)
+        return stand_in(stage._flat_structure, cardinality=_mark_of(stage))
     if type(stage).__name__ not in _STAGES:  # it only changes how Python sees the elements
         return inputs[0]
     op = getattr(tensorflow().raw_ops, _STAGES[type(stage).__name__])

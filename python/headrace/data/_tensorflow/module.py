@@ -1,8 +1,8 @@
-"""TensorFlow itself, and the tf.data objects that lead to a dataset."""
+"""TensorFlow itself, empty datasets, and the tf.data objects that lead to a dataset."""
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 
@@ -15,6 +15,19 @@ def as_numpy(tensor: Any) -> Any:
     """Sparse and ragged tensors, which NumPy cannot hold, are handed over serialized."""
     is_variant = tensor.dtype == "variant"
     return (tensorflow().io.serialize_tensor(tensor) if is_variant else tensor).numpy()
+
+
+def no_elements() -> Any:
+    """The variant of an empty dataset."""
+    ops = tensorflow().raw_ops
+    return ops.RangeDataset(start=0, stop=0, step=1, output_types=["int64"], output_shapes=[[]])
+
+
+def stand_in(structure: Mapping[str, Any], cardinality: int) -> Any:
+    """The variant of an empty dataset that claims so many elements, of these types and shapes."""
+    return tensorflow().raw_ops.AssertCardinalityDataset(
+        input_dataset=no_elements(), cardinality=cardinality, **structure
+    )
 
 
 def ancestors(dataset: Any) -> list[Any]:
