@@ -1,5 +1,7 @@
 #include "datasets/builder/exprs.h"
 
+#include <headrace/shape_rules.h>
+
 #include "core/fail.h"
 
 namespace headrace {
@@ -13,12 +15,7 @@ std::vector<Type> covering_types(std::vector<Type> first, const std::vector<Type
       reject("{} differ in component {}: {} and {}", what, i, to_string(first[i].dtype),
              to_string(second[i].dtype));
     }
-    const Shape a = std::exchange(first[i].shape, Shape::unknown());
-    const Shape& b = second[i].shape;
-    if (!a.has_rank() || !b.has_rank() || a.rank() != b.rank()) continue;
-    first[i].shape = Shape();
-    for (int axis = 0; axis < a.rank(); ++axis)
-      first[i].shape.push_back(a[axis] == b[axis] ? a[axis] : kUnknownDim);
+    first[i].shape = common_shape(first[i].shape, second[i].shape);
   }
   return first;
 }

@@ -78,4 +78,21 @@ void begin_text(FileReader& file);
 /// As `read_more`, for a window that holds part of one line or CSV record.
 bool read_more_of_line(FileReader& file);
 
+struct ConsumedLine {
+  std::string_view text;  // without its line feed, and valid until more is read
+  bool is_last;           // the file ended before a line feed
+};
+
+inline ConsumedLine consume_line(FileReader& file) {
+  std::size_t length = file.window().find('\n');
+  while (length == std::string_view::npos) {
+    const std::size_t searched = file.window().size();
+    if (!read_more_of_line(file)) break;
+    length = file.window().find('\n', searched);
+  }
+  const ConsumedLine line{file.window().substr(0, length), length == std::string_view::npos};
+  file.consume(line.text.size() + (line.is_last ? 0 : 1));
+  return line;
+}
+
 }  // namespace headrace

@@ -2,6 +2,7 @@
 
 #include "datasets/dataset.h"
 #include "datasets/kernels.h"
+#include "datasets/sources/replayed_source.h"
 #include "datasets/stage_functions.h"
 
 namespace headrace {
@@ -9,16 +10,14 @@ namespace {
 
 /// The first function gives a state, on which the second is called until it runs out of range.
 /// The third releases the state.
-class GeneratedElements final : public Iterator {
+class GeneratedElements final : public ReplayedSource {
  public:
   explicit GeneratedElements(const std::vector<Closure>& closures)
       : start_(closures[0]), next_(closures[1]), finish_(closures[2]) {}
-  ~GeneratedElements() override { abandon(); }
+  ~GeneratedElements() override { GeneratedElements::abandon(); }
 
  private:
-  bool read(Components& element, Cancellation& cancellation) override {
-    if (has_ended_) return false;
-    ++calls_;
+  bool generate(Components& element, Cancellation& cancellation) override {
     if (!state_) {
       Components state;
       start_.map({}, state, cancellation);
@@ -34,22 +33,12 @@ class GeneratedElements final : public Iterator {
     finish(cancellation);
     return false;
   }
-  void restart() override {
-    abandon();
-    has_ended_ = false;
-    calls_ = 0;
-  }
-  void transfer_own(Archive& archive) override {
-    archive(has_ended_);
-    const std::int64_t calls = archive.agree(calls_);
-    if (archive.is_loading() && !has_ended_) pass_over(calls, *archive.cancellation);
-  }
 
   void finish(Cancellation& cancellation) {
     if (const std::optional<Components> state = std::exchange(state_, {}))
       finish_(*state, cancellation);
   }
-  void abandon() noexcept {
+  void abandon() noexcept override {
     std::atomic<bool> is_cancelled = false;
     Cancellation cancellation(is_cancelled);
     try {
@@ -62,8 +51,6 @@ class GeneratedElements final : public Iterator {
   ClosureCall next_;
   ClosureCall finish_;
   std::optional<Components> state_;
-  bool has_ended_ = false;
-  std::int64_t calls_ = 0;
 };
 
 DatasetKernel make_generator(const KernelSetup& setup) {

@@ -79,15 +79,7 @@ class VocabularyColumn {
 
 /// Valid until more is read. Nothing at the end of the file.
 std::optional<std::string_view> next_vocabulary_line(FileReader& file) {
-  std::size_t length = file.window().find('\n');
-  while (length == std::string_view::npos) {
-    const std::size_t searched = file.window().size();
-    if (!read_more_of_line(file)) break;
-    length = file.window().find('\n', searched);
-  }
-  const bool is_last = length == std::string_view::npos;
-  std::string_view line = file.window().substr(0, length);
-  file.consume(line.size() + (is_last ? 0 : 1));
+  auto [line, is_last] = consume_line(file);
   if (line.ends_with('\r')) line.remove_suffix(1);
   return is_last && line.empty() ? std::nullopt : std::optional(line);
 }

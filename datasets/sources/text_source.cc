@@ -17,23 +17,14 @@ class TextLines final : public FileSource {
   }
 
   bool read_record(FileReader& file, std::span<void* const> columns, std::int64_t row) override {
-    constexpr std::size_t kNone = std::string_view::npos;
-    std::size_t length = file.window().find('\n');
-    while (length == kNone) {
-      const std::size_t searched = file.window().size();
-      if (!read_more_of_line(file)) break;
-      length = file.window().find('\n', searched);
-    }
-    const bool is_last = length == kNone;
-    std::string_view line = file.window().substr(0, length);
-    file.consume(line.size() + (is_last ? 0 : 1));
+    auto [line, is_last] = consume_line(file);
     while (line.ends_with('\r')) line.remove_suffix(1);
     if (is_last && line.empty()) return false;
 
     std::string& text = static_cast<std::string*>(columns[0])[row];
     text = line;
     // TensorFlow drops carriage returns wherever they are, and so would make one line of this file.
-    if (line.find('\r') != kNone) {
+    if (line.find('\r') != std::string_view::npos) {
       if (is_last && line_ == 1) reject("lines end in a carriage return alone; save them with LF");
       std::erase(text, '\r');
     }

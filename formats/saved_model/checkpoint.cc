@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include <headrace/analysis.h>
 #include <headrace/node.h>
 
 #include "core/checksum.h"
@@ -94,14 +95,6 @@ TensorBox stored_box(const proto::BundleEntry::Slice& slice) {
   return box;
 }
 
-std::int64_t bytes_held(const Tensor& tensor) {
-  std::size_t bytes = tensor.byte_size();
-  if (tensor.dtype() == DType::kString) {
-    for (const std::string& text : tensor.values<std::string>()) bytes += text.size();
-  }
-  return static_cast<std::int64_t>(bytes);
-}
-
 }  // namespace
 
 Checkpoint::Checkpoint(const std::filesystem::path& prefix, Allowance& allowance)
@@ -188,7 +181,7 @@ Tensor Checkpoint::read_stored(const proto::BundleEntry& entry) {
 const Tensor& Checkpoint::stored(const std::string& key) {
   if (const auto known = stored_.find(key); known != stored_.end()) return known->second;
   const Tensor& tensor = stored_.emplace(key, read_stored(entry(key))).first->second;
-  ungiven_bytes_ += bytes_held(tensor);
+  ungiven_bytes_ += stored_bytes(tensor);
   return tensor;
 }
 
@@ -211,7 +204,7 @@ Tensor Checkpoint::read(const std::string& key, std::string_view slice_spec) {
         reject("one of its slices has another type than the index gives it");
     }
     Tensor joined = join_parts(type.dtype, wanted, parts);
-    ungiven_bytes_ -= bytes_held(joined);
+    ungiven_bytes_ -= stored_bytes(joined);
     if (ungiven_bytes_ < 0) allowance_.spend_bytes(-std::exchange(ungiven_bytes_, 0));
     return joined;
   } catch (...) {

@@ -23,11 +23,6 @@ nb::object convert(const char* function, const Args&... args) {
   return entering_python([&] { return callee(args...); });
 }
 
-nb::object checked(PyObject* made) {
-  if (!made) throw nb::python_error();
-  return nb::steal(made);
-}
-
 /// A borrowed reference, looked up once. The GIL guards the table.
 PyArray_Descr* descr_of(DType dtype) {
   static std::array<PyObject*, 256> descrs{};
@@ -64,8 +59,8 @@ Tensor copy_strings(PyArrayObject* array) {
 nb::object new_array(const Tensor& like, void* data) {
   PyArray_Descr* descr = descr_of(like.dtype());
   Py_INCREF(descr);
-  return checked(PyArray_NewFromDescr(&PyArray_Type, descr, like.rank(), like.shape().begin(),
-                                      nullptr, data, data ? NPY_ARRAY_CARRAY : 0, nullptr));
+  return stolen(PyArray_NewFromDescr(&PyArray_Type, descr, like.rank(), like.shape().begin(),
+                                     nullptr, data, data ? NPY_ARRAY_CARRAY : 0, nullptr));
 }
 
 nb::object strings_to_numpy(const Tensor& tensor) {
@@ -113,7 +108,7 @@ nb::object to_numpy(Tensor tensor) {
   }
   if (tensor.dtype() == DType::kString) return strings_to_numpy(tensor);
   if (tensor.rank() == 0) {
-    return checked(
+    return stolen(
         PyArray_Scalar(const_cast<void*>(tensor.data()), descr_of(tensor.dtype()), nullptr));
   }
   if (tensor.byte_size() <= kLargestCopied) {
@@ -130,7 +125,7 @@ nb::object to_numpy(Tensor tensor) {
 }
 
 nb::list to_numpy(std::vector<Tensor>& tensors) {
-  auto list = nb::steal<nb::list>(checked(PyList_New(std::ssize(tensors))).release());
+  auto list = nb::steal<nb::list>(stolen(PyList_New(std::ssize(tensors))).release());
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     PyList_SET_ITEM(list.ptr(), i, to_numpy(std::move(tensors[i])).release().ptr());
   }

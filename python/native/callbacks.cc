@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "datasets/dataset.h"
+#include "datasets/sources/replayed_source.h"
 #include "formats/codecs.h"
 #include "ops/cpu/data/tensor_wire.h"
 #include "ops/shapes/schemas.h"
@@ -75,15 +76,13 @@ Kernel make_python_call(const KernelSetup& setup) {
       };
 }
 
-class PythonElements final : public Iterator {
+class PythonElements final : public ReplayedSource {
  public:
   PythonElements(PythonCallback start, std::vector<Type> types)
       : start_(std::move(start)), types_(std::move(types)) {}
 
  private:
-  bool read(Components& element, Cancellation& /*cancellation*/) override {
-    if (has_ended_) return false;
-    ++calls_;
+  bool generate(Components& element, Cancellation& /*cancellation*/) override {
     return in_callback([&] {
       has_ended_ = true;  // if it cannot be started
       if (!iterator_) {
@@ -98,22 +97,11 @@ class PythonElements final : public Iterator {
       return !has_ended_;
     });
   }
-  void restart() override {
-    iterator_.reset();
-    has_ended_ = false;
-    calls_ = 0;
-  }
-  void transfer_own(Archive& archive) override {
-    archive(has_ended_);
-    const std::int64_t calls = archive.agree(calls_);
-    if (archive.is_loading() && !has_ended_) pass_over(calls, *archive.cancellation);
-  }
+  void abandon() override { iterator_.reset(); }
 
   PythonCallback start_;
   std::vector<Type> types_;
   std::optional<PythonOwner> iterator_;
-  bool has_ended_ = false;
-  std::int64_t calls_ = 0;
 };
 
 DatasetKernel make_python_source(const KernelSetup& setup) {

@@ -45,8 +45,7 @@ nb::object ElementForm::build(std::vector<Tensor>& components) const {
 
 nb::object ElementForm::build_container(std::vector<Tensor>& components) const {
   nb::object container =
-      nb::steal(kind_ == Kind::kDict ? PyDict_New() : PyTuple_New(std::ssize(items_)));
-  if (!container.is_valid()) throw nb::python_error();
+      stolen(kind_ == Kind::kDict ? PyDict_New() : PyTuple_New(std::ssize(items_)));
   for (std::size_t i = 0; i < items_.size(); ++i) {
     nb::object item = items_[i].build(components);
     if (kind_ == Kind::kTuple) {

@@ -24,6 +24,12 @@ void bind_rules(nb::module_& module);
 void bind_passes(nb::module_& module);
 void bind_workbench(nb::module_& module);
 
+/// Takes over the new reference that a function of a C API has returned, or throws its error.
+inline nb::object stolen(PyObject* made) {
+  if (!made) throw nb::python_error();
+  return nb::steal(made);
+}
+
 /// Throws an Error with the traceback.
 [[noreturn]] void throw_as_error(const nb::python_error& error,
                                  ErrorCode code = ErrorCode::kInternal);

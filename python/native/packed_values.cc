@@ -10,11 +10,6 @@
 namespace headrace::python {
 namespace {
 
-nb::object stolen_array(PyObject* made) {
-  if (!made) throw nb::python_error();
-  return nb::steal(made);
-}
-
 PyArrayObject* array_in(const nb::object& object) {
   return reinterpret_cast<PyArrayObject*>(object.ptr());
 }
@@ -28,7 +23,7 @@ PyArray_Descr* shared_descr(const nb::object& array) {
 /// The rows of a contiguous array from `first` on, in another shape.
 nb::object view_of_rows(const nb::object& array, std::int64_t first, const Shape& shape) {
   PyArrayObject* whole = array_in(array);
-  nb::object view = stolen_array(PyArray_NewFromDescr(
+  nb::object view = stolen(PyArray_NewFromDescr(
       &PyArray_Type, shared_descr(array), shape.rank(), shape.begin(), nullptr,
       PyArray_BYTES(whole) + first * PyArray_STRIDE(whole, 0), NPY_ARRAY_CARRAY, nullptr));
   if (PyArray_SetBaseObject(array_in(view), array.inc_ref().ptr()) < 0) throw nb::python_error();
@@ -47,7 +42,7 @@ nb::object split_into_rows(const nb::object& values, Int64s splits) {
     shape.insert(0, rows);
     return view_of_rows(values, 0, shape);
   }
-  nb::object array = stolen_array(PyArray_SimpleNew(1, &rows, NPY_OBJECT));
+  nb::object array = stolen(PyArray_SimpleNew(1, &rows, NPY_OBJECT));
   auto** items = static_cast<PyObject**>(PyArray_DATA(array_in(array)));
   for (std::int64_t row = 0; row < rows; ++row) {
     shape[0] = splits[row + 1] - splits[row];
@@ -70,8 +65,8 @@ nb::object sparse_to_numpy(const Sparse& sparse) {
   if (!is_plain(dtype) || Shape(sparse.dims()).num_elements() <= kMostClearedElements)
     return to_numpy(to_dense(sparse));
   // NumPy's zeros take up memory only where they are written to.
-  nb::object array = stolen_array(PyArray_Zeros(sparse.rank(), sparse.dims().data(),
-                                                shared_descr(to_numpy(Tensor(dtype, {0}))), 0));
+  nb::object array = stolen(PyArray_Zeros(sparse.rank(), sparse.dims().data(),
+                                          shared_descr(to_numpy(Tensor(dtype, {0}))), 0));
   write_entries(sparse, PyArray_DATA(array_in(array)));
   return array;
 }

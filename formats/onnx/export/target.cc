@@ -10,6 +10,12 @@ int Target::rank(int input) const {
   return shape(input).rank();
 }
 
+Wires Target::wires(int first) const {
+  Wires all;
+  for (int i = first; i < std::ssize(node.inputs); ++i) all.push_back(wire(i));
+  return all;
+}
+
 Name Target::plain(const Wire& wire) const { return frame.sheet().in_layout(node, wire, {}); }
 
 Names Target::inputs() const {

@@ -31,6 +31,8 @@ class Target {
   /// Throws if it is unknown.
   int rank(int input = 0) const;
   const Wire& wire(int input) const { return frame.wire(node.inputs.at(input)); }
+  /// Of the inputs from `first` on.
+  Wires wires(int first = 0) const;
   const Dims& layout(int input = 0) const { return wire(input).layout; }
 
   Name plain(const Wire& wire) const;

@@ -16,7 +16,7 @@ import numpy as np
 from .. import _native
 from .._errors import InvalidArgumentError
 from .._graph import Graph, Name, check_arguments, load, name_of
-from .._nodes import Node
+from .._nodes import Node, Value
 from ._cardinality import cardinality_of, length_of
 from ._cluster import ClusterElements
 from ._forms import recipe_for
@@ -49,6 +49,11 @@ _FIXED_ORDER_SEED = random_seeds()[0]
 def check_shard(num_shards: int, index: int) -> None:
     if not 0 <= index < num_shards:
         raise InvalidArgumentError(f"there is no shard {index} of {num_shards}")
+
+
+def check_epoch(epoch: int) -> None:
+    if not 0 <= epoch < _MOST_EPOCHS:
+        raise InvalidArgumentError(f"an epoch is from 0 to {_MOST_EPOCHS - 1}, not {epoch}")
 
 
 def _unpickle(graph_def: bytes, *rest: Any) -> Elements:
@@ -112,6 +117,12 @@ class Elements:
         self._step = self._session.prepare(list(self._feeds), [self._name], [], False, None)
         self._dataset = self._step._fetch_dataset(*self._feeds.values())
         self._variables = [VariableCopy(link, self._session) for link in lineage.variables]
+
+    def _in_a_copy(self) -> tuple[Graph, Value]:
+        """A copy of the graph, to which stages may be added, and the dataset there."""
+        graph = Graph._wrap(_native.with_arrays(self._graph._scope, {}))
+        last = graph.node(self._last.name)
+        return graph, last.inputs[0] if last.op == "_Retval" else graph.value(self._name)
 
     def __iter__(self) -> ElementIterator:
         return (SyncedIterator if self._variables else ElementIterator)(self)
@@ -186,8 +197,7 @@ class Elements:
 
         Copies for the same epoch agree, wherever they are made, and so do their shards.
         """
-        if not 0 <= epoch < _MOST_EPOCHS:
-            raise InvalidArgumentError(f"an epoch is from 0 to {_MOST_EPOCHS - 1}, not {epoch}")
+        check_epoch(epoch)
         lineage = self._lineage.for_epoch(epoch)
         return Elements(self._graph, self._name, self._feeds, self._passes, self._form, lineage)
 
@@ -200,9 +210,7 @@ class Elements:
         check_shard(num_shards, index)
         if by not in _SHARD_ATTRS:
             raise InvalidArgumentError(f"a shard is by 'elements' or by 'files', not {by!r}")
-        graph = Graph._wrap(_native.with_arrays(self._graph._scope, {}))
-        node = graph.node(self._last.name)
-        whole = node.inputs[0] if node.op == "_Retval" else graph.value(self._name)
+        graph, whole = self._in_a_copy()
         counts = np.int64(num_shards), np.int64(index)
         part = graph.op("ShardDataset", whole, *counts, _partitions=True, **_SHARD_ATTRS[by])
         own_variables = only_change_values(self._last) if by == "files" else ()

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from .. import _native
 from .._errors import UnimplementedError
-from .._graph import Graph
 from .._nodes import Value, op
 from .._ops import TensorSpec
 from ._building import Type
@@ -49,9 +47,7 @@ def in_parts(elements: Elements, specs: Sequence[Spec]) -> Elements:
     """The same pipeline, with the same orders and caches, whose components are all dense."""
     if all(isinstance(spec, TensorSpec) for spec in specs):
         return elements
-    graph = Graph._wrap(_native.with_arrays(elements._graph._scope, {}))
-    last = graph.node(elements._last.name)
-    handle = last.inputs[0] if last.op == "_Retval" else graph.value(elements._name)
+    graph, handle = elements._in_a_copy()
     types = [
         types_of_parts(spec)[0] if isinstance(spec, TensorSpec) else Type("variant", None)
         for spec in specs

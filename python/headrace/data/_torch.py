@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from .._errors import InvalidArgumentError
 from ._cardinality import UNKNOWN_CARDINALITY
-from ._elements import _MOST_EPOCHS, Elements
+from ._elements import _MOST_EPOCHS, Elements, check_epoch
 from ._epoch_counter import EpochCounter
 from ._ranks import has_private_order, with_common_seeds
 
@@ -58,8 +58,7 @@ class TorchElements(IterableDataset):  # type: ignore[misc]
 
     def set_epoch(self, epoch: int) -> None:
         """Says which epoch the next iteration is. Those after it count on from there."""
-        if not 0 <= operator.index(epoch) < _MOST_EPOCHS:
-            raise InvalidArgumentError(f"an epoch is from 0 to {_MOST_EPOCHS - 1}, not {epoch}")
+        check_epoch(operator.index(epoch))
         self._epochs.set_next(self._place()[0], int(epoch))
 
     def _count_of(self, shards: int, index: int) -> int:

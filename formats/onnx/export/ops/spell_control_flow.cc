@@ -9,12 +9,6 @@ const Function& function_in(const Target& t, const char* attr) {
   return t.frame.sheet().draft().module().function(t.node.attr<FunctionRef>(attr).name);
 }
 
-Wires wires_from(const Target& t, int first) {
-  Wires wires;
-  for (int i = first; i < std::ssize(t.node.inputs); ++i) wires.push_back(t.wire(i));
-  return wires;
-}
-
 void attach(proto::Node& node, const std::string& name, proto::Graph graph) {
   proto::Attribute& attribute = *node.add_attribute();
   attribute.set_name(name);
@@ -37,7 +31,7 @@ Wires spell_if(const Target& t) {
   std::map<std::string, proto::Graph> branches;
   for (const char* attr : {"then_branch", "else_branch"}) {
     Sheet inner(sheet.draft(), branches[attr]);
-    const Wires results = t.frame.call(function_in(t, attr), inner, wires_from(t, 1));
+    const Wires results = t.frame.call(function_in(t, attr), inner, t.wires(1));
     if (std::ssize(results) != count) reject("its {} returns {} values", attr, results.size());
     for (int i = 0; i < count; ++i) inner.add_output(t.node, results[i], {t.node.outputs[i].dtype});
   }
@@ -55,7 +49,7 @@ class LoopWriter {
         test_(function_in(t, "cond")),
         body_(function_in(t, "body")),
         results_(body_.body.results()),
-        initial_(wires_from(t, 0)) {
+        initial_(t.wires()) {
     const std::vector<const Node*> parameters = body_.body.arguments();
     if (parameters.size() != initial_.size() || results_.size() != initial_.size() ||
         test_.body.arguments().size() != initial_.size() || test_.body.results().size() != 1)
@@ -179,7 +173,7 @@ void add_list_spellings(Spellings& table) {
 
 void add_control_spellings(Spellings& table) {
   table["PartitionedCall"] = table["StatefulPartitionedCall"] = [](const Target& t) {
-    return t.frame.call(function_in(t, "f"), t.frame.sheet(), wires_from(t, 0));
+    return t.frame.call(function_in(t, "f"), t.frame.sheet(), t.wires());
   };
   table["If"] = table["StatelessIf"] = spell_if;
   table["While"] = table["StatelessWhile"] = [](const Target& t) { return LoopWriter(t).write(); };

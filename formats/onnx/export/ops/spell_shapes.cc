@@ -10,12 +10,6 @@ Wires spell_constant(const Target& t) {
   return Wire(*value);
 }
 
-Wires spell_forwarding(const Target& t) {
-  Wires wires;
-  for (int i = 0; i < std::ssize(t.node.inputs); ++i) wires.push_back(t.wire(i));
-  return wires;
-}
-
 /// Without moving the input, whatever its layout.
 Name sizes_of_input(const Target& t, int input) {
   const Dims& layout = t.layout(input);
@@ -189,7 +183,7 @@ void add_shape_spellings(Spellings& table) {
   for (const char* ours :
        {"Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot", "EnsureShape",
         "CheckNumerics", "PlaceholderWithDefault", "NoOp", "_Retval", "_Target"})
-    table[ours] = spell_forwarding;
+    table[ours] = [](const Target& t) { return t.wires(); };
   table["Shape"] = table["ShapeN"] = [](const Target& t) {
     Wires wires;
     for (int i = 0; i < std::ssize(t.node.inputs); ++i)
