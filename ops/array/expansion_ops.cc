@@ -13,7 +13,7 @@ Shape tile_rule(const Node& node) {
   const auto multiples = constant_dims(node, 1);
   const Shape& input = node.inputs[0].shape();
   if (multiples) return tiled_shape(input, *multiples);
-  return input.has_rank() ? same_rank(input) : listed_shape(node, 1);
+  return same_rank(input.has_rank() ? input : listed_shape(node, 1));
 }
 
 Shape broadcast_to_rule(const Node& node) {
