@@ -14,8 +14,10 @@ Attrs Dealing::attrs() const {
 }
 
 std::int64_t Dealing::share_of(std::int64_t total, std::int64_t count, std::int64_t index) const {
-  const std::int64_t round = count * run;
-  return total / round * run + std::clamp<std::int64_t>(total % round - index * run, 0, run);
+  // `count * run` may overflow.
+  const std::int64_t runs = total / run;
+  const std::int64_t turn = runs % count;
+  return runs / count * run + (index < turn ? run : index == turn ? total % run : 0);
 }
 
 std::optional<Dealing> dealing_of(const Node& node) {
