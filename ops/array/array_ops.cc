@@ -125,12 +125,8 @@ void add_array_ops(OpRegistry& ops) {
   ops.add(OpDef("ConcatV2", "values: N*T, axis: Tidx -> output: T")
               .shape(concat)
               .batches(batch_concat));
-  ops.add(OpDef("StridedSlice", "input: T, begin: Index, end: Index, strides: Index -> output: T")
-              .attr("begin_mask", 0)
-              .attr("end_mask", 0)
-              .attr("ellipsis_mask", 0)
-              .attr("new_axis_mask", 0)
-              .attr("shrink_axis_mask", 0)
+  ops.add(with_slice_masks(OpDef("StridedSlice",
+                                 "input: T, begin: Index, end: Index, strides: Index -> output: T"))
               .shapes(slices)
               .fuses_as(FusionRole::kSlice)
               .batches(batch_strided_slice));

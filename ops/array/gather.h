@@ -1,6 +1,6 @@
 #pragma once
 
-#include <headrace/shape.h>
+#include <headrace/node.h>
 
 namespace headrace {
 
@@ -14,5 +14,8 @@ struct GatherAxes {
   int batch_dims;
   Shape output;
 };
+
+/// Of an op whose second input has the indices.
+double gather_cost(const Node& node);
 
 }  // namespace headrace

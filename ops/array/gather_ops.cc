@@ -2,6 +2,7 @@
 #include "ops/array/array_batch_rules.h"
 #include "ops/array/gather.h"
 #include "ops/shapes/array_shapes.h"
+#include "ops/shapes/indices.h"
 #include "ops/shapes/schemas.h"
 
 namespace headrace {
@@ -19,12 +20,12 @@ Shape gathered_shape(const Node& node) {
       .output;
 }
 
+}  // namespace
+
 double gather_cost(const Node& node) {
   return 2 * static_cast<double>(node.inputs[1].shape().num_elements()) +
          0.1 * static_cast<double>(node.outputs[0].shape.num_elements());
 }
-
-}  // namespace
 
 GatherAxes::GatherAxes(const Shape& params, const Shape& indices, std::int64_t given_axis,
                        std::int64_t given_batch_dims) {
@@ -34,13 +35,10 @@ GatherAxes::GatherAxes(const Shape& params, const Shape& indices, std::int64_t g
   batch_dims = static_cast<int>(given_batch_dims + (given_batch_dims < 0 ? indices.rank() : 0));
   axis = normalize_axis(given_axis, params.rank());
   if (axis < batch_dims) reject("axis {} is among the {} batch dimensions", axis, batch_dims);
-  const auto part = [](const Shape& shape, int begin, int end) {
-    return Shape(std::span(shape).subspan(begin, end - begin));
-  };
-  output = part(params, 0, batch_dims).merged_with(part(indices, 0, batch_dims));
+  output = sub_shape(params, 0, batch_dims).merged_with(sub_shape(indices, 0, batch_dims));
   for (const Shape& dims :
-       {part(params, batch_dims, axis), part(indices, batch_dims, indices.rank()),
-        part(params, axis + 1, params.rank())}) {
+       {sub_shape(params, batch_dims, axis), sub_shape(indices, batch_dims, indices.rank()),
+        sub_shape(params, axis + 1, params.rank())}) {
     for (const std::int64_t dim : dims) output.push_back(dim);
   }
 }

@@ -5,13 +5,9 @@
 namespace headrace {
 
 void add_masking_ops(OpRegistry& ops) {
-  ops.add(OpDef("StridedSliceGrad",
-                "shape: Index, begin: Index, end: Index, strides: Index, dy: T -> output: T")
-              .attr("begin_mask", 0)
-              .attr("end_mask", 0)
-              .attr("ellipsis_mask", 0)
-              .attr("new_axis_mask", 0)
-              .attr("shrink_axis_mask", 0)
+  ops.add(with_slice_masks(
+              OpDef("StridedSliceGrad",
+                    "shape: Index, begin: Index, end: Index, strides: Index, dy: T -> output: T"))
               .shape([](const Node& node) { return listed_shape(node, 0); }));
   ops.add(OpDef("MatrixBandPart", "input: T, num_lower: Tindex, num_upper: Tindex -> band: T")
               .shape(first_input_shape));

@@ -1,4 +1,5 @@
 #include "core/fail.h"
+#include "ops/array/gather.h"
 #include "ops/array/nd_index.h"
 #include "ops/shapes/indices.h"
 #include "ops/shapes/schemas.h"
@@ -9,11 +10,6 @@ namespace {
 
 Shape gather_nd_rule(const Node& node) {
   return nd_slices_shape(node.inputs[0].shape(), node.inputs[1].shape());
-}
-
-double gather_nd_cost(const Node& node) {
-  return 2 * static_cast<double>(node.inputs[1].shape().num_elements()) +
-         0.1 * static_cast<double>(node.outputs[0].shape.num_elements());
 }
 
 OpDef with_index_policy(const char* name, const char* signature) {
@@ -43,7 +39,7 @@ bool ignores_bad_indices(const Node& node) {
 void add_nd_index_ops(OpRegistry& ops) {
   ops.add(with_index_policy("GatherNd", "params: Tparams, indices: Tindices -> output: Tparams")
               .shape(gather_nd_rule)
-              .cost(gather_nd_cost));
+              .cost(gather_cost));
   ops.add(
       with_index_policy("ScatterNd", "indices: Tindices, updates: T, shape: Tindices -> output: T")
           .shape([](const Node& node) { return listed_shape(node, 2); }));

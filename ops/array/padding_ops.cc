@@ -38,10 +38,7 @@ Shape padded_shape(const Shape& input, const Margins& margins) {
 }
 
 int unmirrored_edge(const Node& node) {
-  const auto& mode = node.attr<std::string>("mode");
-  if (mode != "REFLECT" && mode != "SYMMETRIC")
-    reject("the mode must be REFLECT or SYMMETRIC, not '{}'", mode);
-  return mode == "REFLECT" ? 1 : 0;
+  return position_of_choice(node, "mode", {"SYMMETRIC", "REFLECT"});
 }
 
 void add_padding_ops(OpRegistry& ops) {

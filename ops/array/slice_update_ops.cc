@@ -8,14 +8,10 @@
 namespace headrace {
 namespace {
 
-OpDef with_slice_masks(const char* name, const char* target, const char* result, unsigned traits) {
+OpDef slice_update_op(const char* name, const char* target, const char* result, unsigned traits) {
   const std::string signature =
       fmt::format("{}, begin: Index, end: Index, strides: Index, value: T -> {}", target, result);
-  OpDef def(name, signature, traits);
-  for (const char* mask :
-       {"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"})
-    def.attr(mask, 0);
-  return def;
+  return with_slice_masks(OpDef(name, signature, traits));
 }
 
 Shape dynamic_slice_rule(const Node& node) {
@@ -63,10 +59,10 @@ SliceAssignment::SliceAssignment(const KernelContext& context, const Slicer& sli
 }
 
 void add_slice_update_ops(OpRegistry& ops) {
-  ops.add(with_slice_masks("TensorStridedSliceUpdate", "input: T", "output: T", 0)
+  ops.add(slice_update_op("TensorStridedSliceUpdate", "input: T", "output: T", 0)
               .shape(first_input_shape));
-  ops.add(with_slice_masks("StridedSliceAssign", "ref: &T", "output_ref: &T", kStateful));
-  ops.add(with_slice_masks("ResourceStridedSliceAssign", "ref: resource", "", kStateful));
+  ops.add(slice_update_op("StridedSliceAssign", "ref: &T", "output_ref: &T", kStateful));
+  ops.add(slice_update_op("ResourceStridedSliceAssign", "ref: resource", "", kStateful));
   ops.add(OpDef("XlaDynamicSlice",
                 "input: T, start_indices: Tindices, size_indices: Tindices -> output: T")
               .shape(dynamic_slice_rule));

@@ -23,12 +23,6 @@ Shape substr_shape(const Node& node) {
                          node.inputs[1].shape().merged_with(node.inputs[2].shape()));
 }
 
-OpDef string_map(std::string name, std::string_view signature, unsigned traits = 0) {
-  return OpDef(std::move(name), signature, traits)
-      .shape(first_input_shape)
-      .batches(batch_each_item);
-}
-
 BatchedValues batch_substr(BatchedNode& batch) {
   BatchedNode::require(batch.rank(1) == 0 && batch.rank(2) == 0);
   return batch_each_item(batch);
@@ -43,20 +37,20 @@ BatchedValues batch_string_join(BatchedNode& batch) {
 
 void add_string_ops(OpRegistry& ops) {
   constexpr std::string_view kToString = "input: string -> output: string";
-  ops.add(string_map("StringLength", "input: string -> output: int32")
+  ops.add(itemwise_op("StringLength", "input: string -> output: int32")
               .attr("unit", "BYTE")
               .cannot_fail_if(always));
-  ops.add(string_map("StringStrip", kToString).cannot_fail_if(always));
+  ops.add(itemwise_op("StringStrip", kToString).cannot_fail_if(always));
   for (const char* name : {"StringLower", "StringUpper"})
-    ops.add(string_map(name, kToString).attr("encoding", "").cannot_fail_if(always));
-  ops.add(string_map("AsString", "input: T -> output: string", kReadsBits)
+    ops.add(itemwise_op(name, kToString).attr("encoding", "").cannot_fail_if(always));
+  ops.add(itemwise_op("AsString", "input: T -> output: string", kReadsBits)
               .attr("precision", -1)
               .attr("scientific", false)
               .attr("shortest", false)
               .attr("width", -1)
               .attr("fill", "")
               .cannot_fail_if(always));
-  ops.add(string_map("StringToHashBucketFast", "input: string -> output: int64")
+  ops.add(itemwise_op("StringToHashBucketFast", "input: string -> output: int64")
               .cannot_fail_if(always));
   ops.add(OpDef("StringJoin", "inputs: N*string -> output: string")
               .attr("separator", "")
@@ -72,12 +66,12 @@ void add_string_ops(OpRegistry& ops) {
               .shape(substr_shape)
               .batches(batch_substr));
 
-  ops.add(string_map("RegexFullMatch", "input: string, pattern: string -> output: bool"));
-  ops.add(string_map("StaticRegexFullMatch", "input: string -> output: bool"));
-  ops.add(string_map("RegexReplace",
-                     "input: string, pattern: string, rewrite: string -> output: string")
+  ops.add(itemwise_op("RegexFullMatch", "input: string, pattern: string -> output: bool"));
+  ops.add(itemwise_op("StaticRegexFullMatch", "input: string -> output: bool"));
+  ops.add(itemwise_op("RegexReplace",
+                      "input: string, pattern: string, rewrite: string -> output: string")
               .attr("replace_global", true));
-  ops.add(string_map("StaticRegexReplace", kToString).attr("replace_global", true));
+  ops.add(itemwise_op("StaticRegexReplace", kToString).attr("replace_global", true));
 }
 
 }  // namespace headrace

@@ -14,9 +14,7 @@ Shape as_image_batch(const Shape& shape, std::string_view what) {
 }
 
 Shape resize_gradient_rule(const Node& node) {
-  if (node.op != "ScaleAndTranslateGrad" && node.attr<bool>("align_corners") &&
-      node.attr<bool>("half_pixel_centers"))
-    reject("align_corners and half_pixel_centers cannot both be set");
+  if (node.op != "ScaleAndTranslateGrad") check_pixel_alignment(node);
   const Shape& gradient = node.inputs[0].shape();
   if (node.op == "ResizeNearestNeighborGrad")
     return resized_shape(gradient, node.inputs[1].constant());

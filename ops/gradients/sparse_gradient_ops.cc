@@ -14,10 +14,7 @@ Shape one_for_each_row(const Node& node, int input, int rank) {
 }
 
 Shape gradient_with_rows(const Node& node, std::int64_t rows) {
-  Shape shape = node.inputs[0].shape();
-  require_least_rank(shape, 1, "the gradient");
-  if (shape.has_rank()) shape[0] = rows;
-  return shape;
+  return with_rows(node.inputs[0].shape(), rows, "the gradient");
 }
 
 Shape dense_segment_gradient_rule(const Node& node) {

@@ -45,7 +45,7 @@ void add_window_maximum_ops(OpRegistry& ops) {
   ops.add(pool("MaxPoolWithArgmax", "input: T -> output: T, argmax: Targmax")
               .attr("Targmax", DType::kInt64)
               .shapes([](const Node& node) { return std::vector(2, argmax_pooled_shape(node)); })
-              .sensitivity([](const Node& /*node*/, int /*input*/) { return Sensitivity::kStep; }));
+              .sensitivity(at_a_step));
   constexpr const char* kRouted = "input: T, grad: T, argmax: Targmax -> output: T";
   ops.add(pool("MaxPoolGradWithArgmax", kRouted).shape([](const Node& node) {
     return argmax_pool_window(node).pool(node.inputs[0].shape()).input_shape(false);

@@ -13,9 +13,7 @@ OpDef warping_op(const char* name, const char* signature, double ns_per_value) {
 }
 
 Shape filtered_resize_shape(const Node& node) {
-  if (node.op == "ResizeBicubic" && node.attr<bool>("align_corners") &&
-      node.attr<bool>("half_pixel_centers"))
-    reject("align_corners and half_pixel_centers cannot both be set");
+  if (node.op == "ResizeBicubic") check_pixel_alignment(node);
   return resized_shape(node.inputs[0].shape(), node.inputs[1].constant());
 }
 

@@ -60,12 +60,8 @@ void add_split_decoder_ops(OpRegistry& ops) {
   ops.add(split_op("_OpenImage", "contents: string -> shape: int32, pixels: uint8")
               .shapes(opened_image_shapes)
               .exported_as(export_open_image));
-  OpDef slice = split_op("_DecodeSlice",
-                         "contents: string, pixels: uint8, indices: N*Index -> output: uint8");
-  for (const char* mask :
-       {"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"}) {
-    slice.attr(mask, 0);
-  }
+  OpDef slice = with_slice_masks(split_op(
+      "_DecodeSlice", "contents: string, pixels: uint8, indices: N*Index -> output: uint8"));
   ops.add(slice.attr("added_axes", 0)
               .attr("shape", Shape::unknown())
               .shape(decoded_slice_shape)

@@ -27,6 +27,11 @@ inline std::int64_t lesser_dim(std::int64_t a, std::int64_t b) {
   return std::min(a, b);
 }
 
+/// False also where the op has no such attribute.
+inline bool has_flag(const Node& node, const char* name) {
+  return node.def->defaults.contains(name) && node.attr<bool>(name);
+}
+
 /// The output shapes of a solver or a decomposition, from those of its matrices and its right-hand
 /// sides. An op without the latter ignores them. Throws if they do not fit.
 using MatrixShapeRule = std::function<std::vector<Shape>(const Shape& input, const Shape& sides)>;

@@ -112,7 +112,6 @@ OpDef matrix_op(const char* name, const char* signature) {
 Sensitivity at_an_edge(const Node& /*node*/, int input) {
   return input == 0 ? Sensitivity::kEdge : Sensitivity::kSmooth;
 }
-Sensitivity at_a_step(const Node& /*node*/, int /*input*/) { return Sensitivity::kStep; }
 
 Shape cross_shape(const Node& node) {
   Shape shape = node.inputs[0].shape().merged_with(node.inputs[1].shape());
@@ -137,11 +136,8 @@ MatrixShape::MatrixShape(const Shape& shape, std::string_view what) : batch(shap
 Shape MatrixShape::with(const Shape& last) const { return chained_shape(batch, last); }
 
 MatrixShapeRule matrix_shape_rule(const Node& node) {
-  const auto flag = [&](const char* name) {
-    return node.def->defaults.contains(name) && node.attr<bool>(name);
-  };
-  return [op = node.op, has_vectors = flag("compute_v") || flag("compute_uv"),
-          is_full = flag("full_matrices")](const Shape& input, const Shape& sides) {
+  return [op = node.op, has_vectors = has_flag(node, "compute_v") || has_flag(node, "compute_uv"),
+          is_full = has_flag(node, "full_matrices")](const Shape& input, const Shape& sides) {
     if (op == "Qr") return qr_shapes(MatrixShape(input), is_full);
     if (op == "Svd") return svd_shapes(MatrixShape(input), has_vectors, is_full);
     if (op == "Eig" || op == "SelfAdjointEigV2") return eigen_shapes(input, has_vectors);

@@ -31,7 +31,7 @@ void add_quantized_ops(OpRegistry& ops) {
               .shapes([](const Node& node) {
                 return std::vector{node.inputs[0].shape(), Shape(), Shape()};
               })
-              .sensitivity([](const Node& /*node*/, int /*input*/) { return Sensitivity::kStep; }));
+              .sensitivity(at_a_step));
   // The first factor has one zero point. The second has one, or one for each column or filter.
   ops.add(
       OpDef("_IntegerMatMul", "a: Ta, b: Tb, a_zero_point: Ta, b_zero_point: Tb -> product: int32")

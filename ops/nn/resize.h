@@ -10,4 +10,7 @@ Shape resized_shape(const Shape& images, const Tensor* size);
 Shape crops_shape(const Shape& images, const Shape& boxes, const Shape& box_indices,
                   const Tensor* size);
 
+/// Throws if a node has both `align_corners` and `half_pixel_centers` set.
+void check_pixel_alignment(const Node& node);
+
 }  // namespace headrace

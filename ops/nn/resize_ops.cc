@@ -10,15 +10,12 @@ namespace headrace {
 namespace {
 
 Shape resize_rule(const Node& node) {
-  if (node.attr<bool>("align_corners") && node.attr<bool>("half_pixel_centers"))
-    reject("align_corners and half_pixel_centers cannot both be set");
+  check_pixel_alignment(node);
   return resized_shape(node.inputs[0].shape(), node.inputs[1].constant());
 }
 
 Shape crop_and_resize_rule(const Node& node) {
-  const auto& method = node.attr<std::string>("method");
-  if (method != "bilinear" && method != "nearest")
-    reject("method '{}' is not bilinear or nearest", method);
+  position_of_choice(node, "method", {"bilinear", "nearest"});
   return crops_shape(node.inputs[0].shape(), node.inputs[1].shape(), node.inputs[2].shape(),
                      node.inputs[3].constant());
 }
@@ -36,6 +33,11 @@ std::vector<Value> export_scaled_resize(const Node& node, Rewriter& rewriter) {
 }
 
 }  // namespace
+
+void check_pixel_alignment(const Node& node) {
+  if (node.attr<bool>("align_corners") && node.attr<bool>("half_pixel_centers"))
+    reject("align_corners and half_pixel_centers cannot both be set");
+}
 
 Shape resized_shape(const Shape& images, const Tensor* size) {
   require_rank(images, 4, "the images");

@@ -10,9 +10,7 @@ namespace headrace {
 namespace {
 
 OpDef rounding_op(const std::string& name, std::string_view signature) {
-  return OpDef(name, signature).sensitivity([](const Node& /*node*/, int /*input*/) {
-    return Sensitivity::kStep;
-  });
+  return OpDef(name, signature).sensitivity(at_a_step);
 }
 
 OpDef fake_quant_op(const std::string& name, std::string_view signature) {

@@ -22,7 +22,7 @@ void add_quantized_tensor_ops(OpRegistry& ops) {
                 const Shape range = range_shape(input, node.attr<std::int64_t>("axis"));
                 return std::vector{input, range, range};
               })
-              .sensitivity([](const Node& /*node*/, int /*input*/) { return Sensitivity::kStep; }));
+              .sensitivity(at_a_step));
   ops.add(conversion("Dequantize",
                      "input: T, min_range: float32, max_range: float32 -> output: dtype", kUnpacks)
               .attr("dtype", DType::kFloat32)

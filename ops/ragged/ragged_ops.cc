@@ -7,13 +7,6 @@
 namespace headrace {
 namespace {
 
-/// `values` with any number of rows.
-Shape with_any_rows(Shape values) {
-  require_least_rank(values, 1, "the values");
-  if (values.has_rank()) values[0] = kUnknownDim;
-  return values;
-}
-
 std::int64_t rows_of_splits(const Value& splits) {
   require_rank(splits.shape(), 1, "row splits");
   const std::int64_t size = splits.shape().num_elements();
@@ -60,7 +53,7 @@ std::vector<Shape> levels_and_values(std::int64_t depth, const Shape& values) {
 
 std::vector<Shape> ragged_gather_rule(const Node& node) {
   return levels_and_values(node.attr<std::int64_t>("OUTPUT_RAGGED_RANK"),
-                           with_any_rows(node.inputs.end()[-2].shape()));
+                           with_rows(node.inputs.end()[-2].shape(), kUnknownDim, "the values"));
 }
 
 Shape ragged_to_variant_rule(const Node& node) {
@@ -109,7 +102,8 @@ Shape wanted_dense_shape(const Tensor& shape) {
 }
 
 Shape padded_ragged_shape(const Shape& wanted, const Shape& values, int depth) {
-  return wanted.merged_with(chained_shape(Shape::of_rank(depth), with_any_rows(values)));
+  return wanted.merged_with(
+      chained_shape(Shape::of_rank(depth), with_rows(values, kUnknownDim, "the values")));
 }
 
 void add_ragged_ops(OpRegistry& ops) {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/dispatch.h"
+#include "core/elements.h"
 #include "ops/shapes/array_shapes.h"
 #include "ops/shapes/schemas.h"
 
@@ -13,10 +14,23 @@ Tensor as_int64(const Tensor& indices) {
   return cast(indices, DType::kInt64);
 }
 
+Tensor checked_indices(const Tensor& indices, std::int64_t limit, std::string_view what) {
+  Tensor wide = as_int64(indices);
+  for (const std::int64_t index : wide.values<std::int64_t>()) {
+    if (index < 0 || index >= limit) reject("{} {} is not in [0, {})", what, index, limit);
+  }
+  return wide;
+}
+
 std::int64_t scalar_index(const Tensor& index, std::string_view what) {
   require_rank(index.shape(), 0, what);
   if (index.dtype() == DType::kInt32) return index.item<std::int32_t>();
   return as_int64(index).item<std::int64_t>();
+}
+
+Shape stated_shape(const Tensor& sizes, std::string_view what) {
+  require_rank(sizes.shape(), 1, what);
+  return filled_shape(to_dims(sizes));
 }
 
 Tensor index_vector(DType dtype, const Dims& values) {
@@ -63,6 +77,12 @@ Shape shape_after(const Shape& shape, const Shape& prefix, std::string_view what
     reject("the shape of {}, {}, must start with {}", what, to_string(shape), to_string(prefix));
   }
   return sub_shape(shape, prefix.rank(), shape.rank());
+}
+
+Shape with_rows(Shape shape, std::int64_t rows, std::string_view what) {
+  require_least_rank(shape, 1, what);
+  if (shape.has_rank()) shape[0] = rows;
+  return shape;
 }
 
 Shape same_rank(const Shape& shape) {

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <headrace/batching.h>
 #include <headrace/symbolic_shapes.h>
 
 #include "core/elements.h"
@@ -18,6 +19,19 @@ Shape checked(const Shape& shape) {
 }
 
 }  // namespace
+
+OpDef itemwise_op(std::string name, std::string_view signature, unsigned traits) {
+  return OpDef(std::move(name), signature, traits)
+      .shape(first_input_shape)
+      .batches(batch_each_item);
+}
+
+OpDef with_slice_masks(OpDef def) {
+  for (const char* mask :
+       {"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"})
+    def.attr(mask, 0);
+  return def;
+}
 
 std::optional<Dims> constant_dims(const Node& node, int input) {
   const Tensor* constant = node.inputs[input].constant();

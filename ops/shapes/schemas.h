@@ -8,6 +8,12 @@ namespace headrace {
 inline bool always(const Node& /*node*/) { return true; }
 inline double no_cost(const Node& /*node*/) { return 0; }
 inline Shape scalar_shape(const Node& /*node*/) { return {}; }
+inline Sensitivity at_a_step(const Node& /*node*/, int /*input*/) { return Sensitivity::kStep; }
+
+/// An op that treats each item of its first input alone.
+OpDef itemwise_op(std::string name, std::string_view signature, unsigned traits = 0);
+/// Adds the attributes of a StridedSlice.
+OpDef with_slice_masks(OpDef def);
 
 /// For an op that reduces its first input along the axes in its second, and has `keep_dims`.
 Shape reduction_shape(const Node& node);

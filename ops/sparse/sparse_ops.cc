@@ -80,12 +80,10 @@ Shape sparse_reduction_rule(const Node& node) {
 }
 
 Shape sparse_segment_rule(const Node& node) {
-  Shape shape = node.inputs[0].shape();
-  require_least_rank(shape, 1, "the data");
   const Tensor* count = node.inputs.size() > 3 ? node.inputs[3].constant() : nullptr;
-  if (shape.has_rank())
-    shape[0] = count ? filled_shape({scalar_index(*count, "num_segments")})[0] : kUnknownDim;
-  return shape;
+  const std::int64_t rows =
+      count ? filled_shape({scalar_index(*count, "num_segments")})[0] : kUnknownDim;
+  return with_rows(node.inputs[0].shape(), rows, "the data");
 }
 
 /// Its operands are dense. That they are mostly zeros is only a hint.

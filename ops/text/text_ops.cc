@@ -9,11 +9,6 @@ void add_table_ops(OpRegistry& ops);
 
 namespace {
 
-/// For an op that treats each item of its only input alone.
-OpDef itemwise_op(std::string name, std::string_view signature) {
-  return OpDef(std::move(name), signature).shape(first_input_shape).batches(batch_each_item);
-}
-
 /// The records of a table have equally many fields, so their tokens make a matrix, and the other
 /// results are those of the first record. If they do not, the Reshape fails the block.
 BatchedValues batch_fields(BatchedNode& batch) {

@@ -5,17 +5,9 @@
 #include "ops/array/gather.h"
 #include "ops/cpu/base/kernels.h"
 #include "ops/shapes/array_shapes.h"
+#include "ops/shapes/indices.h"
 
 namespace headrace::cpu {
-
-Tensor checked_indices(const Tensor& given, std::int64_t limit) {
-  if (!contains(kInts, given.dtype())) fail_unsupported(given.dtype());
-  Tensor indices = cast(given, DType::kInt64);
-  for (const std::int64_t index : indices.values<std::int64_t>()) {
-    if (index < 0 || index >= limit) reject("index {} is not in [0, {})", index, limit);
-  }
-  return indices;
-}
 
 void output_gathered(KernelContext& context, const Tensor& params, std::int64_t axis,
                      std::int64_t batch_dims) {

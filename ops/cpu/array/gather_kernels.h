@@ -4,9 +4,6 @@
 
 namespace headrace::cpu {
 
-/// The indices as int64. Throws unless all are in [0, limit).
-Tensor checked_indices(const Tensor& given, std::int64_t limit);
-
 /// Outputs the slices of `params` that input 1 picks.
 void output_gathered(KernelContext& context, const Tensor& params, std::int64_t axis,
                      std::int64_t batch_dims);

@@ -11,9 +11,8 @@ namespace {
 
 Kernel make_strided_slice_grad(const KernelSetup& setup) {
   return [slicer = Slicer(setup.node)](KernelContext& context) {
-    require_rank(context.input(0).shape(), 1, "the shape");
     const Tensor& gradient = context.input(4);
-    Tensor output = Tensor::zeros(gradient.dtype(), filled_shape(to_dims(context.input(0))));
+    Tensor output = Tensor::zeros(gradient.dtype(), stated_shape(context.input(0), "the shape"));
     const std::array indices{to_dims(context.input(1)), to_dims(context.input(2)),
                              to_dims(context.input(3))};
     const View slice = slicer.view(output.shape(), indices, 0);

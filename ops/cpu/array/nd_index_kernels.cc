@@ -135,9 +135,8 @@ class NdScatter {
 
 Kernel make_scatter_nd(const KernelSetup& setup) {
   return [scatter = NdScatter(setup.node)](KernelContext& context) {
-    require_rank(context.input(2).shape(), 1, "the shape");
     const Tensor& updates = context.input(1);
-    const Shape shape = filled_shape(to_dims(context.input(2)));
+    const Shape shape = stated_shape(context.input(2), "the shape");
     Tensor sums = Tensor::zeros(updates.dtype(), shape);
     scatter(sums, context.input(0), updates, context.cancellation());
     context.set_output(0, std::move(sums));

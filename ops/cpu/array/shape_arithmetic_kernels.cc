@@ -9,8 +9,7 @@ namespace headrace::cpu {
 namespace {
 
 Shape shape_in_input(const KernelContext& context, int input) {
-  require_rank(context.input(input).shape(), 1, "a shape");
-  return filled_shape(to_dims(context.input(input)));
+  return stated_shape(context.input(input), "a shape");
 }
 
 Kernel make_shape_n(const KernelSetup& setup) {
@@ -54,14 +53,12 @@ void concat_offset(KernelContext& context) {
 
 void invert_permutation(KernelContext& context) {
   require_rank(context.input(0).shape(), 1, "the permutation");
-  const Tensor permutation = as_int64(context.input(0));
+  const Tensor permutation = checked_indices(context.input(0), context.input(0).size());
   Tensor inverse(DType::kInt64, permutation.shape());
   const auto positions = inverse.mutable_values<std::int64_t>();
   std::ranges::fill(positions, -1);
   for (std::int64_t i = 0; const std::int64_t index : permutation.values<std::int64_t>()) {
     context.cancellation().check(5);
-    if (index < 0 || index >= inverse.size())
-      reject("index {} is not in [0, {})", index, inverse.size());
     if (positions[index] >= 0) reject("index {} is listed twice", index);
     positions[index] = i++;
   }

@@ -6,6 +6,7 @@
 #include "ops/cpu/state/variables.h"
 #include "ops/runtime/kernel_call.h"
 #include "ops/shapes/array_shapes.h"
+#include "ops/shapes/indices.h"
 
 namespace headrace::cpu {
 namespace {
@@ -48,8 +49,7 @@ View clamped_block(const Shape& whole, const Shape& block, const Tensor& starts)
 
 void take_dynamic_slice(KernelContext& context) {
   const Tensor& input = context.input(0);
-  require_rank(context.input(2).shape(), 1, "the sizes");
-  const Shape block = filled_shape(to_dims(context.input(2)));
+  const Shape block = stated_shape(context.input(2), "the sizes");
   const View source = clamped_block(input.shape(), block, context.input(1));
   copy_view(context, input, source, context.allocate_output(0, input.dtype(), block),
             View::whole(block));

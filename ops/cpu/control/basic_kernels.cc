@@ -3,6 +3,7 @@
 #include "ops/cpu/data/tensor_wire.h"
 #include "ops/runtime/accelerator.h"
 #include "ops/shapes/array_shapes.h"
+#include "ops/shapes/indices.h"
 
 namespace headrace::cpu {
 namespace {
@@ -33,8 +34,7 @@ Kernel make_default(const KernelSetup& setup) {
 
 Kernel make_empty_buffer(const KernelSetup& setup) {
   return [dtype = setup.node.outputs[0].dtype](KernelContext& context) {
-    require_rank(context.input(0).shape(), 1, "the shape");
-    context.set_output(0, Tensor::zeros(dtype, filled_shape(to_dims(context.input(0)))));
+    context.set_output(0, Tensor::zeros(dtype, stated_shape(context.input(0), "the shape")));
   };
 }
 

@@ -6,6 +6,7 @@
 #include "ops/cpu/text/unicode.h"
 #include "ops/data/number_text.h"
 #include "ops/shapes/array_shapes.h"
+#include "ops/shapes/schemas.h"
 
 namespace headrace::cpu {
 namespace {
@@ -13,10 +14,7 @@ namespace {
 constexpr std::int64_t kNsPerString = 20;
 
 bool counts_characters(const Node& node) {
-  const auto& unit = node.attr<std::string>("unit");
-  if (unit != "BYTE" && unit != "UTF8_CHAR")
-    reject("the unit is '{}', but must be BYTE or UTF8_CHAR", unit);
-  return unit == "UTF8_CHAR";
+  return position_of_choice(node, "unit", {"BYTE", "UTF8_CHAR"}) == 1;
 }
 
 bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }

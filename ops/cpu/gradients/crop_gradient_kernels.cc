@@ -6,6 +6,7 @@
 #include "ops/cpu/nn/resize_grids.h"
 #include "ops/gradients/image_gradients.h"
 #include "ops/shapes/array_shapes.h"
+#include "ops/shapes/indices.h"
 
 namespace headrace::cpu {
 namespace {
@@ -87,8 +88,7 @@ Kernel make_crop_image_gradient(const KernelSetup& setup) {
   if (!contains(kFloats | kHalves, dtype)) fail_unsupported(dtype);
   return [dtype, is_nearest =
                      setup.node.attr<std::string>("method") == "nearest"](KernelContext& context) {
-    require_rank(context.input(3).shape(), 1, "the image's size");
-    const Shape shape = filled_shape(to_dims(context.input(3)));
+    const Shape shape = stated_shape(context.input(3), "the image's size");
     const CropBoxes boxes(context.input(0), shape, context.input(1), context.input(2));
     Tensor result = Tensor::zeros(DType::kFloat32, shape);
     if (result.size() > 0) {

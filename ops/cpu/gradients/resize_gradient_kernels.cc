@@ -31,10 +31,7 @@ AxisFilter transposed_filter(const AxisFilter& filter, std::int64_t length) {
   return result;
 }
 
-using ForwardFilter = std::function<ImageFilter(const KernelContext&, const ResizedAxis& rows,
-                                                const ResizedAxis& columns)>;
-
-Kernel resize_gradient(const Node& node, ForwardFilter forward_filter) {
+Kernel resize_gradient(const Node& node, FilterMaker forward_filter) {
   const DType dtype = node.outputs[0].dtype;
   if (!contains(kFloats | kHalves, dtype)) fail_unsupported(dtype);
   return [forward_filter = std::move(forward_filter), dtype](KernelContext& context) {
@@ -73,22 +70,11 @@ Kernel make_bilinear_gradient(const KernelSetup& setup) {
 }
 
 Kernel make_bicubic_gradient(const KernelSetup& setup) {
-  const bool aligns = setup.node.attr<bool>("align_corners");
-  const bool has_halves = setup.node.attr<bool>("half_pixel_centers");
-  return resize_gradient(setup.node, [=](const KernelContext& /*context*/, const ResizedAxis& rows,
-                                         const ResizedAxis& columns) {
-    return ImageFilter{bicubic_filter(rows, aligns, has_halves),
-                       bicubic_filter(columns, aligns, has_halves)};
-  });
+  return resize_gradient(setup.node, bicubic_filter_maker(setup.node));
 }
 
 Kernel make_scaling_gradient(const KernelSetup& setup) {
-  const SamplingWindow window = SamplingWindow::of(setup.node);
-  const bool antialiases = setup.node.attr<bool>("antialias");
-  return resize_gradient(setup.node, [=](const KernelContext& context, const ResizedAxis& rows,
-                                         const ResizedAxis& columns) {
-    return scaling_filter(context, rows, columns, window, antialiases);
-  });
+  return resize_gradient(setup.node, scaling_filter_maker(setup.node));
 }
 
 /// This one has no weights, and keeps the precision of doubles and integers.

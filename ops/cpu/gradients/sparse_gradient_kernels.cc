@@ -11,12 +11,6 @@
 namespace headrace::cpu {
 namespace {
 
-void check_gradient_positions(Int64s positions, std::int64_t limit, const char* what) {
-  for (const std::int64_t position : positions) {
-    if (position < 0 || position >= limit) reject("{} {} is not in [0, {})", what, position, limit);
-  }
-}
-
 /// Divides each row by the size of its segment, or by the root of that.
 void share_among_members(Tensor& gradient, Int64s segments, bool takes_root) {
   PooledVector<std::int64_t> sizes(gradient.shape()[0]);
@@ -51,19 +45,17 @@ Kernel make_sparse_segment_gradient(const KernelSetup& setup) {
           takes_root = op.starts_with("SparseSegmentSqrtN"),
           is_compact = op.ends_with("V2")](KernelContext& context) {
     Tensor gradient = cast(context.input(0), widened(dtype));
-    Tensor indices = as_int64(context.input(1));
-    const Tensor segment_ids = as_int64(context.input(2));
     require_least_rank(gradient.shape(), 1, "the gradient");
-    require_rank(indices.shape(), 1, "the indices");
-    if (segment_ids.shape() != indices.shape())
+    require_rank(context.input(1).shape(), 1, "the indices");
+    const Tensor segment_ids = checked_indices(context.input(2), gradient.shape()[0], "segment id");
+    if (segment_ids.shape() != context.input(1).shape())
       reject("segment ids of shape {} do not fit {} indices", to_string(segment_ids.shape()),
-             indices.size());
+             context.input(1).size());
     Shape shape = gradient.shape();
     shape[0] = scalar_index(context.input(3), "the number of rows");
     if (shape[0] < 0) reject("there cannot be {} rows", shape[0]);
     const Int64s segments = segment_ids.values<std::int64_t>();
-    check_gradient_positions(segments, gradient.shape()[0], "segment id");
-    check_gradient_positions(indices.values<std::int64_t>(), shape[0], "index");
+    Tensor indices = checked_indices(context.input(1), shape[0]);
     if (is_compact) {
       const Tensor distinct = compact_indices(indices);
       shape[0] = distinct.size();
@@ -90,8 +82,8 @@ void fill_empty_rows_gradient(KernelContext& context) {
   const DType dtype = context.input(1).dtype();
   if (!contains(kNumbers | kHalves, dtype)) fail_unsupported(dtype);
   const Tensor gradient = cast(context.input(1), widened(dtype));
-  const Int64s places = context.input(0).values<std::int64_t>();
-  check_gradient_positions(places, gradient.size(), "index");
+  const Tensor index_map = checked_indices(context.input(0), gradient.size());
+  const Int64s places = index_map.values<std::int64_t>();
   Tensor values(gradient.dtype(), context.input(0).shape());
   Tensor rest = Tensor::zeros(gradient.dtype(), {});
   const RowAdder to_values(gradient, values);
@@ -158,8 +150,7 @@ Kernel make_ragged_packing_gradient(const KernelSetup& setup) {
   const DType dtype = setup.node.outputs[0].dtype;
   if (is_handle(dtype)) fail_unsupported(dtype);
   return [dtype](KernelContext& context) {
-    require_rank(context.input(2).shape(), 1, "the shape of the values");
-    Tensor result = Tensor::zeros(dtype, filled_shape(to_dims(context.input(2))));
+    Tensor result = Tensor::zeros(dtype, stated_shape(context.input(2), "the shape of the values"));
     const Tensor splits = as_int64(context.input(1));
     const std::span rows(static_cast<const Handle*>(context.input(0).data()),
                          context.input(0).size());

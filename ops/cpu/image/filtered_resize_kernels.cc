@@ -136,9 +136,6 @@ class RowFilterer {
   std::int64_t resized_row_ = -1;
 };
 
-using FilterMaker = std::function<ImageFilter(const KernelContext&, const ResizedAxis& rows,
-                                              const ResizedAxis& columns)>;
-
 Kernel filtered_resize(const Node& node, FilterMaker make_filter) {
   if (!contains(kReals | kHalves, node.inputs[0].dtype())) fail_unsupported(node.inputs[0].dtype());
   return [make_filter = std::move(make_filter)](KernelContext& context) {
@@ -164,22 +161,11 @@ Kernel make_resize_area(const KernelSetup& setup) {
 }
 
 Kernel make_resize_bicubic(const KernelSetup& setup) {
-  const bool aligns = setup.node.attr<bool>("align_corners");
-  const bool has_halves = setup.node.attr<bool>("half_pixel_centers");
-  return filtered_resize(setup.node, [=](const KernelContext& /*context*/, const ResizedAxis& rows,
-                                         const ResizedAxis& columns) {
-    return ImageFilter{bicubic_filter(rows, aligns, has_halves),
-                       bicubic_filter(columns, aligns, has_halves), std::nullopt, true};
-  });
+  return filtered_resize(setup.node, bicubic_filter_maker(setup.node));
 }
 
 Kernel make_scale_and_translate(const KernelSetup& setup) {
-  const SamplingWindow window = SamplingWindow::of(setup.node);
-  const bool antialiases = setup.node.attr<bool>("antialias");
-  return filtered_resize(setup.node, [=](const KernelContext& context, const ResizedAxis& rows,
-                                         const ResizedAxis& columns) {
-    return scaling_filter(context, rows, columns, window, antialiases);
-  });
+  return filtered_resize(setup.node, scaling_filter_maker(setup.node));
 }
 
 std::span<const float> pair_of_floats(const Tensor& pair, const char* what) {
@@ -206,15 +192,27 @@ void apply_filter(const KernelContext& context, const Tensor& given, const Image
                     (0.05 * row_taps + 0.3 * column_taps) * static_cast<double>(to[3]), write_rows);
 }
 
-ImageFilter scaling_filter(const KernelContext& context, const ResizedAxis& rows,
-                           const ResizedAxis& columns, const SamplingWindow& window,
-                           bool antialiases) {
-  const auto scale = pair_of_floats(context.input(2), "the scale");
-  const auto shift = pair_of_floats(context.input(3), "the translation");
-  const bool is_positive = scale[0] > 0 && scale[1] > 0;
-  if (!is_positive) reject("the scale must be positive, but is {} by {}", scale[0], scale[1]);
-  return ImageFilter{windowed_filter(rows, window, scale[0], shift[0], antialiases),
-                     windowed_filter(columns, window, scale[1], shift[1], antialiases)};
+FilterMaker bicubic_filter_maker(const Node& node) {
+  const bool aligns = node.attr<bool>("align_corners");
+  const bool has_halves = node.attr<bool>("half_pixel_centers");
+  return
+      [=](const KernelContext& /*context*/, const ResizedAxis& rows, const ResizedAxis& columns) {
+        return ImageFilter{bicubic_filter(rows, aligns, has_halves),
+                           bicubic_filter(columns, aligns, has_halves), std::nullopt, true};
+      };
+}
+
+FilterMaker scaling_filter_maker(const Node& node) {
+  const SamplingWindow window = SamplingWindow::of(node);
+  const bool antialiases = node.attr<bool>("antialias");
+  return [=](const KernelContext& context, const ResizedAxis& rows, const ResizedAxis& columns) {
+    const auto scale = pair_of_floats(context.input(2), "the scale");
+    const auto shift = pair_of_floats(context.input(3), "the translation");
+    const bool is_positive = scale[0] > 0 && scale[1] > 0;
+    if (!is_positive) reject("the scale must be positive, but is {} by {}", scale[0], scale[1]);
+    return ImageFilter{windowed_filter(rows, window, scale[0], shift[0], antialiases),
+                       windowed_filter(columns, window, scale[1], shift[1], antialiases)};
+  };
 }
 
 void add_filtered_resize_kernels(Device& device) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "ops/cpu/image/resize_filters.h"
@@ -19,9 +20,12 @@ struct ImageFilter {
 void apply_filter(const KernelContext& context, const Tensor& given, const ImageFilter& filter,
                   std::span<float> out);
 
+using FilterMaker = std::function<ImageFilter(const KernelContext&, const ResizedAxis& rows,
+                                              const ResizedAxis& columns)>;
+
+/// For a ResizeBicubic or its gradient.
+FilterMaker bicubic_filter_maker(const Node& node);
 /// For a ScaleAndTranslate or its gradient, whose inputs 2 and 3 are the scale and the translation.
-ImageFilter scaling_filter(const KernelContext& context, const ResizedAxis& rows,
-                           const ResizedAxis& columns, const SamplingWindow& window,
-                           bool antialiases);
+FilterMaker scaling_filter_maker(const Node& node);
 
 }  // namespace headrace::cpu

@@ -44,20 +44,17 @@ class MatrixBatch {
 };
 
 MatrixCall matrix_options(const Node& node) {
-  const auto flag = [&](const char* name) {
-    return node.def->defaults.contains(name) && node.attr<bool>(name);
-  };
-  if (flag("perturb_singular") && !flag("partial_pivoting"))
+  if (has_flag(node, "perturb_singular") && !has_flag(node, "partial_pivoting"))
     reject("perturb_singular needs partial_pivoting");
   const DType dtype = node.inputs[0].dtype();
   return {.epsilon = dtype == dtype_for_routines(dtype) ? std::numeric_limits<double>::epsilon()
                                                         : std::numeric_limits<float>::epsilon(),
-          .is_adjoint = flag("adjoint"),
-          .is_lower = flag("lower"),
-          .is_full = flag("full_matrices"),
-          .is_fast = flag("fast"),
-          .pivots = flag("partial_pivoting"),
-          .perturbs = flag("perturb_singular")};
+          .is_adjoint = has_flag(node, "adjoint"),
+          .is_lower = has_flag(node, "lower"),
+          .is_full = has_flag(node, "full_matrices"),
+          .is_fast = has_flag(node, "fast"),
+          .pivots = has_flag(node, "partial_pivoting"),
+          .perturbs = has_flag(node, "perturb_singular")};
 }
 
 double checked_regularizer(const Tensor& given) {

@@ -5,6 +5,7 @@
 #include "ops/cpu/math/reduce.h"
 #include "ops/elementwise/lane_functions.h"
 #include "ops/nn/losses.h"
+#include "ops/shapes/indices.h"
 
 namespace headrace::cpu {
 namespace {
@@ -128,12 +129,9 @@ Kernel make_sparse_entropy(const KernelSetup& setup) {
   return [rows = LogitRows(dtype), dtype](KernelContext& context) {
     const Shape shape = sparse_entropy_shape(context.input(0).shape(), context.input(1).shape());
     const Tensor logits = entropy_operand(context, 0, shape);
-    const Tensor wide_labels = cast(context.input(1), DType::kInt64);
-    const auto labels = wide_labels.values<std::int64_t>();
     const std::int64_t length = shape[1];
-    for (const std::int64_t label : labels) {
-      if (label < 0 || label >= length) reject("label {} is not in [0, {})", label, length);
-    }
+    const Tensor wide_labels = checked_indices(context.input(1), length, "label");
+    const auto labels = wide_labels.values<std::int64_t>();
     Tensor losses(logits.dtype(), {shape[0]});
     Tensor gradients(logits.dtype(), shape);
     dispatch(kFloats, logits.dtype(), [&]<class T>() {

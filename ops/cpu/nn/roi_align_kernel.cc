@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "core/dispatch.h"
-#include "ops/cpu/array/gather_kernels.h"
 #include "ops/cpu/base/kernels.h"
 #include "ops/nn/resampling.h"
+#include "ops/shapes/indices.h"
 #include "ops/shapes/schemas.h"
 
 // `_RoiAlign` pools bilinear samples from the bins of boxes in NHWC images.

@@ -15,11 +15,6 @@ namespace {
 
 Tensor widened_tensor(const Tensor& tensor) { return cast(tensor, widened(tensor.dtype())); }
 
-Shape stated_volume_shape(const Tensor& sizes) {
-  require_rank(sizes.shape(), 1, "the sizes");
-  return filled_shape(to_dims(sizes));
-}
-
 Tensor filter_plane(const Tensor& filter, std::int64_t tap) {
   const Shape shape = sub_shape(filter.shape(), 1, 5);
   return Tensor::view(filter.dtype(), shape,
@@ -79,7 +74,7 @@ Kernel make_volume_input_gradient(const KernelSetup& setup) {
   return [window = VolumeWindow(setup.node)](KernelContext& context) {
     const Tensor filter = widened_tensor(context.input(1));
     const VolumeSweep sweep =
-        window.convolve(stated_volume_shape(context.input(0)), filter.shape());
+        window.convolve(stated_shape(context.input(0), "the sizes"), filter.shape());
     window.check_gradient(sweep, context.input(2).shape());
     const Tensor gradient = widened_tensor(volume_input(context, window, 2));
     const Shape shape = sweep.input_shape();
@@ -138,7 +133,7 @@ Tensor with_taps_as_channels(const KernelContext& context, const VolumeSweep& sw
 
 Kernel make_volume_filter_gradient(const KernelSetup& setup) {
   return [window = VolumeWindow(setup.node)](KernelContext& context) {
-    const Shape shape = stated_volume_shape(context.input(1));
+    const Shape shape = stated_shape(context.input(1), "the sizes");
     const VolumeSweep sweep = window.convolve(context.input(0).shape(), shape);
     window.check_gradient(sweep, context.input(2).shape());
     const Tensor volumes = widened_tensor(volume_input(context, window, 0));
@@ -192,7 +187,7 @@ Kernel make_volume_pool(const KernelSetup& setup) {
 Kernel make_volume_average_gradient(const KernelSetup& setup) {
   return [window = VolumeWindow(setup.node)](KernelContext& context) {
     const DType dtype = context.input(1).dtype();
-    const Shape shape = stated_volume_shape(context.input(0));
+    const Shape shape = stated_shape(context.input(0), "the sizes");
     const VolumeSweep sweep = window.pool(shape);
     window.check_gradient(sweep, context.input(1).shape());
     if (shape.num_elements() == 0 || context.input(1).size() == 0)

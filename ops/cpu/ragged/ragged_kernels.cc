@@ -107,10 +107,7 @@ Ragged gather_ragged(const KernelContext& context, const Ragged& params, const T
   for (int axis = 1; axis < indices.rank(); ++axis)
     result.splits.push_back(even_splits(extent(indices.shape(), 0, axis), indices.shape()[axis]));
   PooledVector<RowRun> runs;
-  for (const std::int64_t row : indices.values<std::int64_t>()) {
-    if (row < 0 || row >= params.rows(0)) reject("index {} is not in [0, {})", row, params.rows(0));
-    runs.push_back({row, row + 1});
-  }
+  for (const std::int64_t row : indices.values<std::int64_t>()) runs.push_back({row, row + 1});
   for (int level = 0; level < params.depth(); ++level)
     result.splits.push_back(gather_level(context, params.level(level), runs));
 
@@ -131,7 +128,8 @@ Kernel make_ragged_gather(const KernelSetup& setup) {
   return [depth = std::ssize(setup.node.outputs) - 1,
           splits_dtype = setup.node.inputs[0].dtype()](KernelContext& context) {
     const Ragged params = ragged_input(context, context.input_count() - 2);
-    const Tensor indices = as_int64(context.input(context.input_count() - 1));
+    const Tensor indices =
+        checked_indices(context.input(context.input_count() - 1), params.rows(0));
     if (indices.rank() == 0 || indices.rank() - 1 + params.depth() != depth) {
       reject("indices of shape {} do not give a ragged rank of {}", to_string(indices.shape()),
              depth);

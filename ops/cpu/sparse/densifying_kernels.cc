@@ -55,9 +55,8 @@ Kernel make_sparse_to_dense(const KernelSetup& setup) {
     const Tensor indices = as_int64(context.input(0));
     const Tensor& values = context.input(2);
     const Tensor& fallback = context.input(3);
-    require_rank(context.input(1).shape(), 1, "the output's shape");
     require_rank(fallback.shape(), 0, "the default");
-    const Shape shape = filled_shape(to_dims(context.input(1)));
+    const Shape shape = stated_shape(context.input(1), "the output's shape");
     if (indices.rank() > 2 || shape.rank() != (indices.rank() == 2 ? indices.shape()[1] : 1)) {
       reject("indices of shape {} do not index the shape {}", to_string(indices.shape()),
              to_string(shape));

@@ -116,16 +116,12 @@ Kernel make_sparse_segments(const KernelSetup& setup) {
   if (scale != SegmentScale::kNone && !contains(kFloats | kHalves, dtype)) fail_unsupported(dtype);
   return [adder = make_reducer(Reduction::kSum, dtype), scale, dtype](KernelContext& context) {
     Tensor table = context.input(0);
-    Tensor indices = as_int64(context.input(1));
-    const Tensor id_tensor = as_int64(context.input(2));
     require_least_rank(table.shape(), 1, "the data");
+    Tensor indices = checked_indices(context.input(1), table.shape()[0]);
+    const Tensor id_tensor = as_int64(context.input(2));
     if (indices.rank() != 1 || indices.shape() != id_tensor.shape())
       reject("the indices and the segment ids must be vectors of one length");
     const Int64s ids = id_tensor.values<std::int64_t>();
-    for (const std::int64_t row : indices.values<std::int64_t>()) {
-      if (row < 0 || row >= table.shape()[0])
-        reject("index {} is not in [0, {})", row, table.shape()[0]);
-    }
     const DType wide = widened(dtype);
     if (wide != dtype) {  // only the rows that are needed are widened
       table = cast(picked_rows(table, indices.values<std::int64_t>()), wide);

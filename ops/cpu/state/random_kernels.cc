@@ -17,8 +17,7 @@ constexpr std::int32_t kThreeFryAlgorithm = 2;
 constexpr std::int32_t kAnyAlgorithm = 3;
 
 Shape samples_asked_for(const KernelContext& context) {
-  require_rank(context.input(0).shape(), 1, "the shape");
-  return filled_shape(to_dims(context.input(0)));
+  return stated_shape(context.input(0), "the shape");
 }
 
 Tensor& allocate_samples(KernelContext& context, DType dtype) {

@@ -5,6 +5,7 @@
 #include "ops/cpu/base/kernels.h"
 #include "ops/cpu/elementwise/loops.h"
 #include "ops/cpu/state/variables.h"
+#include "ops/shapes/indices.h"
 
 // These work under the variable's lock. With a snapshot of it about, an update of one row would
 // copy the whole table.

@@ -1,4 +1,5 @@
 #include "ops/cpu/base/kernels.h"
+#include "ops/cpu/ragged/ragged_io.h"
 #include "ops/cpu/text/text_rows.h"
 
 // The kernels that join tokens: into n-grams, or by segment.
@@ -99,7 +100,7 @@ Kernel make_ngrams(const KernelSetup& setup) {
       writer.write(tokens.subspan(from[row], from[row + 1] - from[row]),
                    ngrams.subspan(to[row], to[row + 1] - to[row]), context.cancellation());
     }
-    context.set_output(1, narrowed_text_splits(splits, dtype));
+    context.set_output(1, splits_as(dtype, splits));
   };
 }
 

@@ -1,4 +1,5 @@
 #include "ops/cpu/base/kernels.h"
+#include "ops/cpu/ragged/ragged_io.h"
 #include "ops/cpu/text/text_rows.h"
 #include "ops/cpu/text/unicode.h"
 #include "ops/data/number_text.h"
@@ -81,7 +82,7 @@ Kernel make_unicode_decode(const KernelSetup& setup) {
       }
       *++row_end = std::ssize(code_points);
     }
-    context.set_output(0, narrowed_text_splits(splits, dtype));
+    context.set_output(0, splits_as(dtype, splits));
     output_character_vector(context, 1, code_points);
     if (has_offsets) output_character_vector(context, 2, offsets);
   };

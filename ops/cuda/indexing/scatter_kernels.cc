@@ -67,12 +67,6 @@ bool suits_nd_scatter(const Shape& whole, const Tensor& indices, const Tensor& u
          indices.shape().back() <= kMostScatterDepth && whole.num_elements() > 0;
 }
 
-Tensor zeros_on_device(DType dtype, const Shape& shape) {
-  Tensor zeros = Gpu::current().allocate(dtype, shape);
-  Gpu::current().zero(Gpu::address(zeros), zeros.byte_size());
-  return zeros;
-}
-
 Kernel make_tensor_scatter(const GpuSetup& setup) {
   return
       [scatter = nd_scatter(setup.node), otherwise = on_the_host(setup)](KernelContext& context) {
@@ -91,10 +85,9 @@ Kernel make_scatter_into_zeros(const GpuSetup& setup) {
       [scatter = nd_scatter(setup.node), otherwise = on_the_host(setup)](KernelContext& context) {
         const Tensor& indices = context.input(0);
         const Tensor& updates = context.input(1);
-        require_rank(context.input(2).shape(), 1, "the shape");
-        const Shape shape = filled_shape(to_dims(context.input(2)));
+        const Shape shape = stated_shape(context.input(2), "the shape");
         if (!suits_nd_scatter(shape, indices, updates)) return otherwise(context);
-        Tensor output = zeros_on_device(updates.dtype(), shape);
+        Tensor output = Gpu::current().zeros(updates.dtype(), shape);
         if (updates.size() > 0) scatter(output, indices, indices.shape().back(), updates);
         context.set_output(0, std::move(output));
       };
@@ -107,7 +100,7 @@ Kernel make_segment_sum(const GpuSetup& setup) {
     const std::int64_t count = scalar_index(context.input(2), "num_segments");
     if (count <= 0 || data.size() == 0) return otherwise(context);
     const Shape row = shape_after(data.shape(), ids.shape(), "the data");
-    Tensor output = zeros_on_device(data.dtype(), chained_shape({count}, row));
+    Tensor output = Gpu::current().zeros(data.dtype(), chained_shape({count}, row));
     Scatter{.adds = true, .drops_negative = true, .drops_too_large = false}(output, ids, 1, data);
     context.set_output(0, std::move(output));
   };
@@ -118,7 +111,7 @@ std::string scatter_obstacle(const Module& /*module*/, const Node& node) {
       node.op == "TensorScatterUpdate" || contains(kFloats | kInts, node.outputs[0].dtype);
   return takes_values && contains(kInts, node.inputs[node.op == "ScatterNd" ? 0 : 1].dtype())
              ? ""
-             : "its CUDA kernel does not take its dtype";
+             : kDTypeObstacle;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "ops/cuda/indexing/indexing_kernels.h"
 #include "ops/cuda/runtime/launch.h"
 #include "ops/shapes/array_shapes.h"
+#include "ops/shapes/indices.h"
 
 namespace headrace::cuda {
 namespace {
@@ -128,15 +129,13 @@ Kernel make_slice_assign(const GpuSetup& setup) {
 Kernel make_slice_gradient(const GpuSetup& setup) {
   return [slicer = Slicer(setup.node), otherwise = on_the_host(setup)](KernelContext& context) {
     Gpu& gpu = Gpu::current();
-    require_rank(context.input(0).shape(), 1, "the shape");
-    const Shape shape = filled_shape(to_dims(context.input(0)));
+    const Shape shape = stated_shape(context.input(0), "the shape");
     const Tensor& gradient = context.input(4);
     const std::array indices{to_dims(context.input(1)), to_dims(context.input(2)),
                              to_dims(context.input(3))};
     const View slice = slicer.view(shape, indices, 0);
     if (slice.shape != gradient.shape()) return otherwise(context);
-    Tensor output = gpu.allocate(gradient.dtype(), shape);
-    gpu.zero(Gpu::address(output), output.byte_size());
+    Tensor output = gpu.zeros(gradient.dtype(), shape);
     write_block(gradient, output, {View::whole(slice.shape), slice});
     context.set_output(0, std::move(output));
   };

@@ -27,10 +27,7 @@ Kernel make_fill(const GpuSetup& /*setup*/) {
 
 Kernel make_zeros_like(const GpuSetup& /*setup*/) {
   return [](KernelContext& context) {
-    Gpu& gpu = Gpu::current();
-    Tensor output = gpu.allocate(context.input(0).dtype(), context.input(0).shape());
-    gpu.zero(Gpu::address(output), output.byte_size());
-    context.set_output(0, std::move(output));
+    context.set_output(0, Gpu::current().zeros(context.input(0).dtype(), context.input(0).shape()));
   };
 }
 

@@ -88,10 +88,9 @@ class Bincount {
     const int bits =
         62 - static_cast<int>(std::bit_width(static_cast<std::uint64_t>(values.count)));
     // Two limbs of 64 bits and an exponent for each bin, which one call clears.
-    const Tensor scratch = gpu.allocate(DType::kUInt32, {5, values.size});
+    const Tensor scratch = gpu.zeros(DType::kUInt32, {5, values.size});
     void* limbs = Gpu::address(scratch);
     void* exponents = element_at(limbs, DType::kUInt64, 2 * values.size);
-    gpu.zero(limbs, scratch.byte_size());
     tally(kernel("find_exponents"), 1, values, weights, exponents);
     tally(kernel("add_limbs"), 2, values, weights, exponents, bits, limbs);
     launch_over(values.size, kernel("join_limbs"), limbs, exponents, bits, Gpu::address(bins),

@@ -56,6 +56,8 @@ void add_pool_gradient_kernels(KernelTable& table);
 void add_loss_kernels(KernelTable& table);
 void add_batch_norm_gradient_kernel(KernelTable& table);
 
+inline constexpr const char* kDTypeObstacle = "its CUDA kernel does not take its dtype";
+
 /// The obstacle of a node whose work cuBLAS does.
 std::string product_obstacle(const Module& module, const Node& node);
 

@@ -193,8 +193,7 @@ Kernel make_fused(const GpuSetup& setup) {
 
 std::string fusion_obstacle(const Module& /*module*/, const Node& node) {
   if (node.op == "Cast" && node.attr<bool>("Truncate")) return "it truncates";
-  return fusability(node).role == FusionRole::kNone ? "its CUDA kernel does not take its dtype"
-                                                    : "";
+  return fusability(node).role == FusionRole::kNone ? kDTypeObstacle : "";
 }
 
 std::string resampling_obstacle(const Module& /*module*/, const Node& node) {

@@ -3,6 +3,7 @@
 #include "core/elements.h"
 #include "ops/cuda/runtime/launch.h"
 #include "ops/shapes/array_shapes.h"
+#include "ops/shapes/slices.h"
 
 namespace headrace::cuda {
 namespace {
@@ -31,20 +32,13 @@ struct TiledAxes {
   std::array<std::int64_t, kMostAxes> to_strides = {};
 };
 
-/// Drops axes of length 1 and joins those that are contiguous.
-std::optional<StridedAxes> joined_axes(const Shape& shape, const Dims& strides) {
+/// Nothing if too many axes remain.
+std::optional<StridedAxes> joined_axes(const Shape& shape, Dims strides) {
+  Dims dims = shape;
+  join_axes(dims, std::span(&strides, 1));
+  if (dims.size() > kMostAxes) return std::nullopt;
   StridedAxes axes;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis] == 1) continue;
-    if (axes.rank > 0 && axes.strides[axes.rank - 1] == strides[axis] * shape[axis]) {
-      --axes.rank;
-      axes.add(axes.dims[axes.rank] * shape[axis], strides[axis]);
-    } else if (axes.rank < kMostAxes) {
-      axes.add(shape[axis], strides[axis]);
-    } else {
-      return std::nullopt;
-    }
-  }
+  for (int axis = 0; axis < dims.size(); ++axis) axes.add(dims[axis], strides[axis]);
   return axes;
 }
 
@@ -91,7 +85,7 @@ Tensor strided_copy(const Tensor& from, const Shape& shape, const Dims& strides)
   if (shape.num_elements() == 0) return Gpu::current().allocate(from.dtype(), shape);
   const std::optional<StridedAxes> axes = joined_axes(shape, strides);
   if (!axes) return {};
-  if (axes->rank == 0 || (axes->rank == 1 && axes->strides[0] == 1)) return from.reshaped(shape);
+  if (axes->rank == 1 && axes->strides[0] == 1) return from.reshaped(shape);
   Tensor to = Gpu::current().allocate(from.dtype(), shape);
   const std::int64_t near = std::ranges::find(axes->strides, 1) - axes->strides.begin();
   const std::int64_t last = axes->rank - 1;

@@ -55,9 +55,7 @@ GpuOp updating(const std::string& op) {
     };
   };
   const auto obstacle = [op](const Module& /*module*/, const Node& node) -> std::string {
-    return find_formula(op, widened(node.inputs[1].dtype()))
-               ? ""
-               : "its CUDA kernel does not take its dtype";
+    return find_formula(op, widened(node.inputs[1].dtype())) ? "" : kDTypeObstacle;
   };
   return {make, {}, obstacle};
 }

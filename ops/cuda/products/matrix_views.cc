@@ -5,7 +5,9 @@
 #include "ops/cuda/kernels/strided_copy.h"
 #include "ops/shapes/array_shapes.h"
 #include "ops/shapes/extents.h"
+#include "ops/shapes/indices.h"
 #include "ops/shapes/nn_shapes.h"
+#include "ops/shapes/slices.h"
 
 namespace headrace::cuda {
 namespace {
@@ -66,10 +68,7 @@ AxesView::AxesView(const Tensor& source, const Dims& axes)
 }
 
 Dims AxesView::broadcast_strides(int rank) const {
-  Dims steps = Dims::filled(rank - shape.rank(), 0);
-  for (int axis = 0; axis < shape.rank(); ++axis)
-    steps.push_back(shape[axis] == 1 ? 0 : strides[axis]);
-  return steps;
+  return View{shape, strides}.broadcast_strides(rank);
 }
 
 AxesView allocate_transposed(DType dtype, const Shape& shape, const Dims& axes) {
@@ -80,14 +79,10 @@ AxesView allocate_transposed(DType dtype, const Shape& shape, const Dims& axes) 
 }
 
 Shape batched_product_shape(const Shape& a, const Shape& b) {
-  const auto batch_of = [](const Shape& shape) {
-    return Shape(std::span(shape).first(shape.rank() - 2));
-  };
+  const auto batch_of = [](const Shape& shape) { return sub_shape(shape, 0, shape.rank() - 2); };
   const Shape matrix =
       matmul_shape({a[a.rank() - 2], a.back()}, false, {b[b.rank() - 2], b.back()}, false);
-  Shape shape = broadcast_shape(batch_of(a), batch_of(b));
-  for (const std::int64_t size : matrix) shape.push_back(size);
-  return shape;
+  return chained_shape(broadcast_shape(batch_of(a), batch_of(b)), matrix);
 }
 
 std::optional<ViewedProduct> ViewedProduct::of(const AxesView& a, const AxesView& b) {

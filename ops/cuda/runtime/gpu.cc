@@ -105,6 +105,12 @@ void Gpu::zero(void* to, std::size_t bytes) {
     check(cudaMemsetAsync(to, 0, bytes, stream_for_launch()), "clearing memory on the GPU");
 }
 
+Tensor Gpu::zeros(DType dtype, const Shape& shape) {
+  Tensor result = allocate(dtype, shape);
+  zero(address(result), result.byte_size());
+  return result;
+}
+
 Tensor Gpu::duplicate(const Tensor& tensor) {
   Tensor result = allocate(tensor.dtype(), tensor.shape());
   note_use(tensor);

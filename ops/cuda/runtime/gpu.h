@@ -96,6 +96,7 @@ class Gpu {
   }
   void copy(void* to, const void* from, std::size_t bytes);
   void zero(void* to, std::size_t bytes);
+  Tensor zeros(DType dtype, const Shape& shape);
   Tensor duplicate(const Tensor& tensor);
 
   /// Each gives a tensor that is there already as it is; on the device, aligned to 16 bytes at

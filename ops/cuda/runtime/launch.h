@@ -44,7 +44,7 @@ inline bool allows_tf32(const Node& node) {
 template <class... Ts>
 auto needs_dtype(TypeList<Ts...> types) {
   return [types](const Module& /*module*/, const Node& node) -> std::string {
-    return contains(types, node.outputs[0].dtype) ? "" : "its CUDA kernel does not take its dtype";
+    return contains(types, node.outputs[0].dtype) ? "" : kDTypeObstacle;
   };
 }
 

@@ -68,9 +68,7 @@ struct OptimizerKernel {
 };
 
 std::string optimizer_obstacle(const Module& /*module*/, const Node& node) {
-  return contains(kFloats | kHalves, node.attr<DType>("T"))
-             ? ""
-             : "its CUDA kernel does not take its dtype";
+  return contains(kFloats | kHalves, node.attr<DType>("T")) ? "" : kDTypeObstacle;
 }
 
 }  // namespace
