@@ -5,6 +5,8 @@
 #include <headrace/matching.h>
 #include <headrace/stages.h>
 
+#include "passes/support/stage_function.h"
+
 namespace headrace {
 namespace {
 
@@ -54,11 +56,8 @@ bool is_idle_stage(const Module& module, const Node& stage) {
     return stage.inputs[input].shape().is_scalar() ? uniform_value(stage.inputs[input])
                                                    : std::nullopt;
   };
-  if (is_any_of(stage, {"MapDataset", "FilterDataset"})) return has_idle_function(module, stage);
-  if (is_any_of(stage, {"ParallelMapDataset", "ParallelMapDatasetV2"})) {
-    const double calls = count(static_cast<int>(stage.inputs.size()) - 1).value_or(0);
-    return (calls > 0 || calls == -1) && has_idle_function(module, stage);
-  }
+  if (is_map(stage) || stage.op == "FilterDataset")
+    return may_drop_threads(stage) && has_idle_function(module, stage);
   if (stage.has(kUnknownOp)) return false;
   if (is_any_of(stage, {"SkipDataset", "PrefetchDataset"})) return count(1) == 0;
   if (stage.op == "TakeDataset") return count(1).value_or(0) < 0;

@@ -16,6 +16,8 @@ bool may_join_maps(Rewriter& rewriter, const Node& second) {
 }
 
 void join_maps(Rewriter& rewriter, const Node& first, const Node& second) {
+  if (is_parallel_map(first) && !may_drop_threads(second))
+    return rewriter.decline(second, "its num_parallel_calls may be invalid");
   const StageCall inner = stage_call(first).value();
 
   StageFunction joined(rewriter.module());

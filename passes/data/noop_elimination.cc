@@ -7,9 +7,9 @@ namespace headrace {
 namespace {
 
 void remove_idle_stages(Rewriter& rewriter, const PassContext& /*context*/) {
-  if (!may_have_op(rewriter.graph(),
-                   {"MapDataset", "FilterDataset", "SkipDataset", "PrefetchDataset", "TakeDataset",
-                    "RepeatDataset", "ShardDataset"}))
+  if (!may_have_op(rewriter.graph(), {"MapDataset", "ParallelMapDataset", "ParallelMapDatasetV2",
+                                      "FilterDataset", "SkipDataset", "PrefetchDataset",
+                                      "TakeDataset", "RepeatDataset", "ShardDataset"}))
     return;
   rewriter.for_each_node([&](const Node& node) {
     if (is_idle_stage(rewriter.module(), node)) rewriter.replace(node, node.inputs[0]);

@@ -74,6 +74,8 @@ const char* plain_op(const Node& stage) {
 
 /// Predicates that guard one another become a stage each, so that none sees a rejected element.
 void vectorize_stage(Rewriter& rewriter, const PassContext& context, const Node& stage) {
+  if (!may_drop_threads(stage))
+    return rewriter.decline(stage, "its num_parallel_calls may be invalid");
   const auto declared = element_types(stage);
   const auto element = is_filter(stage) ? declared : element_types(*stage.inputs[0].node);
   if (!declared || !element) return rewriter.decline(stage, "its elements are not declared");

@@ -138,6 +138,8 @@ class RowSinker {
         return Decline{"an operand has a batch, and is not from a convolution"};
       }
     }
+    // With `incompatible_shape_error` off, a comparison of shapes that do not fit gives a scalar.
+    if (!node.outputs[0].shape.has_rank()) return Decline{"its result may have no row to squeeze"};
     const Value result = rewriter_.add(node.op, operands, node.attrs);
     rows_.insert(result.node->id);
     return rewriter_.add("Squeeze", {result}, {{"squeeze_dims", std::vector{1}}});

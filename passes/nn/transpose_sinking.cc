@@ -96,8 +96,10 @@ class LayoutRegions {
  private:
   void visit(const Node& node) {
     if (const auto own = fixed_permutation(node)) {
-      if (!std::ranges::is_sorted(*own) && !node.inputs[0].constant() &&
-          !node.inputs[0].type().is_ref && node.inputs[0].node->op != "Transpose")
+      // It checks an unknown rank, which the work after it could raise by broadcasting.
+      const Value& x = node.inputs[0];
+      if (!std::ranges::is_sorted(*own) && x.shape().has_rank() && !x.constant() &&
+          !x.type().is_ref && x.node->op != "Transpose")
         permutations_[node.id] = *own;
       return;
     }

@@ -4,6 +4,7 @@
 
 #include <headrace/analysis.h>
 #include <headrace/effects.h>
+#include <headrace/matching.h>
 
 #include "core/fail.h"
 #include "graph/hints.h"
@@ -140,6 +141,13 @@ const Node* sole_input_stage(Rewriter& rewriter, const Node& stage) {
   if (rewriter.graph().use_count(*input) == 1) return input;
   rewriter.decline(stage, "its input has other consumers");
   return nullptr;
+}
+
+bool may_drop_threads(const Node& stage) {
+  if (!is_parallel_map(stage)) return true;
+  const Value& given = stage.inputs.back();
+  const double calls = given.shape().is_scalar() ? uniform_value(given).value_or(0) : 0;
+  return calls > 0 || calls == -1;
 }
 
 bool is_pure_or_decline(Rewriter& rewriter, const Node& stage, const FunctionRef& function) {

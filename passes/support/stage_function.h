@@ -67,6 +67,9 @@ NodeSpec on_input(const Node& stage, Value input);
 /// The input of a stage, if that has no other use. Otherwise says so, and returns null.
 const Node* sole_input_stage(Rewriter& rewriter, const Node& stage);
 
+/// False for a parallel map whose `num_parallel_calls` may be an error, which must stay.
+bool may_drop_threads(const Node& stage);
+
 /// If not, says which of its nodes has an effect.
 bool is_pure_or_decline(Rewriter& rewriter, const Node& stage, const FunctionRef& function);
 
