@@ -123,6 +123,12 @@ Shape cross_shape(const Node& node) {
   return shape;
 }
 
+/// A block of three scalars would pass for a vector.
+BatchedValues batch_cross(BatchedNode& batch) {
+  BatchedNode::require(batch.node.outputs[0].shape.has_rank());
+  return batch_all_inputs(batch);
+}
+
 }  // namespace
 
 MatrixShape::MatrixShape(const Shape& shape, std::string_view what) : batch(shape) {
@@ -196,7 +202,7 @@ void add_matrix_ops(OpRegistry& ops) {
   ops.add(matrix_op("Eig", "input: T -> e: Tout, v: Tout")
               .attr("compute_v", true)
               .sensitivity(at_a_step));
-  ops.add(OpDef("Cross", "a: T, b: T -> product: T").shape(cross_shape).batches(batch_all_inputs));
+  ops.add(OpDef("Cross", "a: T, b: T -> product: T").shape(cross_shape).batches(batch_cross));
 }
 
 }  // namespace headrace
