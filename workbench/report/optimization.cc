@@ -2,6 +2,7 @@
 
 #include <headrace/analysis.h>
 
+#include "graph/rewriting/origins.h"
 #include "workbench/measure/stepper.h"
 
 namespace headrace::workbench {
@@ -43,15 +44,12 @@ class Genealogist {
     return made_.try_emplace(&node, Optimization::Ancestry{{node.name}}).first->second;
   }
 
-  /// Appends the shorter list to the longer, so that folding a long chain stays linear.
   std::vector<std::string> take_sources(const std::vector<const Node*>& nodes) {
     std::vector<std::string> all;
     for (const Node* node : nodes) {
       Optimization::Ancestry& ancestry = ancestry_of(*node);
-      if (!std::exchange(ancestry.is_heir, false)) continue;
-      std::vector<std::string> own = std::exchange(ancestry.sources, {node->name});
-      if (own.size() > all.size()) all.swap(own);
-      std::ranges::move(own, std::back_inserter(all));
+      if (std::exchange(ancestry.is_heir, false))
+        absorb_origins(all, std::exchange(ancestry.sources, {node->name}));
     }
     return all;
   }
@@ -60,6 +58,7 @@ class Genealogist {
   std::map<const Node*, Optimization::Ancestry> made_;
 };
 
+/// Unlike a Profiler, it runs one step at a time, so that two of them can take turns.
 class NodeTimer {
  public:
   NodeTimer(const Subject& subject, SessionOptions options)

@@ -1,6 +1,4 @@
 #include <ranges>
-#include <unordered_map>
-#include <unordered_set>
 
 #include <headrace/analysis.h>
 #include <headrace/rewriter.h>
@@ -9,59 +7,17 @@
 #include "core/process/interruption.h"
 #include "graph/hints.h"
 #include "graph/infer.h"
-#include "graph/initial_values.h"
+#include "graph/rewriting/origins.h"
+#include "graph/rewriting/removal.h"
+#include "graph/rewriting/replacement_checks.h"
 #include "graph/storage/census.h"
 #include "graph/storage/graph_editor.h"
-#include "graph/storage/node_places.h"
 #include "graph/storage/prefetch.h"
 
 namespace headrace {
 namespace {
 
-using Nodes = std::vector<const Node*>;
-
-// Past this many, the nodes to wait for are joined by a NoOp. Handing a growing list of them down a
-// chain of rewrites, or to each of many nodes, would take quadratic time.
-constexpr std::size_t kMostLooseWaits = 8;
-
-/// A variable that comes with its value is there whether or not its node runs.
-bool is_restored_variable(const Node& node) {
-  return node.inputs.empty() && node.attrs.contains(kInitialValueAttr);
-}
-
-bool is_removable(const Node& node) {
-  return (!node.has(kStateful) && !node.has(kBoundary)) || is_restored_variable(node);
-}
-
 bool is_stateful(const Node* node) { return node->has(kStateful); }
-
-void sort_unique(Nodes& nodes) {
-  std::ranges::sort(nodes, {}, &Node::id);
-  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
-}
-
-bool has_sorted(const Nodes& nodes, const Node* node) {
-  return std::ranges::binary_search(nodes, node->id, {}, &Node::id);
-}
-
-void append_control_inputs(const Graph& graph, const Node& node, Nodes& nodes) {
-  std::ranges::copy(control_inputs_by_id(graph, node), std::back_inserter(nodes));
-}
-
-/// What stands for `constant` as a node to wait for: its control inputs, while those are few.
-void append_waits_of_constant(const Graph& graph, const GraphEditor& editor, const Node& constant,
-                              Nodes& waits) {
-  if (std::cmp_greater(editor.control_count(constant), kMostLooseWaits)) {
-    waits.push_back(&constant);
-  } else {
-    append_control_inputs(graph, constant, waits);
-  }
-}
-
-void join_if_many(Graph& graph, const Node& replaced, Nodes& waits) {
-  if (waits.size() <= kMostLooseWaits) return;
-  waits = {&graph.add({"NoOp", {}, {}, graph.unique_name(replaced.name + "/waits"), waits})};
-}
 
 /// A call counts as stateful whatever it calls, but has only the effects of its function. An
 /// unknown op's cannot be checked.
@@ -71,189 +27,6 @@ bool has_known_effect(const Module& module, const Node& node) {
   const Graph& body = module.function(node.attr<FunctionRef>("f").name).body;
   return Census::of(body).has_op_that(
       [](const OpDef& def) { return (def.traits & (kStateful | kUnknownOp)) == kStateful; });
-}
-
-void check_replacement(const Value& value, const Value& replacement) {
-  const Type& before = value.type();
-  const Type& after = replacement.type();
-  if ((before.dtype != after.dtype && before.dtype != DType::kUnknown) ||
-      before.is_ref != after.is_ref || !before.shape.is_compatible_with(after.shape)) {
-    reject("output {} is {}, but its replacement '{}' is {}", value.port, to_string(before),
-           replacement.name(), to_string(after));
-  }
-}
-
-void check_replacement(const GraphEditor& editor, const Node& node, std::span<const Value> values) {
-  if (node.has(kBoundary)) reject("an input or output of the graph cannot be replaced");
-  if (values.size() != node.outputs.size()) {
-    reject("it has {} outputs, but its replacement has {}", node.outputs.size(), values.size());
-  }
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    if (!values[i].node) reject("its replacement is empty");
-    editor.check_owns(*values[i].node);
-    check_replacement({&node, static_cast<int>(i)}, values[i]);
-  }
-}
-
-/// For each of `nodes`, by port, the replacement's output that takes over its uses. It is empty for
-/// a node whose values all stay among them.
-std::vector<std::vector<Value>> group_replacements(const Graph& graph, const GraphEditor& editor,
-                                                   std::span<const Node* const> nodes,
-                                                   std::span<const Value> values,
-                                                   const Node& replacement) {
-  const NodePlaces places(nodes);
-  for (const Node* node : nodes) {
-    editor.check_owns(*node);
-    if (!is_removable(*node)) reject("{} is not pure", node->describe());
-  }
-  if (values.size() != replacement.outputs.size()) {
-    reject("{} values cannot be replaced by {}", values.size(), replacement.outputs.size());
-  }
-  std::vector<std::vector<Value>> replacements(nodes.size());
-  for (int port = 0; port < std::ssize(values); ++port) {
-    const Value& value = values[port];
-    if (!value.node || !places.contains(*value.node))
-      reject("value {} is not of a node that is replaced", port);
-    check_replacement(value, replacement.output(port));
-    std::vector<Value>& by_port = replacements[places.of(*value.node)];
-    by_port.resize(value.node->outputs.size());
-    by_port[value.port] = replacement.output(port);
-  }
-  for (int i = 0; i < std::ssize(nodes); ++i) {
-    for (const Use& use : graph.uses(*nodes[i])) {
-      const int place = places.of(*use.consumer);
-      if (place > i) continue;
-      const bool is_covered =
-          use.port == kControlPort || (!replacements[i].empty() && replacements[i][use.port].node);
-      if (!is_covered || use.consumer == &replacement || place >= 0)
-        reject("{} is still used by {}", nodes[i]->describe(), use.consumer->describe());
-    }
-  }
-  return replacements;
-}
-
-/// Puts the nodes of `old_values` into `nodes`. Returns for each, by port, what takes over its
-/// uses.
-std::vector<std::vector<Value>> replacements_by_node(const Graph& graph, const GraphEditor& editor,
-                                                     std::span<const Value> old_values,
-                                                     std::span<const Value> values, Nodes& nodes) {
-  if (values.empty() || old_values.size() != values.size())
-    reject("{} values cannot be replaced by {}", old_values.size(), values.size());
-  std::vector<std::vector<Value>> by_port;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const Node& node = *old_values[i].node;
-    editor.check_owns(node);
-    if (!values[i].node) reject("a replacement is empty");
-    editor.check_owns(*values[i].node);
-    check_replacement(old_values[i], values[i]);
-    if (node.has(kStateful) || node.has(kBoundary)) reject("{} is not pure", node.describe());
-    if (std::ranges::count(values, &node, &Value::node) > 0) reject("a node cannot replace itself");
-    const auto place = std::ranges::find(nodes, &node) - nodes.begin();
-    if (place == std::ssize(nodes)) {
-      nodes.push_back(&node);
-      by_port.emplace_back(node.outputs.size());
-    }
-    by_port[place][old_values[i].port] = values[i];
-  }
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    if (by_port[i].size() == 1) continue;
-    for (const Use& use : graph.uses(*nodes[i])) {
-      if (use.port != kControlPort && !by_port[i][use.port].node)
-        reject("{} is still used by {}", nodes[i]->describe(), use.consumer->describe());
-    }
-  }
-  return by_port;
-}
-
-/// What goes when a node does, and what its replacement must still wait for.
-struct Removal {
-  Nodes erased;  // consumers first
-  Nodes waits;
-};
-
-Removal plan_removal(const Graph& graph, const GraphEditor& editor, const Node& node,
-                     const Nodes& stand_ins) {
-  Removal removal{{&node}, {}};
-  std::unordered_map<const Node*, int> lost_uses;
-  Nodes producers;
-  for (std::size_t i = 0; i < removal.erased.size(); ++i) {
-    const Node& going = *removal.erased[i];
-    append_control_inputs(graph, going, removal.waits);
-    for (const Value& input : going.inputs) {
-      // What stays, and imposes no order, need not be counted.
-      if (has_sorted(stand_ins, input.node) && !editor.follows_effect(*input.node) &&
-          editor.control_count(*input.node) == 0)
-        continue;
-      const int lost = ++lost_uses[input.node];
-      if (lost == 1) producers.push_back(input.node);
-      if (lost == graph.use_count(*input.node) && is_removable(*input.node) &&
-          !has_sorted(stand_ins, input.node)) {
-        removal.erased.push_back(input.node);
-        lost_uses[input.node] = 0;
-      }
-    }
-  }
-  for (const Node* producer : producers) {
-    if (lost_uses[producer] == 0) continue;
-    if (producer->op == "Const" || is_restored_variable(*producer)) {
-      append_waits_of_constant(graph, editor, *producer, removal.waits);
-    } else if (editor.follows_effect(*producer)) {
-      removal.waits.push_back(producer);
-    }
-  }
-  sort_unique(removal.waits);
-  return removal;
-}
-
-/// Leaves out of `waits` what `nodes` are or depend on directly.
-void drop_implied(const Graph& graph, const Nodes& nodes, Nodes& waits) {
-  if (waits.empty()) return;
-  std::unordered_set<const Node*> implied(nodes.begin(), nodes.end());
-  for (const Node* node : nodes) {
-    for (const Value& input : node->inputs) implied.insert(input.node);
-    for (const Node* control : control_inputs_by_id(graph, *node)) implied.insert(control);
-  }
-  std::erase_if(waits, [&](const Node* wait) { return implied.contains(wait); });
-}
-
-/// Appends the shorter list to the longer, so that folding a long chain stays linear.
-void absorb_origins(std::vector<std::string>& into, std::vector<std::string> from) {
-  if (from.size() > into.size()) into.swap(from);
-  std::ranges::move(from, std::back_inserter(into));
-}
-
-std::vector<std::string> take_origins(GraphEditor& editor, const Node& node) {
-  return node.origins.empty() ? std::vector{node.name} : std::move(editor.origins(node));
-}
-
-/// For each of the nodes that together take the place of `node`. A long list is cut, since a copy
-/// for each would take quadratic memory.
-std::vector<std::string> shared_origins(const Node& node) {
-  constexpr std::ptrdiff_t kMostShared = 4;
-  if (node.origins.empty()) return {node.name};
-  return {node.origins.begin(),
-          node.origins.begin() + std::min(std::ssize(node.origins), kMostShared)};
-}
-
-/// The copies of a called function's nodes come with their origins, and keep them. Any other added
-/// node comes from `node`, and its `heir` also from all that is `erased` with it.
-void hand_down_origins(GraphEditor& editor, const Node& node, const Nodes& added, const Node* heir,
-                       const Nodes& erased) {
-  const bool is_inlined = is_call(node);
-  for (const Node* part : added) {
-    std::vector<std::string>& origins = editor.origins(*part);
-    if (is_inlined && !origins.empty()) {
-      // It is a source node, unless it is about to lose its name.
-      if (part != heir && origins.size() == 1 && origins[0] == part->name) origins = {};
-    } else if (part != heir) {
-      origins = shared_origins(node);
-    } else {
-      origins.clear();
-    }
-  }
-  if (!heir || !heir->origins.empty()) return;
-  for (const Node* going : erased)
-    absorb_origins(editor.origins(*heir), take_origins(editor, *going));
 }
 
 }  // namespace
