@@ -123,7 +123,7 @@ void add_dataset_kernels(Device& device) {
   add_cache_kernels(device);
   add_shuffle_kernels(device);
   add_seed_generator_kernels(device);
-  add_nested_kernels(device);
+  add_interleave_kernels(device);
   add_parallel_kernels(device);
   add_batch_kernels(device);
   add_function_stage_kernels(device);

@@ -31,7 +31,7 @@ void add_splitting_kernels(Device& device);
 void add_cache_kernels(Device& device);
 void add_shuffle_kernels(Device& device);
 void add_seed_generator_kernels(Device& device);
-void add_nested_kernels(Device& device);
+void add_interleave_kernels(Device& device);
 void add_parallel_kernels(Device& device);
 void add_batch_kernels(Device& device);
 void add_function_stage_kernels(Device& device);

@@ -108,7 +108,7 @@ void add_cpu_kernels(Device& device) {
   cpu::add_audio_kernels(device);
   cpu::add_lrn_kernel(device);
   cpu::add_einsum_kernel(device);
-  // Only a GPU gains from it, but a composite without a kernel here would not reach one.
+  // Only a GPU gains from it. It must stay whole until it is placed, and still run if left here.
   device.add("_Product", [&device](const KernelSetup& setup) -> Kernel {
     return cpu::FormulaKernel(device, setup);
   });

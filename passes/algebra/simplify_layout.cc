@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <headrace/matching.h>
 #include <headrace/shape_rules.h>
 
 #include "passes/algebra/simplify.h"
@@ -87,16 +88,6 @@ Match simplify_expand_dims(const Node& node) {
   return {};
 }
 
-/// A Transpose's permutation, if it is constant. Throws if it cannot be valid.
-std::optional<Dims> permutation_of(const Node& node) {
-  auto axes = constant_dims(node, 1);
-  if (!axes) return std::nullopt;
-  require_rank(node.inputs[1].shape(), 1, "the permutation");
-  transposed_shape(node.inputs[0].shape(), *axes);
-  for (std::int64_t& axis : *axes) axis = normalize_axis(axis, axes->size());
-  return axes;
-}
-
 /// Whether only axes of length 1 change places with others.
 bool keeps_element_order(const Shape& input, const Dims& permutation) {
   std::vector<std::int64_t> long_axes;
@@ -106,10 +97,10 @@ bool keeps_element_order(const Shape& input, const Dims& permutation) {
 }
 
 Match simplify_transpose(const Node& node, Rewriter& rewriter) {
-  auto permutation = permutation_of(node);
+  auto permutation = fixed_permutation(node);
   if (!permutation) return {};
   Value x = node.inputs[0];
-  if (const auto first = x.node->op == "Transpose" ? permutation_of(*x.node) : std::nullopt) {
+  if (const auto first = fixed_permutation(*x.node)) {
     require_rank(Shape::of_rank(first->size()), permutation->size(), "the input");
     for (std::int64_t& axis : *permutation) axis = (*first)[axis];
     x = x.node->inputs[0];

@@ -203,9 +203,10 @@ PackedBytes::PackedBytes(const Tensor& matrix)
       to[((col / kBytePanelWidth * quads + row / 4) * kBytePanelWidth + col % kBytePanelWidth) * 4 +
          row % 4] = byte;
       sums[col] += byte;
-      is_narrow &= byte >= -64 && byte <= 64;
     }
   }
+  is_narrow = std::ranges::all_of(panels.values<std::int8_t>(),
+                                  [](int byte) { return std::abs(byte) <= 64; });
 }
 
 void multiply_bytes(const KernelContext& context, const Tensor& a, std::int32_t a_zero,

@@ -293,7 +293,7 @@ DatasetKernel make_interleave(const KernelSetup& setup) {
 
 }  // namespace
 
-void add_nested_kernels(Device& device) {
+void add_interleave_kernels(Device& device) {
   for (const char* op : {"FlatMapDataset", "InterleaveDataset", "ParallelInterleaveDataset",
                          "ExperimentalParallelInterleaveDataset",
                          "LegacyParallelInterleaveDatasetV2", "ParallelInterleaveDatasetV2",
