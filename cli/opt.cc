@@ -31,13 +31,9 @@ Module optimize_file(const Module& source, const Request& request, const PassHoo
     };
     if (std::ranges::none_of(signature.feeds, is_input)) signature.feeds.push_back(input);
   }
-  for (const std::string& feed : options.init_feeds) {
-    if (std::ranges::count(signature.feeds, feed_name(feed)) == 0)
-      signature.feeds.push_back(feed_name(feed));
-  }
-  if (!signature.fetches.empty() || !signature.targets.empty()) {
-    signature.targets.insert(signature.targets.end(), options.inits.begin(), options.inits.end());
-  }
+  std::vector<std::string> init_feeds(options.init_feeds.size());
+  std::ranges::transform(options.init_feeds, init_feeds.begin(), feed_name);
+  signature = workbench::with_init_runs(signature, options.inits, init_feeds);
   try {
     return optimize_with(hooks, source, signature, options.session.passes, &report,
                          options.session.device);

@@ -21,6 +21,8 @@ Paths output_files(const Options& options) {
 }  // namespace
 
 void check_output_paths(const std::string& command, const Options& options) {
+  check_folder_exists(options.trace);
+  check_folder_exists(options.html);
   Paths others(options.plugins.begin(), options.plugins.end());
   for (const auto* feeds : {&options.feeds, &options.init_feeds}) {
     for (const std::string& feed : *feeds) {

@@ -2,16 +2,11 @@
 
 #include <headrace/analysis.h>
 
+#include "core/fail.h"
 #include "session/binding.h"
 
 namespace headrace::workbench {
 namespace {
-
-std::vector<std::string> names_of(const Feeds& feeds) {
-  std::vector<std::string> names;
-  for (const auto& feed : feeds) names.push_back(feed.first);
-  return names;
-}
 
 Callable prepare_timed(const Session& session, const Signature& signature, double& seconds) {
   const Stopwatch stopwatch;
@@ -70,6 +65,10 @@ void Subject::apply_defaults() {
   }
 }
 
+void Subject::require_outputs() const {
+  if (fetches.empty() && targets.empty()) reject("the graph has nothing to run");
+}
+
 Signature Subject::signature() const { return {names_of(feeds), fetches, targets}; }
 
 std::vector<const Node*> Subject::unfed_placeholders() const {
@@ -103,7 +102,13 @@ Instance::Instance(const Subject& subject, const SessionOptions& options,
 
 std::vector<Tensor> Instance::run(const RunOptions& options) const {
   std::vector<Tensor> results;
-  callable_.run(values_of(subject_.feeds), results, options);
+  try {
+    callable_.run(values_of(subject_.feeds), results, options);
+  } catch (const Error& error) {
+    const std::string_view message = error.what();
+    if (!subject_.inits.empty() || !message.ends_with("has not been initialized")) throw;
+    fail(error.code(), "{}; name its initializer with --init, or with init= in Python", message);
+  }
   return results;
 }
 
@@ -112,6 +117,12 @@ bool has_node(const Module& module, const std::function<bool(const Node*)>& test
          std::ranges::any_of(module.functions, [&](const auto& entry) {
            return std::ranges::any_of(entry.second.body.nodes(), test);
          });
+}
+
+std::vector<std::string> names_of(const Feeds& feeds) {
+  std::vector<std::string> names;
+  for (const auto& feed : feeds) names.push_back(feed.first);
+  return names;
 }
 
 std::vector<Tensor> values_of(const Feeds& feeds) {

@@ -36,6 +36,8 @@ struct Subject {
   /// Takes the graph's sinks where nothing is asked for, and feeds the placeholders that have
   /// samples.
   void apply_defaults();
+  /// A verdict on a graph that computes nothing would mean nothing.
+  void require_outputs() const;
   Signature signature() const;
   /// The placeholders that a run needs and that are not fed.
   std::vector<const Node*> unfed_placeholders() const;
@@ -72,6 +74,7 @@ class Instance {
 /// Whether a node of the main graph or of a function passes the test.
 bool has_node(const Module& module, const std::function<bool(const Node*)>& test);
 
+std::vector<std::string> names_of(const Feeds& feeds);
 std::vector<Tensor> values_of(const Feeds& feeds);
 /// Whether these are the results of a run that fetched one dataset.
 bool is_dataset(const std::vector<Tensor>& results);

@@ -73,6 +73,12 @@ class WeightsFiles {
 
 }  // namespace
 
+void check_folder_exists(const fs::path& output) {
+  if (std::error_code ignored;
+      output.has_parent_path() && !is_directory(output.parent_path(), ignored))
+    fail(ErrorCode::kIo, "cannot write {}: its folder does not exist", output.string());
+}
+
 void note_weights_file(const fs::path& model, const fs::path& file) {
   WeightsFiles::all().add(model, file);
 }

@@ -4,8 +4,12 @@
 
 #include <headrace/graph.h>
 
-// Refusing an output path that would destroy what is being read, however either path is spelled.
+// Refusing an output path before the work starts: above all one that would destroy what is being
+// read, however either path is spelled.
 namespace headrace {
+
+/// Throws unless the folder of the file `output` exists. The path may be empty.
+void check_folder_exists(const std::filesystem::path& output);
 
 /// Throws if `output` is the file `input`, or belongs to the SavedModel that `input` names.
 void check_spares_input(const std::filesystem::path& output, const std::filesystem::path& input);

@@ -80,5 +80,5 @@ def subject_of(source: Source, run: Mapping[str, Any], output: File) -> _native.
     subject = _native.Subject(
         scope, fetches, targets, feeds, init, init_feeds, run.get("timeout", 10.0)
     )
-    _native.check_spares_data(output, subject)
+    _native.check_output(output, subject)
     return subject

@@ -213,20 +213,24 @@ def compare(  # type: ignore[misc]
     return report_or_reports(_compare, graph, {**options, **run}, executor, is_timing=True)
 
 
+def _axis(counts: int | Iterable[int]) -> list[int]:
+    return list(counts) if isinstance(counts, Iterable) else [counts]
+
+
 def sweep(
     graph: Source = "generated:wide",
     passes: str = "default",
     *,
     device: str = "cpu",
-    threads: Iterable[int] = (),
-    intra_threads: Iterable[int] = (0,),
-    clients: Iterable[int] = (1,),
+    threads: int | Iterable[int] = (),
+    intra_threads: int | Iterable[int] = (0,),
+    clients: int | Iterable[int] = (1,),
     precision: float = 0.05,
     seconds: float | None = None,
     html: File = "",
     **run: Unpack[Run],
 ) -> Report:
     """Times each setting of the grid, and recommends one. `precision` is for each throughput."""
-    grid = (list(threads), list(intra_threads), list(clients))
+    grid = (_axis(threads), _axis(intra_threads), _axis(clients))
     subject, stopping = subject_of(graph, run, html), (precision, seconds)
     return Report.parse(_native.sweep(subject, passes, device, *grid, os.fspath(html), stopping))

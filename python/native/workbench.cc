@@ -166,7 +166,8 @@ void bind_workbench(nb::module_& module) {
                            {timeout}};
       });
   module.def("check_spares_input", check_spares_input);
-  module.def("check_spares_data", [](const std::filesystem::path& output, const Subject& subject) {
+  module.def("check_output", [](const std::filesystem::path& output, const Subject& subject) {
+    check_folder_exists(output);
     check_spares_data(output, subject.module);
   });
   module.def("generate",

@@ -100,3 +100,38 @@ def test_a_pipeline_keeps_its_own_copy_of_a_feed():
     values[:] = 0
     del graph, rows, values
     assert list(elements) == list(range(1000))
+
+
+@pytest.mark.parametrize("command", [hr.check, hr.compare, hr.sweep])
+def test_a_graph_that_computes_nothing_gets_no_verdict(command):
+    graph = hr.Graph()
+    graph.placeholder("x")
+    with pytest.raises(hr.InvalidArgumentError, match="nothing to run"):
+        command(graph)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "run generated:wide --trace missing/trace.json",
+        "compare generated:wide --html missing/page.html",
+        "check --random 1 --reduce missing/small.hr",
+        "prove --passes simplify --reduce missing/small.hr",
+    ],
+)
+def test_a_missing_folder_is_named_before_any_work(headrace, tmp_path, arguments):
+    done = headrace(*arguments.split(), status=2, cwd=tmp_path)
+    assert "its folder does not exist" in done.stderr and not done.stdout
+
+
+@pytest.mark.parametrize("command", [hr.check, hr.compare, hr.profile])
+def test_a_variable_without_a_value_points_to_init(command):
+    graph = hr.Graph()
+    hr.op("Neg", graph.op("VariableV2", name="v", dtype="float32", shape=[2]))
+    with pytest.raises(hr.Error, match="'v' has not been initialized; name its initializer"):
+        command(graph)
+
+
+def test_sweep_takes_single_counts_and_times_each_setting_once():
+    report = hr.sweep("generated:deep:2", threads=[1, 2, 1], clients=2, seconds=0.1)
+    assert [(row["threads"], row["clients"]) for row in report["rows"]] == [(1, 2), (2, 2)]

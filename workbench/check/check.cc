@@ -3,6 +3,7 @@
 #include <headrace/formats.h>
 
 #include "core/fail.h"
+#include "formats/files/overwrites.h"
 #include "passes/pipeline.h"
 #include "workbench/check/blame.h"
 #include "workbench/check/evidence.h"
@@ -47,6 +48,7 @@ CheckOptions checked_options(CheckOptions options) {
   if (options.session.inter_op_threads == 0) options.session.inter_op_threads = 1;
   if (!options.reduce.empty() && !options.reduce.ends_with(".hr"))
     reject("the reduced graph's file must end in .hr");
+  check_folder_exists(options.reduce);
   check_tolerance(options.tolerance);
   return options;
 }
@@ -184,6 +186,7 @@ class Checker {
 Json check(Subject subject, const CheckOptions& options, const Progress& progress) {
   Checker checker(options);
   subject.apply_defaults();
+  subject.require_outputs();
   const Feeds given = subject.feeds;
   feed_placeholders(subject);
   if (auto failure = checker.check(

@@ -127,9 +127,9 @@ Json describe_side(const Subject& subject, Side& side) {
 
 Json compare(Subject subject, const CompareOptions& options, const Progress& progress) {
   check_tolerance(options.tolerance);
-  check_page_folder(options.html);
   options.stopping.check();
   subject.apply_defaults();
+  subject.require_outputs();
   feed_placeholders(subject);
   Side baseline{options.session};
   baseline.options.passes = options.baseline;

@@ -1,4 +1,5 @@
 #include <future>
+#include <set>
 
 #include "core/process/cores.h"
 #include "executor/thread_pool.h"
@@ -124,6 +125,22 @@ Json trace_cell(const Subject& subject, Cell& cell) {
           {"bound_seconds", std::max(critical_path, work / usable)}};
 }
 
+void drop_repeats(std::vector<int>& counts) {
+  std::set<int> seen;
+  std::erase_if(counts, [&](int count) { return !seen.insert(count).second; });
+}
+
+/// Each setting once, since two rows of one setting would tie with each other.
+void settle_axes(SweepOptions& options) {
+  if (options.threads.empty()) {
+    for (int threads = 1; threads <= 2 * core_count(); threads *= 2)
+      options.threads.push_back(threads);
+  }
+  for (int& threads : options.threads) threads = resolve_thread_counts(threads, 0).first;
+  for (auto* axis : {&options.threads, &options.intra_threads, &options.clients})
+    drop_repeats(*axis);
+}
+
 std::vector<Cell> make_grid(const SweepOptions& options) {
   std::vector<Cell> grid;
   for (const int clients : options.clients) {
@@ -155,14 +172,11 @@ Json choose_setting(const Json& rows, const std::vector<Estimate>& throughputs) 
 }  // namespace
 
 Json sweep(Subject subject, SweepOptions options, const Progress& progress) {
-  check_page_folder(options.html);
-  if (options.threads.empty()) {
-    for (int threads = 1; threads <= 2 * core_count(); threads *= 2)
-      options.threads.push_back(threads);
-  }
+  settle_axes(options);
   options.stopping.check();
   std::vector<Cell> grid = make_grid(options);
   subject.apply_defaults();
+  subject.require_outputs();
   feed_placeholders(subject);
   const Behavior wanted = observe(subject, grid[0].options);
   wanted.throw_if_it_fails();

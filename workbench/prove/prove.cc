@@ -6,6 +6,7 @@
 #include <headrace/formats.h>
 
 #include "core/fail.h"
+#include "formats/files/overwrites.h"
 #include "ops/elementwise/elementwise_op.h"
 #include "passes/pipeline.h"
 #include "workbench/check/blame.h"
@@ -277,6 +278,7 @@ RulesToProve checked_rules(const ProveOptions& options) {
     reject("the time limit cannot be {}", options.seconds);
   if (!options.reduce.empty() && !options.reduce.ends_with(".hr"))
     reject("the counterexample's file must end in .hr");
+  check_folder_exists(options.reduce);
   RulesToProve rules;
   add_rules(Pipeline::parse(options.passes, pass_registry()).items, rules);
   if (rules.empty()) reject("'{}' has no rule to prove", options.passes);

@@ -1,6 +1,5 @@
 #include "workbench/report/html_report.h"
 
-#include "core/fail.h"
 #include "workbench/report/page/changes_section.h"
 #include "workbench/report/page/page.h"
 #include "workbench/report/page/page_data.h"
@@ -34,11 +33,6 @@ Gain gain_of(const std::string& label, const Json& gain) {
 }
 
 }  // namespace
-
-void check_page_folder(const std::filesystem::path& page) {
-  if (std::error_code ignored; page.has_parent_path() && !is_directory(page.parent_path(), ignored))
-    fail(ErrorCode::kIo, "cannot write {}: its folder does not exist", page.string());
-}
 
 std::string compare_page(const Json& report, const Subject& subject,
                          const CompareOptions& options) {

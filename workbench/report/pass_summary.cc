@@ -4,6 +4,17 @@
 
 namespace headrace::workbench {
 
+Signature with_init_runs(Signature run, const std::vector<std::string>& inits,
+                         const std::vector<std::string>& init_feeds) {
+  for (const std::string& feed : init_feeds) {
+    if (std::ranges::count(run.feeds, feed) == 0) run.feeds.push_back(feed);
+  }
+  // A signature that asks for nothing keeps everything.
+  if (!run.fetches.empty() || !run.targets.empty())
+    run.targets.insert(run.targets.end(), inits.begin(), inits.end());
+  return run;
+}
+
 int count_all_nodes(const Module& module) {
   int count = module.graph.size();
   for (const auto& entry : module.functions) count += entry.second.body.size();
@@ -20,12 +31,8 @@ Json pass_summary(int nodes_before, const Module& after, const PassReport& repor
 }
 
 Json explain_passes(const Subject& subject, const SessionOptions& options, bool wants_changes) {
-  Signature signature = subject.signature();
-  for (const auto& feed : subject.init_feeds) {
-    if (!subject.feeds.contains(feed.first)) signature.feeds.push_back(feed.first);
-  }
-  if (!signature.fetches.empty() || !signature.targets.empty())
-    signature.targets.insert(signature.targets.end(), subject.inits.begin(), subject.inits.end());
+  const Signature signature =
+      with_init_runs(subject.signature(), subject.inits, names_of(subject.init_feeds));
   Explanation explanation;
   PassReport report;
   const Module result = optimize_with(explanation.hooks(wants_changes), subject.module, signature,

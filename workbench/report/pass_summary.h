@@ -4,6 +4,10 @@
 
 namespace headrace::workbench {
 
+/// So that one optimized module serves both `run` and the init runs before it.
+Signature with_init_runs(Signature run, const std::vector<std::string>& inits,
+                         const std::vector<std::string>& init_feeds);
+
 /// Those of its functions included.
 int count_all_nodes(const Module& module);
 

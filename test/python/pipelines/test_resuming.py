@@ -258,6 +258,15 @@ def test_other_feeds_and_other_shards_are_other_pipelines():
             resumed(other, given)
 
 
+def test_a_feed_may_have_a_name_that_looks_like_a_port():
+    graph = hr.Graph.from_text('headrace 2\n"count:0" = Placeholder() dtype=int64 shape=<>\n')
+    rows = Dataset.range(graph.value("count:0"))
+    state = iter(rows.elements({"count:0": 5})).get_state()
+    assert list(resumed(rows.elements({"count:0": 5}), state)) == list(range(5))
+    with pytest.raises(hr.InvalidArgumentError, match="another pipeline"):
+        resumed(rows.elements({"count:0": 6}), state)
+
+
 def test_a_damaged_state_is_refused():
     dataset = Dataset.range(9).shuffle(4)
     iterator = iter(dataset)
