@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25...3.31)
-project(headrace VERSION 0.1.0 LANGUAGES CXX)
+project(headrace VERSION 0.2.0 LANGUAGES CXX)
 
 set(HEADRACE_ARCH native CACHE STRING "The instruction set to build for: native, or a baseline such as x86-64-v3")
 option(HEADRACE_ALSO_AVX512 "For a wheel: add kernels for AVX-512, which Python chooses where they can run" OFF)
