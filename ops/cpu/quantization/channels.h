@@ -52,7 +52,7 @@ Tensor gradient_inside_ranges(const KernelContext& context, const Tensor& gradie
                               const PooledVector<Parameters>& channels) {
   Tensor result =
       map_by_channel<T>(context, input, axis, channels, [](T x, const Parameters& range) {
-        return (x >= range.low) & (x <= range.high) ? T(1) : T(0);
+        return ((x >= range.low) & (x <= range.high)) ? T(1) : T(0);
       });
   context.parallel_for(result.size(), 0.2,
                        [dy = gradient.values<T>().data(), out = result.mutable_values<T>().data()](
