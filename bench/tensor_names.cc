@@ -27,7 +27,7 @@ void tensor_names(benchmark::State& state, std::vector<std::string> names) {
   while (state.KeepRunningBatch(count)) {
     for (const std::string& name : names) {
       // Each of these is also a barrier, so the name is read and parsed afresh every time.
-      const TensorName parsed = parse_tensor_name(name);
+      TensorName parsed = parse_tensor_name(name);
       benchmark::DoNotOptimize(parsed.node.size());
       benchmark::DoNotOptimize(parsed.port);
     }

@@ -41,7 +41,7 @@ std::vector<int> dependency_order(const Dependencies& graph,
   std::vector<int> path;
   std::vector<int> order;
   order.reserve(num_vertices(graph));
-  std::vector<boost::default_color_type> colors(num_vertices(graph));
+  std::vector<boost::default_color_type> colors(num_vertices(graph), boost::white_color);
   const auto is_placed = [&](std::size_t vertex) { return colors[vertex] == boost::black_color; };
   for (std::size_t vertex = 0; vertex < colors.size(); ++vertex) {
     if (is_placed(vertex)) continue;

@@ -15,6 +15,10 @@ add_executable(headrace_tests ${sources})
 target_link_libraries(headrace_tests PRIVATE headrace_test_support ZLIB::ZLIB)
 target_compile_definitions(headrace_tests PRIVATE HEADRACE_PROGRAM="$<TARGET_FILE:headrace_program>")
 headrace_units(headrace_tests 12)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  # It takes an Expr, which holds a pointer, for a reference to the temporaries that made it.
+  target_compile_options(headrace_tests PRIVATE -Wno-dangling-reference)
+endif()
 add_dependencies(headrace_tests headrace_program)
 
 include(GoogleTest)

@@ -90,9 +90,9 @@ class InlinedBody {
   }
 
   /// One node in the place of several, so that m nodes wait for n with m + n edges.
-  NodeList joined(const NodeList& nodes, std::string_view name) {
+  NodeList joined(NodeList nodes, std::string_view name) {
     if (nodes.size() < 2) return nodes;
-    return {&rewriter_.add({"NoOp", {}, {}, name_for(name), nodes})};
+    return {&rewriter_.add({"NoOp", {}, {}, name_for(name), std::move(nodes)})};
   }
 
   void bind_arguments() {
