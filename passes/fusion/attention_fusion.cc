@@ -4,6 +4,7 @@
 #include <headrace/analysis.h>
 #include <headrace/fusion.h>
 #include <headrace/matching.h>
+#include <headrace/symbolic_shapes.h>
 
 #include "passes/builtin_passes.h"
 
@@ -19,9 +20,18 @@ Axes axes_in_order(int rank) {
 }
 
 bool is_batched_product(const Node& node) {
-  return node.op == "BatchMatMulV2" && node.outputs[0].dtype == DType::kFloat32 &&
-         node.inputs[0].shape().rank() >= 2 && node.inputs[1].shape().rank() >= 2 &&
-         !is_kept_unfused(node);
+  return is_any_of(node, {"BatchMatMul", "BatchMatMulV2"}) &&
+         node.outputs[0].dtype == DType::kFloat32 && node.inputs[0].shape().rank() >= 2 &&
+         node.inputs[1].shape().rank() >= 2 && !is_kept_unfused(node);
+}
+
+/// The fused node broadcasts, and so would accept batches that a BatchMatMul refuses.
+bool may_refuse_batches(const Node& product, SymbolicShapes& sizes) {
+  if (product.op != "BatchMatMul") return false;
+  const SymbolicShape& left = sizes.shape_of(product.inputs[0]);
+  const SymbolicShape& right = sizes.shape_of(product.inputs[1]);
+  return left.size() < 2 || left.size() != right.size() ||
+         !std::equal(left.begin(), left.end() - 2, right.begin());
 }
 
 /// Follows the scores from their product, step by step, to their product with the values.
@@ -150,12 +160,15 @@ void replace_through(Rewriter& rewriter, const AttentionMatch& match, const Node
 void fuse_attention(Rewriter& rewriter, const PassContext& context) {
   const Graph& graph = rewriter.graph();
   if (!may_have_op(graph, {"Softmax"})) return;
+  SymbolicShapes sizes;
   rewriter.for_each_node([&](const Node& node) {
     if (!is_batched_product(node)) return;
     const AttentionMatch match(graph, node);
     if (!match.has_softmax()) return;
     const Node* const product = match.product_with_values();
     if (!product) return rewriter.decline(node, "its softmax has another use than one product");
+    if (may_refuse_batches(node, sizes) || may_refuse_batches(*product, sizes))
+      return rewriter.decline(node, "batch sizes that must be equal are not known to be");
     if (declines_for_nan_bits(rewriter, context, node)) return;
     if (context.device != "cpu" && declines_for_rounding(rewriter, context, *product)) return;
     if (const Node* transpose = final_transpose(graph, *product))
